@@ -1,0 +1,3 @@
+//! EPL text to tables for the kernel.
+
+mod syntax;

@@ -1,0 +1,1 @@
+//! Tick files to records, and rows to text.

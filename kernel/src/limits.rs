@@ -1,0 +1,16 @@
+//! The stated limits. Past one, the compiler or the kernel refuses and names it.
+
+/// How deep patterns and expressions may nest.
+pub const NESTING_MAX: usize = 256;
+/// Steps of one `->` chain, or operands of one `and`, `or` or `in`.
+pub const OPERANDS_MAX: usize = 4096;
+/// The largest count in `[n]`, `[low:high]` or `{low,high}`.
+pub const REPEAT_MAX: u32 = 1_000_000;
+/// Statements in one program.
+pub const RULES_MAX: usize = 100_000;
+/// Fields in one event type, and columns in one row.
+pub const FIELDS_MAX: usize = 4096;
+/// Bytes in one text value or one line of input.
+pub const TEXT_BYTES_MAX: usize = 16 << 20;
+/// Generations of `insert into` events, or rounds of timers, that one instant may bring.
+pub const CASCADE_MAX: u32 = 1000;
