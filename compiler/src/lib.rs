@@ -1,3 +1,6 @@
 //! EPL text to tables for the kernel.
 
+mod diagnostic;
 mod syntax;
+
+pub use diagnostic::{Diagnostic, Diagnostics};
