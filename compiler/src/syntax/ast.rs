@@ -39,11 +39,22 @@ pub struct Statement {
 
 #[derive(Clone, Debug)]
 pub enum StatementKind {
-    Schema { name: Name, fields: Vec<(Name, Type)> },
+    Schema {
+        name: Name,
+        fields: Vec<(Name, Type)>,
+    },
     /// `create [constant] variable type name [= value]`
-    Variable { name: Name, ty: Type, constant: bool, value: Option<Expr> },
+    Variable {
+        name: Name,
+        ty: Type,
+        constant: bool,
+        value: Option<Expr>,
+    },
     /// `on source set name = value, ...`
-    Set { source: Source, assignments: Vec<(Name, Expr)> },
+    Set {
+        source: Source,
+        assignments: Vec<(Name, Expr)>,
+    },
     Select(Select),
 }
 
@@ -68,8 +79,14 @@ pub enum SelectItem {
     /// `*`
     All(Span),
     /// `tag.*`, or `tag.* as alias`
-    AllOf { tag: Name, alias: Option<Name> },
-    Column { value: Expr, alias: Option<Name> },
+    AllOf {
+        tag: Name,
+        alias: Option<Name>,
+    },
+    Column {
+        value: Expr,
+        alias: Option<Name>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -98,24 +115,46 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 pub enum PatternKind {
-    Filter { tag: Option<Name>, filter: Filter },
+    Filter {
+        tag: Option<Name>,
+        filter: Filter,
+    },
     /// `timer:interval(period)`. A period that is a plain number counts seconds.
     Interval(Expr),
     /// `timer:at(minutes, hours, days of month, months, days of week [, seconds [, zone [, msec [, usec]]]])`
     At(Vec<CronField>),
     /// `P -> Q -[n]> R`, as one chain of two or more steps. `limits[i]` belongs to the arrow after `steps[i]`.
-    FollowedBy { steps: Vec<Pattern>, limits: Vec<Option<Expr>> },
+    FollowedBy {
+        steps: Vec<Pattern>,
+        limits: Vec<Option<Expr>>,
+    },
     Or(Vec<Pattern>),
     And(Vec<Pattern>),
     Not(Box<Pattern>),
     Every(Box<Pattern>),
     /// `every-distinct(keys, expiry) P`. The last argument is the expiry if it is a period.
-    EveryDistinct { keys: Vec<Expr>, expiry: Option<Expr>, inner: Box<Pattern> },
+    EveryDistinct {
+        keys: Vec<Expr>,
+        expiry: Option<Expr>,
+        inner: Box<Pattern>,
+    },
     /// `P where timer:within(period)`, or `timer:withinmax(period, max)`
-    Within { inner: Box<Pattern>, period: Expr, max: Option<Expr> },
-    While { inner: Box<Pattern>, test: Expr },
+    Within {
+        inner: Box<Pattern>,
+        period: Expr,
+        max: Option<Expr>,
+    },
+    While {
+        inner: Box<Pattern>,
+        test: Expr,
+    },
     /// `[n] P`, `[low:high] P until U` or `P until U`. `[n]` sets both bounds.
-    Repeat { low: Option<Expr>, high: Option<Expr>, inner: Box<Pattern>, until: Option<Box<Pattern>> },
+    Repeat {
+        low: Option<Expr>,
+        high: Option<Expr>,
+        inner: Box<Pattern>,
+        until: Option<Box<Pattern>>,
+    },
 }
 
 /// One argument of `timer:at`: a single item, or a bracketed list of them.
@@ -172,6 +211,7 @@ pub struct Window {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "these are the words of the clause")]
 pub enum Skip {
     /// The default.
     PastLastRow,
@@ -193,9 +233,17 @@ pub enum RowPatternKind {
     /// `match_recognize_permute(a, b, ...)`
     Permute(Vec<RowPattern>),
     /// `*`, `+` or `?`, reluctant if another `?` follows.
-    Quantified { inner: Box<RowPattern>, quantifier: Quantifier, reluctant: bool },
+    Quantified {
+        inner: Box<RowPattern>,
+        quantifier: Quantifier,
+        reluctant: bool,
+    },
     /// `{n}`, `{low,}`, `{,high}` or `{low,high}`. `{n}` sets both bounds.
-    Counted { inner: Box<RowPattern>, low: Option<Expr>, high: Option<Expr> },
+    Counted {
+        inner: Box<RowPattern>,
+        low: Option<Expr>,
+        high: Option<Expr>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -225,32 +273,75 @@ pub enum ExprKind {
     /// A bare name: a field, a tag, a variable, `current_timestamp` or `current_nanos`.
     Name(Name),
     /// `base.name`
-    Member { base: Box<Expr>, name: Name },
+    Member {
+        base: Box<Expr>,
+        name: Name,
+    },
     /// `base[index]`
-    Index { base: Box<Expr>, index: Box<Expr> },
+    Index {
+        base: Box<Expr>,
+        index: Box<Expr>,
+    },
     /// `name(args)` or `base.name(args)`, as in `Math.abs(x)`, `coalesce(a, b)` and `parts.sumOf(p => p.qty)`.
     /// `count(*)` has one argument, `Star`.
-    Call { base: Option<Box<Expr>>, name: Name, args: Vec<Expr> },
+    Call {
+        base: Option<Box<Expr>>,
+        name: Name,
+        args: Vec<Expr>,
+    },
     Star,
     /// `parameter => body`, only as an argument.
-    Lambda { parameter: Name, body: Box<Expr> },
+    Lambda {
+        parameter: Name,
+        body: Box<Expr>,
+    },
     Negate(Box<Expr>),
     Not(Box<Expr>),
-    Binary { op: BinaryOp, left: Box<Expr>, right: Box<Expr> },
+    Binary {
+        op: BinaryOp,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
     And(Vec<Expr>),
     Or(Vec<Expr>),
     /// `value [not] in (items)`
-    In { value: Box<Expr>, items: Vec<Expr>, negated: bool },
+    In {
+        value: Box<Expr>,
+        items: Vec<Expr>,
+        negated: bool,
+    },
     /// `value [not] between low and high`, which includes both ends, or `value [not] in [low:high)`.
-    Range { value: Box<Expr>, low: Box<Expr>, high: Box<Expr>, includes: [bool; 2], negated: bool },
+    Range {
+        value: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+        includes: [bool; 2],
+        negated: bool,
+    },
     /// `value [not] like pattern [escape 'c']`
-    Like { value: Box<Expr>, pattern: Box<Expr>, escape: Option<char>, negated: bool },
+    Like {
+        value: Box<Expr>,
+        pattern: Box<Expr>,
+        escape: Option<char>,
+        negated: bool,
+    },
     /// `value [not] regexp pattern`
-    Regexp { value: Box<Expr>, pattern: Box<Expr>, negated: bool },
+    Regexp {
+        value: Box<Expr>,
+        pattern: Box<Expr>,
+        negated: bool,
+    },
     /// `case [subject] when a then b ... [else c] end`
-    Case { subject: Option<Box<Expr>>, arms: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    Case {
+        subject: Option<Box<Expr>>,
+        arms: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// `cast(value, type)` or `cast(value as type)`
-    Cast { value: Box<Expr>, ty: Type },
+    Cast {
+        value: Box<Expr>,
+        ty: Type,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,1 +1,24 @@
+//! EPL text to a syntax tree.
+//!
+//! Syntax and precedence are Esper's, though fewer words are reserved. EPL that the tree can't hold is refused by name.
+//!
+//! No pattern and no expression is more than `NESTING_MAX` edges deep, so later passes may recurse. The two are
+//! counted apart: an expression may be that deep inside a pattern that is that deep.
+
 pub mod ast;
+mod declaration;
+mod expr;
+mod lexer;
+mod literal;
+mod mistakes;
+mod operand;
+mod parser;
+mod pattern;
+mod recognize;
+mod select;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod timer;
+
+pub(crate) use statement::parse;

@@ -1,0 +1,127 @@
+//! Splits text into tokens.
+//!
+//! Lexing never fails. What can't be read becomes a token that no rule of the grammar takes, so the parser reports it
+//! in its place and goes on with the next statement. The last token is always `End`.
+
+use super::ast::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A name or a keyword.
+    Word,
+    /// A name in backticks.
+    Quoted,
+    Number,
+    Text,
+    /// An operator or a punctuation mark.
+    Symbol,
+    /// A character that the language has no use for.
+    Stray,
+    /// A quote or a comment that nothing closes.
+    Unclosed,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl Token<'_> {
+    pub fn span(self) -> Span {
+        Span { start: self.start, end: self.start + self.text.len() }
+    }
+
+    /// Whether this is the given symbol, or the given keyword in any case.
+    pub fn is(self, text: &str) -> bool {
+        self.text.eq_ignore_ascii_case(text)
+    }
+
+    pub fn is_any(self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.is(text))
+    }
+
+    /// Whether this is a quote that goes past its line. That is legal, but beside an error it is the likely cause.
+    pub fn is_runaway(self) -> bool {
+        matches!(self.kind, Kind::Text | Kind::Quoted) && self.text.contains('\n')
+    }
+
+    pub fn is_name(self) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Quoted)
+    }
+}
+
+/// Symbols of two characters. The last few are not EPL, and are read whole so that the error can name them.
+const PAIRS: [&[u8]; 11] = [b"->", b"=>", b"<=", b">=", b"<>", b"!=", b"||", b"==", b"&&", b"--", b".."];
+
+pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    let mut rest = source;
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let (kind, length) = match rest.as_bytes() {
+            [] => break,
+            [b'/', b'/', ..] => (None, rest.find(['\n', '\r']).unwrap_or(rest.len())),
+            [b'/', b'*', ..] => rest[2..].find("*/").map_or((Some(Kind::Unclosed), rest.len()), |end| (None, end + 4)),
+            _ => {
+                let (kind, length) = token(rest);
+                (Some(kind), length)
+            }
+        };
+        tokens.extend(kind.map(|kind| Token { kind, text: &rest[..length], start: source.len() - rest.len() }));
+        rest = &rest[length..];
+    }
+    let end = tokens.last().map_or(0, |last| last.span().end);
+    tokens.push(Token { kind: Kind::End, text: "", start: end });
+    tokens
+}
+
+fn token(rest: &str) -> (Kind, usize) {
+    let bytes = rest.as_bytes();
+    match bytes {
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number(rest)),
+        [b'\'' | b'"' | b'`', ..] => quoted(bytes),
+        _ if rest.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$') => (Kind::Word, word(rest)),
+        _ if PAIRS.iter().any(|pair| bytes.starts_with(pair)) => (Kind::Symbol, 2),
+        [first, ..] if b"()[]{},;.:*/%+-=<>&|^@#?!".contains(first) => (Kind::Symbol, 1),
+        _ => (Kind::Stray, rest.chars().next().map_or(0, char::len_utf8)),
+    }
+}
+
+fn word(rest: &str) -> usize {
+    rest.find(|c: char| !(c.is_alphanumeric() || c == '_' || c == '$')).unwrap_or(rest.len())
+}
+
+fn number(rest: &str) -> usize {
+    let bytes = rest.as_bytes();
+    if let [b'0', b'x' | b'X', ..] = bytes {
+        return word(rest);
+    }
+    let digits = |from: usize| from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let mut end = digits(0);
+    if bytes[end..].starts_with(b".") && !bytes[end..].starts_with(b"..") {
+        end = digits(end + 1);
+    }
+    match bytes[end..] {
+        [b'e' | b'E', b'0'..=b'9', ..] => end = digits(end + 1),
+        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => end = digits(end + 2),
+        _ => {}
+    }
+    // In `1day` the `d` starts a unit.
+    let has_suffix = word(&rest[end..]) == 1 && b"lLdDfF".contains(&bytes[end]);
+    end + usize::from(has_suffix)
+}
+
+fn quoted(bytes: &[u8]) -> (Kind, usize) {
+    let quote = bytes[0];
+    let mut at = 1;
+    while let Some(&byte) = bytes.get(at) {
+        if byte == quote {
+            return (if quote == b'`' { Kind::Quoted } else { Kind::Text }, at + 1);
+        }
+        at += if byte == b'\\' && quote != b'`' { 2 } else { 1 };
+    }
+    (Kind::Unclosed, bytes.len())
+}

@@ -1,0 +1,167 @@
+//! A file of statements, and the annotations before each.
+
+use followby_kernel::limits::{OPERANDS_MAX, RULES_MAX};
+
+use super::ast::{Expr, Name, Statement, StatementKind};
+use super::lexer::Kind;
+use super::mistakes::suggest;
+use super::parser::{Parsed, Parser};
+use crate::diagnostic::{Diagnostic, closest};
+
+/// Annotations that can't change the rows: they document, or concern Esper's modules, locks and storage.
+const INERT: [&str; 8] =
+    ["Description", "Tag", "public", "protected", "private", "buseventtype", "NoLock", "EventRepresentation"];
+
+const UNSUPPORTED: [(&[&str], &str); 7] = [
+    (&["context"], "a context (`context`)"),
+    (&["into", "table"], "a table (`into table`)"),
+    (&["expression"], "a declared expression (`expression`)"),
+    (&["inlined_class"], "an inlined class"),
+    (&["update"], "`update`"),
+    (&["delete"], "`delete`"),
+    (&["uses"], "a dependency on a module (`uses`)"),
+];
+
+const UNSUPPORTED_ACTIONS: [(&[&str], &str); 5] = [
+    (&["select"], "`on ... select`"),
+    (&["insert"], "splitting a stream (`on ... insert`)"),
+    (&["update"], "`on ... update`"),
+    (&["delete"], "`on ... delete`"),
+    (&["merge"], "`on ... merge`"),
+];
+
+/// Parses a file of rules. After an error it goes on from the next `;`, so there is at most one for each statement.
+pub(crate) fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
+    let mut parser = Parser::new(source);
+    let (mut statements, mut errors, mut rules) = (Vec::new(), Vec::new(), 0);
+    while parser.peek().kind != Kind::End {
+        if parser.eat(";") {
+            continue;
+        }
+        let start = parser.peek().span();
+        let parsed = parser.header().and_then(|is_header| (!is_header).then(|| parser.statement()).transpose());
+        match parsed.and_then(|statement| if parser.at_statement_end() { Ok(statement) } else { Err(parser.unended()) })
+        {
+            Ok(None) => {}
+            Ok(Some(statement)) => {
+                rules += usize::from(matches!(statement.kind, StatementKind::Select(_) | StatementKind::Set { .. }));
+                statements.push(statement);
+            }
+            Err(error) => {
+                errors.push(error);
+                parser.skip_statement();
+            }
+        }
+        if rules + errors.len() > RULES_MAX {
+            let error = Diagnostic::error(format!("too many rules: the limit is {RULES_MAX}"), start);
+            errors.push(error.label("this is one too many"));
+            break;
+        }
+    }
+    if errors.is_empty() { Ok(statements) } else { Err(errors) }
+}
+
+impl Parser<'_> {
+    fn skip_statement(&mut self) {
+        // After a missing quote, texts and rules have changed places, and further errors would be noise.
+        let is_lost = self.behind(1).is_runaway() || self.peek().is_runaway();
+        while self.peek().kind != Kind::End && (is_lost || !self.at(";")) {
+            self.bump();
+        }
+    }
+
+    /// Takes `module a.b` or `import a.b.*`. An import is harmless, since each use of a Java class is refused.
+    fn header(&mut self) -> Parsed<bool> {
+        if !self.eat("module") && !self.eat("import") {
+            return Ok(false);
+        }
+        self.any_name("a name")?;
+        while self.eat(".") && !self.eat("*") {
+            self.any_name("a name")?;
+        }
+        Ok(true)
+    }
+
+    fn statement(&mut self) -> Parsed<Statement> {
+        let start = self.peek().span();
+        let (mut name, mut never) = (None, false);
+        while self.at("@") {
+            self.annotation(&mut name, &mut never)?;
+        }
+        self.refuse_any(&UNSUPPORTED)?;
+        let kind = if self.peek().is_any(&["select", "insert"]) {
+            StatementKind::Select(self.select()?)
+        } else if self.eat("create") {
+            self.declaration()?
+        } else if self.eat("on") {
+            self.on_set()?
+        } else if self.peek().is_any(&["every", "pattern"]) {
+            return Err(self.expected("`select`", &[]).help("a rule is written `select * from pattern [...]`"));
+        } else if self.at("#") {
+            return Err(suggest(self.expected("a statement", &[]), self.peek().span(), Some("//")));
+        } else {
+            return Err(self.expected("`select`, `insert`, `create` or `on`", &["select", "insert", "create"]));
+        };
+        if never && !matches!(kind, StatementKind::Select(_)) {
+            return Err(Diagnostic::error("`@never` needs a statement that gives rows", self.since(start)));
+        }
+        Ok(Statement { name, never, kind, span: self.since(start) })
+    }
+
+    fn annotation(&mut self, name: &mut Option<Name>, never: &mut bool) -> Parsed<()> {
+        let start = self.bump().span();
+        let word = self.peek();
+        self.any_name("the name of an annotation")?;
+        let span = self.since(start);
+        if word.is("name") {
+            let given = self.rule_name()?;
+            if name.replace(given).is_some() {
+                return Err(Diagnostic::error("this statement already has a name", self.since(start)));
+            }
+        } else if word.is("never") {
+            *never = true;
+            self.eat_all(&["(", ")"]);
+        } else if word.is_any(&INERT) {
+            if self.at("(") {
+                self.arguments(Self::whole_expr)?;
+            }
+        } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
+            return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
+        } else if let Some(intended) = closest(word.text, ["name", "never"].into_iter().chain(INERT)) {
+            let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
+            return Err(suggest(error, span, Some(&format!("@{intended}"))));
+        } else {
+            return Err(Diagnostic::unsupported(&format!("the annotation `@{}`", word.text), span));
+        }
+        Ok(())
+    }
+
+    /// `('name')` or `(value = 'name')`
+    fn rule_name(&mut self) -> Parsed<Name> {
+        let opening = self.peek();
+        self.expect("(")?;
+        self.eat_all(&["value", "="]);
+        let token = self.peek();
+        let text = self.text("the name, in quotes").map_err(|error| match token.kind {
+            Kind::Word if self.ahead(1).is(")") => error.fix(token.span(), format!("'{}'", token.text)),
+            _ => error,
+        })?;
+        self.close(opening, ")")?;
+        Ok(Name { text: text.trim().to_owned(), span: token.span() })
+    }
+
+    /// What follows `on`.
+    fn on_set(&mut self) -> Parsed<StatementKind> {
+        let source = self.event_source()?;
+        self.refuse_any(&UNSUPPORTED_ACTIONS)?;
+        self.expect("set")?;
+        Ok(StatementKind::Set { source, assignments: self.list("assignments", OPERANDS_MAX, Self::assignment)? })
+    }
+
+    fn assignment(&mut self) -> Parsed<(Name, Expr)> {
+        let variable = self.name("a variable")?;
+        self.refuse_any(&[(&["["], "setting an element of an array"), (&["."], "setting a part of a variable")])?;
+        self.expect("=")?;
+        Ok((variable, self.whole_expr()?))
+    }
+}
