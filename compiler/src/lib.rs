@@ -1,5 +1,6 @@
 //! EPL text to tables for the kernel.
 
+mod cron;
 mod diagnostic;
 mod syntax;
 

@@ -1,6 +1,8 @@
 //! Runs compiled event patterns over fixed-layout records.
 
 mod batch;
+#[doc(hidden)]
+pub mod calendar;
 mod error;
 mod layout;
 pub mod limits;
