@@ -1,1 +1,33 @@
-//! Tick files to records, and rows to text.
+//! Reads tick files into followby records, and writes rows as text.
+//!
+//! This crate serves the `followby` command and the bindings. **Its API is not stable.**
+//!
+//! A `Reader` recognises its input by content and decodes it into `Chunk`s, and a `Merge` plays several in time
+//! order. They know event types from a `Catalog`, and nothing of rules. To add a format, implement `Decoder`, and
+//! name it in `detect.rs` and `reader.rs`.
+
+mod catalog;
+mod chunk;
+mod csv;
+mod detect;
+mod error;
+mod itch;
+mod jsonl;
+mod lobster;
+mod merge;
+mod number;
+mod order;
+mod reader;
+mod source;
+mod time;
+
+#[doc(hidden)]
+pub use {
+    catalog::{Catalog, InputType, ReadOptions},
+    chunk::Chunk,
+    error::{InputError, printable},
+    merge::{Merge, Piece, Preloaded},
+    order::order_event_schema,
+    reader::{Input, Reader},
+    time::{FEED_ZONE, TimeUnit},
+};

@@ -1,0 +1,94 @@
+//! What a reader is told beforehand: the event types, and the user's options.
+
+use foldhash::HashMap;
+use followby_kernel::Schema;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use crate::error::{Fault, list, quote};
+use crate::order::ORDER_EVENT;
+use crate::time::TimeUnit;
+
+#[derive(Clone, Debug)]
+pub struct InputType {
+    pub schema: Schema,
+    /// Events of a type that is not used are not decoded: they only move the clock.
+    pub is_used: bool,
+    /// A derived type's events are made from other events, so an input holds them only if it says so.
+    pub is_derived: bool,
+}
+
+/// The event types that inputs may hold. Each is known by its position.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    types: Vec<InputType>,
+    by_name: HashMap<Box<[u8]>, usize>,
+}
+
+impl Catalog {
+    pub fn new(types: impl IntoIterator<Item = InputType>) -> Self {
+        let types: Vec<_> = types.into_iter().collect();
+        let by_name = types.iter().enumerate().map(|(index, ty)| (ty.schema.name.as_bytes().into(), index)).collect();
+        Self { types, by_name }
+    }
+
+    pub fn types(&self) -> &[InputType] {
+        &self.types
+    }
+
+    pub(crate) fn schema(&self, ty: usize) -> &Schema {
+        &self.types[ty].schema
+    }
+
+    #[inline]
+    pub(crate) fn find_used(&self, name: &[u8]) -> Option<usize> {
+        self.by_name.get(name).copied().filter(|&ty| self.types[ty].is_used)
+    }
+
+    /// The types that a record with no stated type could have. The order feeds' type is always on offer, so it counts
+    /// only where it is used or alone.
+    fn candidates(&self) -> Vec<usize> {
+        let mut found: Vec<usize> = (0..self.types.len()).filter(|&ty| !self.types[ty].is_derived).collect();
+        if found.len() > 1 {
+            found.retain(|&ty| self.types[ty].is_used || self.schema(ty).name != ORDER_EVENT);
+        }
+        found
+    }
+
+    /// The type that the user named, if any.
+    pub(crate) fn chosen(&self, options: &ReadOptions) -> Result<Option<usize>, Fault> {
+        let find = |name: &String| {
+            self.by_name.get(name.as_bytes()).copied().ok_or_else(|| {
+                let known = list(self.types.iter().map(|ty| &ty.schema.name));
+                Fault::usage(format!("--type {} is not one of the rules' types: {known}", quote(name)))
+            })
+        };
+        options.event_type.as_ref().map(find).transpose()
+    }
+
+    /// The only type that a record with no stated type could have, or why there is none.
+    pub(crate) fn only_candidate(&self) -> Result<usize, String> {
+        match self.candidates()[..] {
+            [only] => Ok(only),
+            [] => Err("the rules insert into every type that they declare; name one with --type".to_owned()),
+            ref many => {
+                let names = list(many.iter().map(|&ty| &self.schema(ty).name));
+                Err(format!("the type could be any of {names}; name one with --type"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The type of a CSV file's events, and of JSON lines with no `@type`.
+    pub event_type: Option<String>,
+    /// The column or key that holds the time.
+    pub time_column: Option<String>,
+    pub time_unit: Option<TimeUnit>,
+    /// The day of times that count from midnight.
+    pub date: Option<Date>,
+    /// The zone of text times that carry no offset. The default is UTC.
+    pub zone: Option<TimeZone>,
+}

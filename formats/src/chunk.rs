@@ -1,0 +1,119 @@
+//! A stretch of one input, decoded: a batch for each type, and the order in which to play them.
+//!
+//! A chunk is reused, so decoding allocates nothing once it has grown. It owns its data and can go to another thread.
+//! A move of the clock is left out only where the next step implies it, and never at the start, since the first step
+//! of a replay starts the rules.
+
+use followby_kernel::{Batch, RecordWriter};
+
+use crate::catalog::Catalog;
+
+/// Few enough that the records are still in cache when the engine reads them.
+const RECORDS_PER_FILL: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Events { ty: usize, start: usize, end: usize },
+    Clock(i64),
+}
+
+#[derive(Debug)]
+pub struct Chunk {
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) warnings: Vec<String>,
+    /// Events that only moved the clock, since their type is not used.
+    pub(crate) unused_events: u64,
+    /// Records taken since `begin_fill`.
+    taken: usize,
+}
+
+impl Chunk {
+    pub fn new(catalog: &Catalog) -> Self {
+        let batches = catalog.types().iter().map(|ty| Batch::new(&ty.schema)).collect();
+        Self { batches, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, taken: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        for step in self.steps.drain(..) {
+            if let Step::Events { ty, .. } = step {
+                self.batches[ty].clear();
+            }
+        }
+        self.warnings.clear();
+        self.unused_events = 0;
+    }
+
+    pub(crate) fn begin_fill(&mut self) {
+        self.taken = 0;
+    }
+
+    pub(crate) fn has_grown(&self) -> bool {
+        self.taken > 0
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.taken >= RECORDS_PER_FILL
+    }
+
+    /// Adds an event. If `fill` fails, the chunk is as it was.
+    #[inline(always)]
+    pub(crate) fn add<E>(
+        &mut self,
+        ty: usize,
+        time: i64,
+        fill: impl FnOnce(&mut RecordWriter<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let batch = &mut self.batches[ty];
+        if let Err(error) = fill(&mut batch.add(time)) {
+            batch.truncate(batch.len() - 1);
+            return Err(error);
+        }
+        self.taken += 1;
+        if !self.extend_run(ty) {
+            self.start_run(ty, time);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn extend_run(&mut self, ty: usize) -> bool {
+        match self.steps.last_mut() {
+            Some(Step::Events { ty: last, end, .. }) if *last == ty => {
+                *end += 1;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn start_run(&mut self, ty: usize, time: i64) {
+        if matches!(self.steps[..], [_, .., Step::Clock(clock)] if clock <= time) {
+            self.steps.pop();
+        }
+        if !self.extend_run(ty) {
+            let end = self.batches[ty].len();
+            self.steps.push(Step::Events { ty, start: end - 1, end });
+        }
+    }
+
+    pub(crate) fn add_clock(&mut self, time: i64) {
+        self.taken += 1;
+        match &mut self.steps[..] {
+            [_, .., Step::Clock(clock)] => *clock = time.max(*clock),
+            _ => self.steps.push(Step::Clock(time)),
+        }
+    }
+
+    pub(crate) fn add_unused(&mut self, time: i64) {
+        self.unused_events += 1;
+        self.add_clock(time);
+    }
+}
+
+/// Stores short text that is already in the kernel's form, which a record holds as it holds a `long`.
+#[inline(always)]
+pub(crate) fn set_text_word(record: &mut RecordWriter<'_>, field: usize, word: u64) {
+    record.set_long(field, word as i64);
+}

@@ -1,0 +1,173 @@
+//! Plays several inputs as one, in order of time.
+//!
+//! Each input keeps its own order. The next piece comes from the input whose next record is earliest, and from the
+//! first such input in a tie. Pieces are slices of the inputs' own chunks, so merging copies nothing.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use followby_kernel::Batch;
+
+use crate::catalog::Catalog;
+use crate::chunk::{Chunk, Step};
+use crate::error::InputError;
+use crate::reader::Reader;
+
+#[derive(Debug)]
+pub enum Piece<'a> {
+    /// Consecutive events of the catalog's type at position `ty`.
+    Events {
+        ty: usize,
+        batch: &'a Batch,
+        range: Range<usize>,
+    },
+    Clock(i64),
+    Warning(String),
+    /// The next piece needs a read, which may wait: now is the time to show what has been found.
+    Pause,
+}
+
+struct Lane {
+    reader: Reader,
+    chunk: Chunk,
+    step: usize,
+    /// The records of that step that have been played.
+    played: usize,
+}
+
+impl Lane {
+    fn next_time(&self) -> Option<i64> {
+        self.chunk.steps.get(self.step).map(|step| match *step {
+            Step::Events { ty, start, .. } => self.chunk.batches[ty].time(start + self.played),
+            Step::Clock(time) => time,
+        })
+    }
+}
+
+pub struct Merge {
+    lanes: Vec<Lane>,
+    /// The lanes with something to play, by its time.
+    ready: BinaryHeap<Reverse<(i64, usize)>>,
+    /// The lanes that must read before anything more is played.
+    hungry: Vec<usize>,
+    has_paused: bool,
+    warnings: Vec<String>,
+    unused_events: u64,
+}
+
+impl Merge {
+    pub fn new(readers: Vec<Reader>, catalog: &Catalog) -> Self {
+        let hungry = (0..readers.len()).rev().collect();
+        let lanes = readers.into_iter().map(|reader| Lane { reader, chunk: Chunk::new(catalog), step: 0, played: 0 });
+        Self {
+            lanes: lanes.collect(),
+            ready: BinaryHeap::new(),
+            hungry,
+            has_paused: false,
+            warnings: Vec::new(),
+            unused_events: 0,
+        }
+    }
+
+    pub fn readers(&self) -> impl Iterator<Item = &Reader> {
+        self.lanes.iter().map(|lane| &lane.reader)
+    }
+
+    /// The events read so far that only moved the clock, since their type is not used.
+    pub fn unused_events(&self) -> u64 {
+        self.unused_events
+    }
+
+    /// Decodes all the inputs into memory, in place of playing them.
+    pub fn preload(mut self) -> Result<Preloaded, InputError> {
+        let mut warnings = Vec::new();
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            while lane.reader.fill(&mut lane.chunk)? {}
+            warnings.append(&mut lane.chunk.warnings);
+            self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
+        }
+        let order = std::iter::from_fn(|| self.take_earliest()).collect();
+        Ok(Preloaded { chunks: self.lanes.into_iter().map(|lane| lane.chunk).collect(), order, warnings })
+    }
+
+    /// The next piece, or `None` when every input has ended.
+    #[inline]
+    pub fn next_piece(&mut self) -> Result<Option<Piece<'_>>, InputError> {
+        while let Some(&index) = self.hungry.last() {
+            if !std::mem::replace(&mut self.has_paused, true) {
+                return Ok(Some(Piece::Pause));
+            }
+            self.refill(index)?;
+        }
+        if let Some(warning) = self.warnings.pop() {
+            return Ok(Some(Piece::Warning(warning)));
+        }
+        Ok(self.take_earliest().map(|(index, step)| piece(&self.lanes[index].chunk, step)))
+    }
+
+    fn refill(&mut self, index: usize) -> Result<(), InputError> {
+        self.hungry.pop();
+        self.has_paused = false;
+        let lane = &mut self.lanes[index];
+        lane.chunk.clear();
+        lane.step = 0;
+        lane.reader.fill(&mut lane.chunk)?;
+        self.unused_events += lane.chunk.unused_events;
+        self.warnings.splice(..0, lane.chunk.warnings.drain(..).rev());
+        self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
+        Ok(())
+    }
+
+    /// Takes from the earliest lane all that comes before the other lanes' next records, as far as the end of its step.
+    #[inline]
+    fn take_earliest(&mut self) -> Option<(usize, Step)> {
+        let Reverse((_, index)) = self.ready.pop()?;
+        let lane = &mut self.lanes[index];
+        let mut step = lane.chunk.steps[lane.step];
+        let mut is_finished = true;
+        if let Step::Events { ty, start, end } = &mut step {
+            let (batch, first) = (&lane.chunk.batches[*ty], *start + lane.played);
+            if let Some(&Reverse(rival)) = self.ready.peek()
+                && let Some(stop) = (first + 1..*end).find(|&record| (batch.time(record), index) > rival)
+            {
+                (lane.played, *end, is_finished) = (stop - *start, stop, false);
+            }
+            *start = first;
+        }
+        if is_finished {
+            (lane.step, lane.played) = (lane.step + 1, 0);
+        }
+        match lane.next_time() {
+            Some(time) => self.ready.push(Reverse((time, index))),
+            None => self.hungry.push(index),
+        }
+        Some((index, step))
+    }
+}
+
+#[inline]
+fn piece(chunk: &Chunk, step: Step) -> Piece<'_> {
+    match step {
+        Step::Events { ty, start, end } => Piece::Events { ty, batch: &chunk.batches[ty], range: start..end },
+        Step::Clock(time) => Piece::Clock(time),
+    }
+}
+
+/// Merged inputs in memory, to be played any number of times.
+pub struct Preloaded {
+    chunks: Vec<Chunk>,
+    order: Vec<(usize, Step)>,
+    warnings: Vec<String>,
+}
+
+impl Preloaded {
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The events and the moves of the clock.
+    pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        self.order.iter().map(|&(index, step)| piece(&self.chunks[index], step))
+    }
+}

@@ -1,0 +1,133 @@
+//! A buffer over a byte stream, which holds at least one whole record at a time.
+//!
+//! It grows only for a long line, and never past the line limit. `PADDING` readable bytes of no meaning follow the
+//! data, so that decoders can load whole words and vectors without minding the end.
+
+use std::io::{ErrorKind, Read};
+
+use followby_kernel::limits::TEXT_BYTES_MAX;
+
+use crate::error::{Fault, Position};
+
+pub(crate) const PADDING: usize = 64;
+const INITIAL_CAPACITY: usize = 128 << 10;
+/// The longest line, and its CRLF.
+const CAPACITY_MAX: usize = TEXT_BYTES_MAX + 2;
+
+/// The bytes at hand, and a decoder's place in them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window<'a> {
+    /// The bytes not yet decoded, and then the padding.
+    pub padded: &'a [u8],
+    /// No more bytes will come.
+    pub is_last: bool,
+    /// The position of the first byte in the input.
+    pub offset: u64,
+    /// The line of the first byte. Only decoders of text keep it.
+    pub line: u64,
+}
+
+impl<'a> Window<'a> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.padded.len() - PADDING
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.padded[..self.len()]
+    }
+
+    #[inline]
+    pub fn advance(&mut self, bytes: usize, lines: u64) {
+        self.padded = &self.padded[bytes..];
+        self.offset += bytes as u64;
+        self.line += lines;
+    }
+}
+
+pub(crate) struct Source {
+    stream: Box<dyn Read + Send>,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    has_ended: bool,
+    offset: u64,
+    line: u64,
+}
+
+impl Source {
+    pub fn new(stream: Box<dyn Read + Send>) -> Self {
+        Self {
+            stream,
+            buffer: vec![0; INITIAL_CAPACITY + PADDING],
+            start: 0,
+            end: 0,
+            has_ended: false,
+            offset: 0,
+            line: 1,
+        }
+    }
+
+    /// How many bytes have been decoded.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// Shows `decode` the bytes at hand, and drops those that it passes.
+    pub fn scan<T>(&mut self, decode: impl FnOnce(&mut Window<'_>) -> T) -> T {
+        let padded = &self.buffer[self.start..self.end + PADDING];
+        let mut window = Window { padded, is_last: self.has_ended, offset: self.offset, line: self.line };
+        let result = decode(&mut window);
+        self.start += (window.offset - self.offset) as usize;
+        (self.offset, self.line) = (window.offset, window.line);
+        result
+    }
+
+    /// Reads until `decode` finds what it wants. `None` means that the input ended first.
+    pub fn scan_until<T>(
+        &mut self,
+        mut decode: impl FnMut(&mut Window<'_>) -> Result<Option<T>, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        loop {
+            let found = self.scan(&mut decode)?;
+            if found.is_some() || self.has_ended {
+                return Ok(found);
+            }
+            self.read_more()?;
+        }
+    }
+
+    /// Reads once, so that it waits no longer than the stream's next bytes take.
+    pub fn read_more(&mut self) -> Result<(), Fault> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.end == CAPACITY_MAX {
+            return Err(Fault::line(self.line, format!("the line is past the limit of {} MB", TEXT_BYTES_MAX >> 20)));
+        }
+        if self.end + PADDING == self.buffer.len() {
+            self.buffer.resize((2 * self.end).min(CAPACITY_MAX) + PADDING, 0);
+        }
+        let capacity = self.buffer.len() - PADDING;
+        loop {
+            match self.stream.read(&mut self.buffer[self.end..capacity]) {
+                Ok(count) => {
+                    self.end += count;
+                    self.has_ended = count == 0;
+                    return Ok(());
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => {
+                    let position = Position::Byte(self.offset + self.end as u64);
+                    return Err(Fault::at(position, format!("cannot read it: {error}")));
+                }
+            }
+        }
+    }
+}
