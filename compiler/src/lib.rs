@@ -2,6 +2,7 @@
 
 mod cron;
 mod diagnostic;
+mod lint;
 mod syntax;
 
 pub use diagnostic::{Diagnostic, Diagnostics};

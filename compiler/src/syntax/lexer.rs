@@ -1,7 +1,7 @@
 //! Splits text into tokens.
 //!
 //! Lexing never fails. What can't be read becomes a token that no rule of the grammar takes, so the parser reports it
-//! in its place and goes on with the next statement. The last token is always `End`.
+//! in its place and goes on with the next statement.
 
 use super::ast::Span;
 
@@ -35,6 +35,7 @@ impl Token<'_> {
     }
 
     /// Whether this is the given symbol, or the given keyword in any case.
+    #[inline]
     pub fn is(self, text: &str) -> bool {
         self.text.eq_ignore_ascii_case(text)
     }
@@ -56,26 +57,45 @@ impl Token<'_> {
 /// Symbols of two characters. The last few are not EPL, and are read whole so that the error can name them.
 const PAIRS: [&[u8]; 11] = [b"->", b"=>", b"<=", b">=", b"<>", b"!=", b"||", b"==", b"&&", b"--", b".."];
 
-pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
-    let mut tokens = Vec::new();
-    let mut rest = source;
-    loop {
-        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        let (kind, length) = match rest.as_bytes() {
-            [] => break,
-            [b'/', b'/', ..] => (None, rest.find(['\n', '\r']).unwrap_or(rest.len())),
-            [b'/', b'*', ..] => rest[2..].find("*/").map_or((Some(Kind::Unclosed), rest.len()), |end| (None, end + 4)),
-            _ => {
-                let (kind, length) = token(rest);
-                (Some(kind), length)
-            }
-        };
-        tokens.extend(kind.map(|kind| Token { kind, text: &rest[..length], start: source.len() - rest.len() }));
-        rest = &rest[length..];
+/// Appends the tokens of the statement that starts at `start`. The last of them is its `;`, or `End`.
+pub(super) fn statement<'a>(source: &'a str, start: usize, tokens: &mut Vec<Token<'a>>) {
+    for token in scan(source, Span { start, end: source.len() }) {
+        tokens.push(token);
+        if token.is(";") {
+            return;
+        }
     }
-    let end = tokens.last().map_or(0, |last| last.span().end);
-    tokens.push(Token { kind: Kind::End, text: "", start: end });
-    tokens
+    tokens.push(Token { kind: Kind::End, text: "", start: tokens.last().map_or(start, |last| last.span().end) });
+}
+
+/// The first such keyword or symbol in `within`, comments and texts aside.
+pub(crate) fn find(source: &str, within: Span, text: &str) -> Option<Span> {
+    scan(source, within).find(|token| token.is(text)).map(Token::span)
+}
+
+fn scan(source: &str, within: Span) -> impl Iterator<Item = Token<'_>> {
+    let mut rest = within.text(source);
+    std::iter::from_fn(move || {
+        loop {
+            rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            let (kind, length) = match rest.as_bytes() {
+                [] => return None,
+                [b'/', b'/', ..] => (None, rest.find(['\n', '\r']).unwrap_or(rest.len())),
+                [b'/', b'*', ..] => {
+                    rest[2..].find("*/").map_or((Some(Kind::Unclosed), rest.len()), |end| (None, end + 4))
+                }
+                _ => {
+                    let (kind, length) = token(rest);
+                    (Some(kind), length)
+                }
+            };
+            let (text, start) = (&rest[..length], within.end - rest.len());
+            rest = &rest[length..];
+            if let Some(kind) = kind {
+                return Some(Token { kind, text, start });
+            }
+        }
+    })
 }
 
 fn token(rest: &str) -> (Kind, usize) {

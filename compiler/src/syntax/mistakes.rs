@@ -12,11 +12,12 @@ const FOREIGN: [(&str, &str); 5] = [("==", "="), ("&&", "and"), ("!", "not"), ("
 /// The keywords that may follow an operand inside brackets.
 const OPERATORS: [&str; 9] = ["and", "or", "between", "like", "regexp", "where", "while", "until", "every"];
 
-pub(super) fn before(span: Span) -> Span {
+/// The empty span at the start of `span`, where a fix can insert.
+pub(crate) fn before(span: Span) -> Span {
     Span { start: span.start, end: span.start }
 }
 
-pub(super) fn after(span: Span) -> Span {
+pub(crate) fn after(span: Span) -> Span {
     Span { start: span.end, end: span.end }
 }
 
@@ -73,7 +74,7 @@ impl Parser<'_> {
             _ => format!("`{}`", found.text),
         };
         let error = Diagnostic::error(format!("expected {what}, found {description}"), found.span());
-        if self.at_reserved() && self.ahead(1).is_any(&["=", "!=", "<", ">", "<=", ">=", ",", "."]) {
+        if self.at_reserved() && self.ahead(1).is_any(&["=", "!=", "<", ">", "<=", ">=", ",", ".", "as", "from"]) {
             return error
                 .help("to use a keyword as a name, put it in backticks")
                 .fix(found.span(), format!("`{}`", found.text));

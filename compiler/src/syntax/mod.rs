@@ -21,4 +21,6 @@ mod statement;
 mod tests;
 mod timer;
 
+pub(crate) use lexer::find;
+pub(crate) use mistakes::{after, before};
 pub(crate) use statement::parse;

@@ -39,6 +39,7 @@ const CLAUSES: [&str; 19] = [
 
 pub(super) struct Parser<'a> {
     pub source: &'a str,
+    /// Those of one statement. The cursor never passes the last.
     tokens: Vec<Token<'a>>,
     position: usize,
     depth: Depth,
@@ -56,7 +57,19 @@ struct Depth {
 
 impl<'a> Parser<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { source, tokens: lexer::tokens(source), position: 0, depth: Depth::default() }
+        Self { source, tokens: Vec::new(), position: 0, depth: Depth::default() }
+    }
+
+    /// Leaves what remains of this statement, and moves to the start of the next, if there is one.
+    pub fn next_statement(&mut self) -> bool {
+        let start = match self.tokens.last() {
+            Some(last) if last.kind == Kind::End => return false,
+            last => last.map_or(0, |semicolon| semicolon.span().end),
+        };
+        self.tokens.clear();
+        self.position = 0;
+        lexer::statement(self.source, start, &mut self.tokens);
+        true
     }
 
     pub fn peek(&self) -> Token<'a> {
@@ -73,7 +86,7 @@ impl<'a> Parser<'a> {
 
     pub fn bump(&mut self) -> Token<'a> {
         let token = self.peek();
-        self.position += usize::from(token.kind != Kind::End);
+        self.position += usize::from(!self.at_statement_end());
         token
     }
 
@@ -86,7 +99,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at_statement_end(&self) -> bool {
-        self.at(";") || self.peek().kind == Kind::End
+        self.position + 1 == self.tokens.len()
     }
 
     pub fn eat(&mut self, text: &str) -> bool {

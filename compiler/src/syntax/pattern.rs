@@ -7,7 +7,7 @@ use followby_kernel::limits::OPERANDS_MAX;
 use super::ast::{Expr, ExprKind, Filter, Pattern, PatternKind, Span};
 use super::mistakes::{after, before, suggest};
 use super::parser::{Parsed, Parser};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, closest};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Precedence {
@@ -248,7 +248,15 @@ impl Parser<'_> {
                 return Err(error.help("put the tag just before the type, as in `every a=A`"));
             }
         }
-        let filter = self.filter(if tag.is_some() { "an event type" } else { "a pattern" })?;
+        let first = self.peek();
+        let filter = self.filter(if tag.is_some() { "an event type" } else { "a pattern" }).map_err(|error| {
+            let Some(every) = closest(first.text, ["every"]).filter(|_| tag.is_none()) else { return error };
+            suggest(
+                Diagnostic::error(format!("`{}` is not a keyword", first.text), first.span()),
+                first.span(),
+                Some(every),
+            )
+        })?;
         self.check_filter_end(&filter, tag.is_some())?;
         Ok(PatternKind::Filter { tag, filter })
     }

@@ -34,8 +34,8 @@ const UNSUPPORTED_ACTIONS: [(&[&str], &str); 5] = [
 pub(crate) fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
     let mut parser = Parser::new(source);
     let (mut statements, mut errors, mut rules) = (Vec::new(), Vec::new(), 0);
-    while parser.peek().kind != Kind::End {
-        if parser.eat(";") {
+    while parser.next_statement() {
+        if parser.at_statement_end() {
             continue;
         }
         let start = parser.peek().span();
@@ -49,7 +49,10 @@ pub(crate) fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
             }
             Err(error) => {
                 errors.push(error);
-                parser.skip_statement();
+                // After a missing quote, texts and rules have changed places, and further errors would be noise.
+                if parser.behind(1).is_runaway() || parser.peek().is_runaway() {
+                    break;
+                }
             }
         }
         if rules + errors.len() > RULES_MAX {
@@ -62,14 +65,6 @@ pub(crate) fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
 }
 
 impl Parser<'_> {
-    fn skip_statement(&mut self) {
-        // After a missing quote, texts and rules have changed places, and further errors would be noise.
-        let is_lost = self.behind(1).is_runaway() || self.peek().is_runaway();
-        while self.peek().kind != Kind::End && (is_lost || !self.at(";")) {
-            self.bump();
-        }
-    }
-
     /// Takes `module a.b` or `import a.b.*`. An import is harmless, since each use of a Java class is refused.
     fn header(&mut self) -> Parsed<bool> {
         if !self.eat("module") && !self.eat("import") {

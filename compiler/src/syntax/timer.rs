@@ -73,10 +73,10 @@ impl Parser<'_> {
     }
 
     pub fn timer(&mut self) -> Parsed<PatternKind> {
-        if !self.at("timer") && !self.ahead(2).is_any(&["interval", "at"]) && self.ahead(1).is(":") {
+        // An event type is told from the name of an observer by its capital.
+        if !self.at("timer") && self.ahead(2).text.starts_with(char::is_uppercase) {
             let colon = self.ahead(1).span();
-            let error =
-                Diagnostic::error("a tag is bound with `=`, and plug-in observers are not supported yet", colon);
+            let error = Diagnostic::error("a tag is joined to its event type with `=`", colon);
             return Err(suggest(error, colon, Some("=")));
         }
         if self.timer_name(&["interval", "at"], "observer")? == "at" {
