@@ -1,12 +1,13 @@
-//! A stretch of one input, decoded: a batch for each type, and the order in which to play them.
+//! A stretch of one input, decoded: the records of each type, and the order in which to play them.
 //!
 //! A chunk is reused, so decoding allocates nothing once it has grown. It owns its data and can go to another thread.
 //! A move of the clock is left out only where the next step implies it, and never at the start, since the first step
 //! of a replay starts the rules.
 
-use followby_kernel::{Batch, RecordWriter};
+use followby_kernel::RecordWriter;
 
 use crate::catalog::Catalog;
+use crate::store::{SLOT_LEN, Store};
 
 /// Few enough that the records are still in cache when the engine reads them.
 const RECORDS_PER_FILL: usize = 2048;
@@ -19,7 +20,7 @@ pub(crate) enum Step {
 
 #[derive(Debug)]
 pub struct Chunk {
-    pub(crate) batches: Vec<Batch>,
+    pub(crate) stores: Vec<Store>,
     pub(crate) steps: Vec<Step>,
     pub(crate) warnings: Vec<String>,
     /// Events that only moved the clock, since their type is not used.
@@ -30,14 +31,14 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn new(catalog: &Catalog) -> Self {
-        let batches = catalog.types().iter().map(|ty| Batch::new(&ty.schema)).collect();
-        Self { batches, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, taken: 0 }
+        let stores = catalog.types().iter().map(|ty| Store::new(&ty.schema)).collect();
+        Self { stores, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, taken: 0 }
     }
 
     pub fn clear(&mut self) {
         for step in self.steps.drain(..) {
             if let Step::Events { ty, .. } = step {
-                self.batches[ty].clear();
+                self.stores[ty].clear();
             }
         }
         self.warnings.clear();
@@ -65,16 +66,28 @@ impl Chunk {
         time: i64,
         fill: impl FnOnce(&mut RecordWriter<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let batch = &mut self.batches[ty];
+        let batch = &mut self.stores[ty].built;
         if let Err(error) = fill(&mut batch.add(time)) {
             batch.truncate(batch.len() - 1);
             return Err(error);
         }
         self.taken += 1;
         if !self.extend_run(ty) {
-            self.start_run(ty, time);
+            self.start_run(ty, time, self.stores[ty].len() - 1);
         }
         Ok(())
+    }
+
+    /// Adds an event, and gives its record. Only the time has been written: the other bytes are stale.
+    #[inline(always)]
+    pub(crate) fn add_packed(&mut self, ty: usize, time: i64) -> &mut [u8; SLOT_LEN] {
+        self.taken += 1;
+        if !self.extend_run(ty) {
+            self.start_run(ty, time, self.stores[ty].len());
+        }
+        let slot = self.stores[ty].slot();
+        slot[..8].copy_from_slice(&time.to_le_bytes());
+        slot
     }
 
     #[inline]
@@ -88,13 +101,12 @@ impl Chunk {
         }
     }
 
-    fn start_run(&mut self, ty: usize, time: i64) {
+    fn start_run(&mut self, ty: usize, time: i64, index: usize) {
         if matches!(self.steps[..], [_, .., Step::Clock(clock)] if clock <= time) {
             self.steps.pop();
         }
         if !self.extend_run(ty) {
-            let end = self.batches[ty].len();
-            self.steps.push(Step::Events { ty, start: end - 1, end });
+            self.steps.push(Step::Events { ty, start: index, end: index + 1 });
         }
     }
 

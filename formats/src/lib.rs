@@ -19,6 +19,7 @@ mod number;
 mod order;
 mod reader;
 mod source;
+mod store;
 mod time;
 
 #[doc(hidden)]
@@ -29,5 +30,6 @@ pub use {
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::{Input, Reader},
+    store::Store,
     time::{FEED_ZONE, TimeUnit},
 };

@@ -13,7 +13,7 @@ use crate::chunk::Chunk;
 use crate::csv::split::{Record, Splitter};
 use crate::error::{Fault, quote};
 use crate::number::{self, Misfit};
-use crate::order::{Kind, OrderEvent, OrderWriter, Symbol};
+use crate::order::{Kind, OrderEvent, OrderWriter};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
@@ -139,10 +139,8 @@ impl Lobster {
 
 impl Decoder for Lobster {
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        let symbol = match &self.symbol {
-            Some(text) => word::short_text(text.as_bytes()).map_or(Symbol::Long(text), Symbol::Word),
-            None => Symbol::Unknown,
-        };
+        let symbol = self.symbol.as_ref().and_then(|text| word::short_text(text.as_bytes()));
+        let long_symbol = self.symbol.as_deref().filter(|_| symbol.is_none());
         while !chunk.is_full()
             && let Some(record) = self.splitter.next(window)?
         {
@@ -157,7 +155,14 @@ impl Decoder for Lobster {
                 continue;
             };
             let (price_e4, qty, side) = (Some(message.price_e4), Some(message.size), Some(message.direction as i32));
-            self.writer.write(chunk, OrderEvent { time, symbol, kind, oid: message.oid, price_e4, qty, side });
+            let event = OrderEvent { time, symbol, kind, oid: message.oid, price_e4, qty, side };
+            match long_symbol {
+                None => self.writer.write(chunk, event),
+                Some(text) => self
+                    .writer
+                    .write_with_symbol(chunk, event, text)
+                    .map_err(|error| Fault::whole(error.to_string()))?,
+            }
         }
         Ok(())
     }

@@ -7,19 +7,18 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use followby_kernel::Batch;
-
 use crate::catalog::Catalog;
 use crate::chunk::{Chunk, Step};
 use crate::error::InputError;
 use crate::reader::Reader;
+use crate::store::Store;
 
 #[derive(Debug)]
 pub enum Piece<'a> {
     /// Consecutive events of the catalog's type at position `ty`.
     Events {
         ty: usize,
-        batch: &'a Batch,
+        store: &'a Store,
         range: Range<usize>,
     },
     Clock(i64),
@@ -39,7 +38,7 @@ struct Lane {
 impl Lane {
     fn next_time(&self) -> Option<i64> {
         self.chunk.steps.get(self.step).map(|step| match *step {
-            Step::Events { ty, start, .. } => self.chunk.batches[ty].time(start + self.played),
+            Step::Events { ty, start, .. } => self.chunk.stores[ty].time(start + self.played),
             Step::Clock(time) => time,
         })
     }
@@ -127,9 +126,9 @@ impl Merge {
         let mut step = lane.chunk.steps[lane.step];
         let mut is_finished = true;
         if let Step::Events { ty, start, end } = &mut step {
-            let (batch, first) = (&lane.chunk.batches[*ty], *start + lane.played);
+            let (store, first) = (&lane.chunk.stores[*ty], *start + lane.played);
             if let Some(&Reverse(rival)) = self.ready.peek()
-                && let Some(stop) = (first + 1..*end).find(|&record| (batch.time(record), index) > rival)
+                && let Some(stop) = (first + 1..*end).find(|&record| (store.time(record), index) > rival)
             {
                 (lane.played, *end, is_finished) = (stop - *start, stop, false);
             }
@@ -149,7 +148,7 @@ impl Merge {
 #[inline]
 fn piece(chunk: &Chunk, step: Step) -> Piece<'_> {
     match step {
-        Step::Events { ty, start, end } => Piece::Events { ty, batch: &chunk.batches[ty], range: start..end },
+        Step::Events { ty, start, end } => Piece::Events { ty, store: &chunk.stores[ty], range: start..end },
         Step::Clock(time) => Piece::Clock(time),
     }
 }

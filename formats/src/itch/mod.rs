@@ -3,15 +3,15 @@
 //! The reader remembers each order while it has shares left, since later messages leave out its price and side.
 //! That is its only state that grows, and it follows the size of the book, not of the file.
 
-use std::collections::hash_map::Entry;
+mod orders;
 
-use foldhash::HashMap;
 use followby_kernel::word;
 
+use self::orders::{Order, Orders};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, Position};
-use crate::order::{Kind, OrderEvent, OrderWriter, Symbol};
+use crate::order::{Kind, OrderEvent, OrderWriter};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
@@ -78,14 +78,6 @@ impl Message<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Order {
-    price_e4: u32,
-    remaining: u32,
-    /// 0 where the order replaced one whose add was never seen.
-    side: i8,
-}
-
 #[derive(Clone, Copy, Debug, Default)]
 struct Stock {
     symbol: Option<u64>,
@@ -97,8 +89,8 @@ pub(crate) struct Itch {
     writer: OrderWriter,
     midnight: i64,
     /// By stock locate.
-    stocks: Vec<Stock>,
-    orders: HashMap<i64, Order>,
+    stocks: Box<[Stock; 1 << 16]>,
+    orders: Orders,
 }
 
 impl Itch {
@@ -106,22 +98,9 @@ impl Itch {
         Ok(Self {
             writer: OrderWriter::new(catalog, NAME)?,
             midnight: feed_midnight(options)?,
-            stocks: vec![Stock::default(); 1 << 16],
-            orders: HashMap::default(),
+            stocks: vec![Stock::default(); 1 << 16].try_into().expect("it has that length"),
+            orders: Orders::new(),
         })
-    }
-
-    /// Takes shares off an order, and gives the order as it was.
-    #[inline(always)]
-    fn reduce(&mut self, oid: i64, shares: u32) -> Option<Order> {
-        let Entry::Occupied(mut entry) = self.orders.entry(oid) else { return None };
-        let order = *entry.get();
-        if shares < order.remaining {
-            entry.get_mut().remaining -= shares;
-        } else {
-            entry.remove();
-        }
-        Some(order)
     }
 
     #[inline(always)]
@@ -134,15 +113,15 @@ impl Itch {
     }
 
     #[inline(always)]
-    fn event(&self, message: Message<'_>, kind: Kind, oid: i64, order: Option<Order>) -> OrderEvent<'static> {
+    fn event(&self, message: Message<'_>, kind: Kind, oid: i64, order: Option<Order>) -> OrderEvent {
         OrderEvent {
             time: self.midnight + message.time(),
-            symbol: self.stocks[message.locate()].symbol.map_or(Symbol::Unknown, Symbol::Word),
+            symbol: self.stocks[message.locate()].symbol,
             kind,
             oid,
             price_e4: order.map(|order| order.price_e4.into()),
             qty: order.map(|order| order.remaining.into()),
-            side: order.map(|order| order.side.into()).filter(|&side| side != 0),
+            side: order.map(|order| order.side).filter(|&side| side != 0),
         }
     }
 
@@ -151,35 +130,35 @@ impl Itch {
     fn message(&mut self, message: Message<'_>, chunk: &mut Chunk) -> Result<(), &'static str> {
         let event = match message.0[0] {
             b'A' | b'F' => {
-                let side = i8::from(message.0[19] == b'B') - i8::from(message.0[19] == b'S');
+                let side = i32::from(message.0[19] == b'B') - i32::from(message.0[19] == b'S');
                 if side == 0 {
                     return Err("its side is neither `B` nor `S`");
                 }
                 let (oid, order) =
                     (message.oid(11)?, Order { price_e4: message.u32(32), remaining: message.u32(20), side });
                 self.learn_symbol(message)?;
-                self.orders.insert(oid, order);
+                self.orders.add(oid, order);
                 self.event(message, Kind::Added, oid, Some(order))
             }
             b'D' => {
                 let oid = message.oid(11)?;
-                let order = self.orders.remove(&oid);
+                let order = self.orders.take(oid, u32::MAX);
                 self.event(message, Kind::Cancelled, oid, order)
             }
             ty @ (b'X' | b'E' | b'C') => {
                 let (oid, shares) = (message.oid(11)?, message.u32(19));
-                let order = self.reduce(oid, shares);
+                let order = self.orders.take(oid, shares);
                 let event = self.event(message, if ty == b'X' { Kind::Cancelled } else { Kind::Executed }, oid, order);
                 let price_e4 = if ty == b'C' { Some(message.u32(32).into()) } else { event.price_e4 };
                 OrderEvent { qty: Some(shares.into()), price_e4, ..event }
             }
             b'U' => {
                 let (old_oid, oid) = (message.oid(11)?, message.oid(19)?);
-                let old = self.orders.remove(&old_oid);
+                let old = self.orders.take(old_oid, u32::MAX);
                 self.writer.write(chunk, self.event(message, Kind::Cancelled, old_oid, old));
                 let side = old.map_or(0, |old| old.side);
                 let order = Order { price_e4: message.u32(31), remaining: message.u32(27), side };
-                self.orders.insert(oid, order);
+                self.orders.add(oid, order);
                 self.event(message, Kind::Added, oid, Some(order))
             }
             b'P' => {
