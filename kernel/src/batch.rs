@@ -64,7 +64,8 @@ impl Batch {
     pub fn add(&mut self, time: i64) -> RecordWriter<'_> {
         let start = self.bytes.len();
         self.bytes.resize(start + self.record_size, 0);
-        let mut writer = RecordWriter { targets: &self.targets, record: &mut self.bytes[start..], text: &mut self.text };
+        let mut writer =
+            RecordWriter { targets: &self.targets, record: &mut self.bytes[start..], text: &mut self.text };
         writer.set_time(time);
         writer
     }

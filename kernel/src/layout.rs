@@ -64,7 +64,10 @@ pub enum Nulls {
     /// where it is all padding, whatever the number.
     Sentinel(u64),
     /// The field has a value where this bit (0 is the lowest) of the byte at `offset` is set.
-    PresenceBit { offset: usize, bit: u8 },
+    PresenceBit {
+        offset: usize,
+        bit: u8,
+    },
 }
 
 /// The place of one field in a record.

@@ -1,16 +1,45 @@
 //! Runs compiled event patterns over fixed-layout records.
+//!
+//! A [`Program`] is immutable tables. An [`Engine`] holds one program's state in an arena, takes records where they lie,
+//! and hands each [`Row`] to a [`Sink`]. The kernel knows no compiler, no I/O and no wall clock, and with
+//! [`Memory::Fixed`] it allocates nothing after start-up.
+//!
+//! What the documentation hides is shared with followby's other crates, and may change in any version.
+
+#[cfg(target_endian = "big")]
+compile_error!("followby keeps short text in little-endian words");
 
 mod batch;
 #[doc(hidden)]
 pub mod calendar;
+mod engine;
 mod error;
+#[doc(hidden)]
+pub mod image;
 mod layout;
 pub mod limits;
+mod machine;
+mod observer;
+#[doc(hidden)]
+pub mod ops;
+mod program;
+mod row;
 mod schema;
+mod simd;
+mod store;
+#[doc(hidden)]
+pub mod tables;
+mod wiring;
 #[doc(hidden)]
 pub mod word;
 
 pub use batch::{Batch, RecordWriter, Records, TextTooLong};
-pub use error::SetupError;
+pub use engine::{Counters, Engine, EngineBuilder, Memory, Outcome};
+pub use error::{ImageError, RunError, SetupError};
 pub use layout::{ByteOrder, Encoding, Layout, Nulls, Place};
+#[doc(hidden)]
+pub use observer::Observer;
+pub use program::{Column, ColumnType, Program, RuleInfo};
+pub use row::{EventView, ListView, Row, Sink, Text, Value};
 pub use schema::{EventType, Field, Schema, Type};
+pub use simd::Isa;

@@ -11,6 +11,9 @@ const HELD_TEXT: u64 = 0xFD;
 /// The top byte of a list that the engine holds: a 32-bit address, then the length.
 const HELD_LIST: u64 = 0xFC;
 
+/// The text words that hold something other than the text itself.
+pub const INDIRECT: std::ops::RangeInclusive<u64> = HELD_LIST << 56..=((SPAN + 1) << 56) - 1;
+
 pub const LIST_LEN_MAX: u32 = (1 << 24) - 1;
 
 /// The word for text that fits in one.
@@ -30,12 +33,6 @@ pub fn short_text_len(word: u64) -> usize {
 #[inline]
 pub fn span(offset: u32, len: usize) -> u64 {
     SPAN << 56 | (len as u64 - 1) << 32 | u64::from(offset)
-}
-
-/// Whether a text word holds something other than the text itself.
-#[inline]
-pub fn is_indirect(word: u64) -> bool {
-    (HELD_LIST..=SPAN).contains(&(word >> 56))
 }
 
 #[inline]

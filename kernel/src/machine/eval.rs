@@ -1,0 +1,112 @@
+//! Runs register code. It has no jumps, and loops only over a list, so all code ends.
+
+use super::env::read_slot;
+use super::lists::list_item;
+use super::text::text_bytes;
+use super::{Cell, Machine, like};
+use crate::observer::Observer;
+use crate::store::Full;
+use crate::store::arena::Addr;
+use crate::tables::{Op, OpKind, Operand};
+use crate::{ops, word};
+
+impl<O: Observer> Machine<O> {
+    /// Works out a value from the current event and the partial match at `env`.
+    #[inline(always)]
+    pub(super) fn value(&mut self, operand: &Operand, env: Addr) -> Result<Cell, Full> {
+        let reg = match operand {
+            Operand::Reg(reg) => *reg,
+            Operand::Slot(slot) => return Ok(read_slot(&self.arena, env, *slot)),
+            Operand::Code { ops, result } => {
+                self.run(ops, env)?;
+                *result
+            }
+        };
+        Ok(self.regs[reg as usize])
+    }
+
+    /// Whether a test is true. One that is absent is.
+    #[inline(always)]
+    pub(super) fn holds(&mut self, test: Option<&Operand>, env: Addr) -> Result<bool, Full> {
+        let Some(test) = test else { return Ok(true) };
+        let loans = self.loans.len();
+        let result = self.value(test, env)?;
+        self.repay_loans(loans);
+        Ok(result.word != 0)
+    }
+
+    /// A whole number that may be absent or null.
+    pub(super) fn count(&mut self, operand: Option<&Operand>, env: Addr) -> Result<Option<i64>, Full> {
+        operand.map_or(Ok(None), |operand| Ok(self.value(operand, env)?.long()))
+    }
+
+    fn run(&mut self, mut code: &[Op], env: Addr) -> Result<(), Full> {
+        while let [op, rest @ ..] = code {
+            code = rest;
+            let result = if op.kind == OpKind::Slot {
+                read_slot(&self.arena, env, op.a)
+            } else if op.kind.is_plain() {
+                let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
+                match ops::apply(op.kind, a.word, b.word) {
+                    Some(word) => Cell::new(word, a.present & b.present),
+                    None => Cell::NULL,
+                }
+            } else if op.kind == OpKind::ForEach {
+                code = self.for_each(op, code, env)?;
+                continue;
+            } else {
+                self.special(op)?
+            };
+            self.regs[op.to as usize] = result;
+        }
+        Ok(())
+    }
+
+    /// Gives the code that runs next.
+    fn for_each<'c>(&mut self, op: &Op, code: &'c [Op], env: Addr) -> Result<&'c [Op], Full> {
+        let (body, after) = code.split_at(op.b as usize);
+        let list = self.regs[op.a as usize].word;
+        for index in 0..word::list_len(list) {
+            self.regs[op.to as usize] = Cell::of(list_item(&self.arena, list, index).into());
+            self.run(body, env)?;
+        }
+        Ok(after)
+    }
+
+    /// The ops that look past their operands, or that can give a value for a null.
+    fn special(&mut self, op: &Op) -> Result<Cell, Full> {
+        let a = self.regs[op.a as usize];
+        if op.kind == OpKind::ItemSlot {
+            return Ok(if a.present { read_slot(&self.arena, a.word as Addr, op.b) } else { Cell::NULL });
+        }
+        let b = self.regs[op.b as usize];
+        let is_false = |cell: Cell| cell.present & (cell.word == 0);
+        let text = |word| text_bytes(&self.arena, word);
+        Ok(match op.kind {
+            OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
+            OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
+            OpKind::Is => Cell::of((a == b).into()),
+            OpKind::CopyIf if b.word != 0 => a,
+            OpKind::CopyIf => self.regs[op.to as usize],
+            OpKind::Coalesce if a.present => a,
+            OpKind::Coalesce => b,
+            OpKind::NowMillis => Cell::of(self.clock.div_euclid(1_000_000) as u64),
+            OpKind::NowNanos => Cell::of(self.clock as u64),
+            OpKind::EventId => Cell::of(self.step),
+            _ if !(a.present && b.present) => Cell::NULL,
+            OpKind::ListLen => Cell::of(word::list_len(a.word).into()),
+            OpKind::ListItem if b.word < word::list_len(a.word).into() => {
+                Cell::of(list_item(&self.arena, a.word, b.word as u32).into())
+            }
+            OpKind::LessText => Cell::of((text(&a.word) < text(&b.word)).into()),
+            OpKind::LessOrEqualText => Cell::of((text(&a.word) <= text(&b.word)).into()),
+            OpKind::Like { escape } => match (str::from_utf8(text(&a.word)), str::from_utf8(text(&b.word))) {
+                (Ok(text), Ok(pattern)) => Cell::of(like::matches(text, pattern, escape).into()),
+                _ => Cell::NULL,
+            },
+            OpKind::TextHash => Cell::of(self.text_hash(a.word)),
+            OpKind::Concat => self.concat(a.word, b.word)?,
+            _ => Cell::NULL,
+        })
+    }
+}

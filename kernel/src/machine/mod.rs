@@ -1,0 +1,261 @@
+//! The state of a running program, and the routines that move it.
+//!
+//! A *step* is one event, or one round of the timers of an instant. It has three phases: find every wait that the step
+//! passes, move those partial matches in the order of the pattern's tree, then turn the matches into rows.
+//!
+//! Every allocation can fail, and leaves the state whole when it does. The rule that asked is then halted: it gives no
+//! more rows, its state is freed when the step ends, and the other rules go on.
+
+mod automaton;
+mod conjunction;
+mod dispatch;
+mod distinct;
+mod env;
+mod eval;
+mod feed;
+mod frames;
+mod like;
+mod lists;
+mod load;
+mod memory;
+mod operators;
+mod output;
+mod overlap;
+mod packed;
+mod partitions;
+mod recognize_dfa;
+mod recognize_nfa;
+mod repeat;
+mod text;
+mod timers;
+mod waits;
+
+pub(crate) use env::read_slot;
+pub(crate) use lists::list_item;
+pub(crate) use load::{Loaders, read_integer};
+pub(crate) use text::text_bytes;
+
+use std::sync::{Arc, Weak};
+
+use crate::error::RunError;
+use crate::observer::Observer;
+use crate::store::Full;
+use crate::store::agenda::Agenda;
+use crate::store::arena::{Addr, Arena, NONE};
+use crate::store::keys::KeyTable;
+use crate::store::scratch::Scratch;
+use crate::tables::{Body, FIRST_GLOBAL, Global, Rule, Tables};
+use crate::wiring::Wiring;
+
+/// A value or null. A null's word is zero, so a null is false, and is no reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cell {
+    pub word: u64,
+    pub present: bool,
+}
+
+impl Cell {
+    pub const NULL: Self = Self { word: 0, present: false };
+
+    #[inline(always)]
+    pub fn new(word: u64, present: bool) -> Self {
+        Self { word: if present { word } else { 0 }, present }
+    }
+
+    #[inline(always)]
+    pub fn of(word: u64) -> Self {
+        Self { word, present: true }
+    }
+
+    #[inline(always)]
+    pub fn long(self) -> Option<i64> {
+        self.present.then_some(self.word as i64)
+    }
+}
+
+/// The rule that a routine works for.
+#[derive(Clone, Copy)]
+pub(crate) struct Cx<'w> {
+    pub wiring: &'w Wiring,
+    pub rule: &'w Rule,
+    pub id: u32,
+    /// Where the rule's sites start among the machine's.
+    pub first_site: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RuleState {
+    /// The frames with no parent, or the partitions, newest first.
+    roots: Addr,
+    halted: bool,
+    pub rows: u64,
+    /// The events that a `match_recognize` has seen.
+    rows_in: i64,
+    /// Worked out only when memory runs out.
+    measured_words: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct SiteState {
+    rule: u32,
+    local: u32,
+    /// The bucket last seen, and its key. A site with no key has just the one.
+    bucket: Addr,
+    key: u64,
+    /// The queue of a constant period's timers.
+    oldest: Addr,
+    newest: Addr,
+    offered_at: u64,
+}
+
+/// A wait or timer that the step passed, with the rule and the site in the order in which they sort.
+#[derive(Clone, Copy, Default)]
+struct Hit {
+    rule: u32,
+    site: u32,
+    frame: Addr,
+}
+
+/// A match that waits to become a row. It owns its environment, if it has one.
+#[derive(Clone, Copy, Default)]
+struct Match {
+    rule: u32,
+    birth: u64,
+    arrival: u32,
+    env: Addr,
+}
+
+pub(crate) struct Machine<O> {
+    pub arena: Arena,
+    pub regs: Vec<Cell>,
+    keys: KeyTable,
+    agenda: Agenda,
+    pub rules: Vec<RuleState>,
+    sites: Vec<SiteState>,
+    /// For each key space, the key whose buckets its sites remember, all of them.
+    located: Vec<Option<u64>>,
+
+    pub clock: i64,
+    pub started: bool,
+    step: u64,
+    serial: u64,
+    /// How many long texts and lists there are. With none, no reference needs counting.
+    held: u64,
+    sweeper: packed::Sweeper,
+    /// The bucket being stepped, which must not be reclaimed.
+    pinned: Addr,
+    /// The step that last swept all the state.
+    swept_at: Option<u64>,
+
+    hits: Scratch<Hit>,
+    matches: Scratch<Match>,
+    /// The conditions without a class bit that the event passed.
+    passed: Vec<u32>,
+    /// References to give back when the step ends.
+    loans: Scratch<u64>,
+    /// Inserted events: a cell for the type and the generation, then one for each field that some rule reads.
+    queue: Scratch<Cell>,
+    generation: u32,
+    /// The events in this step's rows of one rule, sorted.
+    taken: Scratch<u64>,
+    /// The events in the matches that were suppressed.
+    spoiled: Scratch<u64>,
+    row: Vec<Cell>,
+    /// For each position of a row pattern, the step and the birth of the last run to take it.
+    reached: Vec<(u64, u64)>,
+    /// Stopped frames, which stay readable until the step ends.
+    graveyard: Addr,
+    halting: Vec<u32>,
+    /// The step has left something to deliver or to tidy.
+    unsettled: bool,
+
+    pub fault: Option<RunError>,
+    pub violated: bool,
+    pub events: u64,
+    pub late_events: u64,
+    pub budget_bytes: usize,
+    pub observer: O,
+    /// For the rare paths that start with no rule in hand.
+    wiring: Weak<Wiring>,
+}
+
+impl<O: Observer> Machine<O> {
+    /// Shares `budget_bytes` out, in 64ths, between the arena, the key table and the lists of one step.
+    pub fn new(wiring: &Arc<Wiring>, budget_bytes: usize, fixed: bool, observer: O) -> Result<Self, Full> {
+        let tables = wiring.tables();
+        let share = |parts: usize| budget_bytes / 64 * parts;
+        let sites: Vec<SiteState> = (0..)
+            .zip(&tables.rules)
+            .flat_map(|(rule, table)| {
+                (0..table.sites.len() as u32).map(move |local| SiteState { rule, local, ..SiteState::default() })
+            })
+            .collect();
+        let conditions = tables.types.iter().map(|ty| ty.network.conditions.len()).max().unwrap_or(0);
+        let cells = tables.rules.iter().map(|rule| rule.output.cells.len()).max().unwrap_or(0);
+        let positions = tables.rules.iter().map(|rule| match &rule.body {
+            Body::Recognize(recognizer) => recognizer.positions.len(),
+            _ => 0,
+        });
+        let mut machine = Self {
+            arena: Arena::new(share(48), fixed)?,
+            regs: vec![Cell::NULL; FIRST_GLOBAL as usize + tables.globals.len()],
+            keys: KeyTable::new(share(3), fixed)?,
+            agenda: Agenda::new(sites.len()),
+            rules: vec![RuleState::default(); tables.rules.len()],
+            sites,
+            located: vec![None; tables.spaces as usize],
+            clock: i64::MIN,
+            started: false,
+            step: 0,
+            serial: 0,
+            held: 0,
+            sweeper: packed::Sweeper::default(),
+            pinned: NONE,
+            swept_at: None,
+            hits: Scratch::new(share(4), fixed)?,
+            matches: Scratch::new(share(5), fixed)?,
+            passed: Vec::with_capacity(conditions),
+            loans: Scratch::new(share(1), fixed)?,
+            queue: Scratch::new(share(2), fixed)?,
+            generation: 0,
+            taken: Scratch::new(share(1) / 2, fixed)?,
+            spoiled: Scratch::new(share(1) / 2, fixed)?,
+            row: vec![Cell::NULL; cells],
+            reached: vec![(0, 0); positions.max().unwrap_or(0)],
+            graveyard: NONE,
+            halting: Vec::with_capacity(tables.rules.len()),
+            unsettled: false,
+            fault: None,
+            violated: false,
+            events: 0,
+            late_events: 0,
+            budget_bytes,
+            observer,
+            wiring: Arc::downgrade(wiring),
+        };
+        machine.load_globals(tables)?;
+        Ok(machine)
+    }
+
+    fn load_globals(&mut self, tables: &Tables) -> Result<(), Full> {
+        for (reg, global) in (FIRST_GLOBAL as usize..).zip(&tables.globals) {
+            self.regs[reg] = match global {
+                Global::Null => Cell::NULL,
+                Global::Word(word) => Cell::of(*word),
+                Global::LongText(text) => Cell::of(self.intern(text.as_bytes())?),
+            };
+        }
+        Ok(())
+    }
+}
+
+/// The positions of the set bits, from the lowest.
+#[inline(always)]
+pub(crate) fn bits(mask: impl Into<u64>) -> impl Iterator<Item = u32> {
+    let mut mask = mask.into();
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros());
+        mask &= mask.wrapping_sub(1);
+        bit
+    })
+}

@@ -1,0 +1,170 @@
+//! From matches to rows: in the order of the statements, and the oldest partial match first.
+
+use super::{Cell, Cx, Machine, Match};
+use crate::error::RunError;
+use crate::limits::CASCADE_MAX;
+use crate::observer::Observer;
+use crate::row::{Row, Sink};
+use crate::schema::Type;
+use crate::store::Full;
+use crate::store::arena::{Addr, NONE};
+use crate::tables::{BIRTH, Body, Effect, PatternBody};
+use crate::wiring::Wiring;
+
+impl<O: Observer> Machine<O> {
+    /// Notes a match, with a copy of the first `words` words of its environment. The rest of it is null.
+    #[inline(always)]
+    pub(super) fn add_match(&mut self, cx: &Cx, from: Addr, words: u32) -> Result<(), Full> {
+        let env = self.alloc(cx.rule.env.words)?;
+        self.arena.copy(from, env, words);
+        self.retain_env(&cx.rule.env, env);
+        self.own_match(cx, env)
+    }
+
+    /// Notes a match, and takes over its environment. A stream's match has none.
+    #[inline(always)]
+    pub(super) fn own_match(&mut self, cx: &Cx, env: Addr) -> Result<(), Full> {
+        let birth = if env == NONE { 0 } else { self.arena.get(env + BIRTH) };
+        self.unsettled = true;
+        let noted = self.matches.push(Match { rule: cx.id, birth, arrival: self.matches.len() as u32, env });
+        noted.inspect_err(|_| self.free_match(cx, env))
+    }
+
+    #[inline(always)]
+    fn free_match(&mut self, cx: &Cx, env: Addr) {
+        if env != NONE {
+            self.release_env(&cx.rule.env, env);
+            self.arena.free(env, cx.rule.env.words);
+        }
+    }
+
+    /// Ends a step.
+    #[inline(always)]
+    pub(crate) fn settle(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
+        if self.unsettled {
+            self.deliver_and_tidy(wiring, sink);
+        }
+    }
+
+    fn deliver_and_tidy(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
+        self.deliver(wiring, u32::MAX, sink);
+        if !self.halting.is_empty() {
+            self.free_halted_rules(wiring);
+        }
+        self.empty_graveyard(wiring);
+        self.repay_loans(0);
+        if self.keys.is_crowded() {
+            self.keys.rebalance(&mut self.arena);
+        }
+        self.unsettled = false;
+    }
+
+    /// Turns the matches of the rules up to `last_rule` into rows.
+    pub(super) fn deliver(&mut self, wiring: &Wiring, last_rule: u32, sink: &mut dyn Sink) {
+        if self.matches.len() > 1 {
+            self.matches.sort_unstable_by_key(|found| (found.rule, found.birth, found.arrival));
+        }
+        let mut index = 0;
+        while let Some(&Match { rule, env, .. }) = self.matches.get(index)
+            && rule <= last_rule
+        {
+            index += 1;
+            let cx = wiring.cx(rule);
+            if self.started && !self.rules[rule as usize].halted {
+                let delivered = self.deliver_match(&cx, env, sink);
+                self.or_halt(&cx, delivered);
+            }
+            self.free_match(&cx, env);
+            if !self.taken.is_empty() && self.matches.get(index).is_none_or(|next| next.rule != rule) {
+                let discarded = self.discard_partials(&cx);
+                self.or_halt(&cx, discarded);
+            }
+        }
+        self.matches.drop_first(index);
+    }
+
+    #[inline(always)]
+    fn deliver_match(&mut self, cx: &Cx, env: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+        let output = &cx.rule.output;
+        if !self.holds(output.test.as_ref(), env)? {
+            return Ok(());
+        }
+        if let Body::Pattern(PatternBody { overlap: Some(overlap), .. }) = &cx.rule.body
+            && !self.take_events(overlap, env)?
+        {
+            return Ok(());
+        }
+        for (index, cell) in output.cells.iter().enumerate() {
+            self.row[index] = self.value(&cell.value, env)?;
+            if let Effect::Assign { variables } = &output.effect {
+                self.assign(variables[index], self.row[index], cell.counted)?;
+            }
+        }
+        if let Effect::Insert { event_type } = output.effect {
+            if self.generation >= CASCADE_MAX {
+                self.halt(cx.id, RunError::Cascade { rule: cx.id as usize });
+                return Ok(());
+            }
+            self.enqueue(cx, event_type)?;
+        }
+        self.rules[cx.id as usize].rows += 1;
+        self.violated |= cx.rule.never;
+        self.observer.matched(cx.id);
+        if output.prints {
+            sink.row(Row::new(&cx.wiring.program, &self.arena, cx.id, self.clock, &self.row));
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, variable: u32, cell: Cell, counted: bool) -> Result<(), Full> {
+        let old = std::mem::replace(&mut self.regs[variable as usize], cell);
+        if counted {
+            self.retain(cell.word);
+            self.lend(old.word)?;
+        }
+        Ok(())
+    }
+
+    fn enqueue(&mut self, cx: &Cx, event_type: u32) -> Result<(), Full> {
+        let table = &cx.wiring.tables().types[event_type as usize];
+        let start = self.queue.len();
+        let header = Cell::of(u64::from(self.generation + 1) << 32 | u64::from(event_type));
+        let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
+        let queued = std::iter::once(header).chain(fields).try_for_each(|cell| self.queue.push(cell));
+        queued.inspect_err(|_| self.queue.truncate(start))?;
+        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty == Type::Text)
+        {
+            self.retain(self.row[field as usize].word);
+        }
+        Ok(())
+    }
+
+    /// Handles the inserted events in order, and those that they insert.
+    pub(crate) fn run_queue(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
+        let mut next = 0;
+        while let Some(header) = self.queue.get(next).map(|header| header.word) {
+            let event_type = header as u32 as usize;
+            let table = &wiring.tables().types[event_type];
+            self.generation = (header >> 32) as u32;
+            let mut loaded = true;
+            for &field in &table.network.fields {
+                next += 1;
+                self.regs[field as usize] = self.queue[next];
+                if table.schema.fields[field as usize].ty == Type::Text {
+                    loaded &= self.lend(self.queue[next].word).is_ok();
+                }
+            }
+            next += 1;
+            if next * 2 >= self.queue.len() {
+                self.queue.drop_first(std::mem::take(&mut next));
+            }
+            if loaded {
+                self.handle_inserted(wiring, event_type, sink);
+            } else {
+                self.out_of_memory(wiring, None);
+            }
+        }
+        self.generation = 0;
+        self.settle(wiring, sink);
+    }
+}

@@ -1,0 +1,253 @@
+//! The partitions of a `match_recognize`: finding a row's, its `prev` values, its window, and freeing it when idle.
+//!
+//! A partition is freed as soon as it has no run and no held match, unless `prev` may read it later.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::env::{self, read_slot, write_slot};
+use super::{Cell, Cx, Machine};
+use crate::observer::Observer;
+use crate::store::Full;
+use crate::store::agenda::NEVER;
+use crate::store::arena::{Addr, NONE, Pair, words_in};
+use crate::store::heap::Entry;
+use crate::store::keys::{Keyed, mix};
+use crate::tables::{BIRTH, PARTITION_TIMER_OFFSET, PARTITION_TIMER_SITE, PARTITIONS_SITE, Recognizer, Variable};
+
+const PARTITION_SPACE: u32 = u32::MAX - 2;
+const COUNT_LINK_OFFSET: u32 = PARTITION_TIMER_OFFSET + 1;
+
+/// Its memory follows, and then the environments of a DFA's runs.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Partition {
+    keyed: Keyed,
+    timer_link: Pair,
+    count_link: Pair,
+    previous: Addr,
+    next: Addr,
+    /// A DFA's state, or the first of an NFA's runs. Either way, 0 if there is no run.
+    pub runs: u32,
+    /// The first of the matches that wait for their interval.
+    pub held: Addr,
+}
+
+const _: () = assert!(words_in::<Keyed>() == PARTITION_TIMER_OFFSET);
+
+fn memory_of(partition: Addr) -> Addr {
+    partition + words_in::<Partition>()
+}
+
+impl Recognizer {
+    #[inline(always)]
+    pub(super) fn environment(&self, cx: &Cx, partition: Addr, number: u32) -> Addr {
+        memory_of(partition) + self.memory.words + number * cx.rule.env.words
+    }
+
+    fn partition_words(&self, cx: &Cx) -> u32 {
+        self.environment(cx, 0, self.dfa.as_ref().map_or(0, |dfa| dfa.environments))
+    }
+}
+
+impl<O: Observer> Machine<O> {
+    /// Gives the current event to its partition.
+    pub(super) fn recognize(&mut self, cx: &Cx, recognizer: &Recognizer) -> Result<(), Full> {
+        self.rules[cx.id as usize].rows_in += 1;
+        if recognizer.window.is_some_and(|window| !window.timed) {
+            while let Some(entry) = self.least_entry(cx.first_site + PARTITIONS_SITE)
+                && entry.rank <= self.rules[cx.id as usize].rows_in
+            {
+                self.leave_heap(cx.first_site + PARTITIONS_SITE, None, entry.link);
+                self.partition_due(cx, recognizer, entry.frame)?;
+            }
+        }
+        let partition = self.partition(cx, recognizer)?;
+        let memory = memory_of(partition);
+        for &[slot, reg] in recognizer.history.iter().flat_map(|history| &history.places) {
+            self.regs[reg as usize] = read_slot(&self.arena, memory, slot);
+        }
+        match &recognizer.dfa {
+            Some(dfa) => self.step_dfa(cx, recognizer, dfa, partition)?,
+            None => self.step_nfa(cx, recognizer, partition)?,
+        }
+        for history in &recognizer.history {
+            let mut value = self.value(&history.value.value, NONE)?;
+            if history.value.counted {
+                self.retain(value.word);
+            }
+            for &[slot, reg] in &history.places {
+                write_slot(&mut self.arena, memory, slot, value);
+                value = self.regs[reg as usize];
+            }
+            if history.value.counted {
+                self.release(value.word);
+            }
+        }
+        self.rest(cx, recognizer, partition)
+    }
+
+    #[inline(always)]
+    fn partition(&mut self, cx: &Cx, recognizer: &Recognizer) -> Result<Addr, Full> {
+        let site = cx.first_site + PARTITIONS_SITE;
+        let mut hash = site.into();
+        for key in &recognizer.keys {
+            let cell = self.value(&key.part.value, NONE)?;
+            self.regs[key.reg as usize] = cell;
+            hash = mix(hash, cell.word);
+        }
+        let is_ours = |partition| {
+            let has = |slot, reg: u32| read_slot(&self.arena, memory_of(partition), slot) == self.regs[reg as usize];
+            self.arena.at::<Keyed>(partition).owner == site && recognizer.keys.iter().all(|key| has(key.slot, key.reg))
+        };
+        match self.keys.find(&self.arena, PARTITION_SPACE, hash, is_ours) {
+            Some(partition) => Ok(partition),
+            None => self.new_partition(cx, recognizer, Keyed::new(PARTITION_SPACE, hash, site)),
+        }
+    }
+
+    fn new_partition(&mut self, cx: &Cx, recognizer: &Recognizer, keyed: Keyed) -> Result<Addr, Full> {
+        let partition = self.alloc(recognizer.partition_words(cx))?;
+        let next = std::mem::replace(&mut self.rules[cx.id as usize].roots, partition);
+        self.arena.at_mut::<Partition>(next).previous = partition;
+        *self.arena.at_mut(partition) = Partition { next, ..Partition::zeroed() };
+        self.insert_keyed(partition, keyed);
+        env::init(&mut self.arena, memory_of(partition), &recognizer.memory);
+        for key in &recognizer.keys {
+            self.store(memory_of(partition), key.slot, self.regs[key.reg as usize], key.part.counted);
+        }
+        Ok(partition)
+    }
+
+    /// Makes fresh words the environment of a run that starts with the current row.
+    #[inline(always)]
+    pub(super) fn open_run(&mut self, cx: &Cx, recognizer: &Recognizer, env: Addr) {
+        env::clear_presence(&mut self.arena, env, cx.rule.env.words);
+        self.arena.set(env + BIRTH, self.step);
+        if let Some(window) = recognizer.window {
+            let leaves = self.window_now(cx, window.timed).saturating_add(window.size);
+            write_slot(&mut self.arena, env, window.slot, Cell::of(leaves as u64));
+        }
+        if let Some(interval) = recognizer.interval {
+            write_slot(
+                &mut self.arena,
+                env,
+                interval.slot,
+                Cell::of(self.clock.saturating_add(interval.period) as u64),
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_row(&mut self, variable: &Variable, env: Addr) -> Result<(), Full> {
+        self.capture(&variable.captures, env)?;
+        variable.gather.as_ref().map_or(Ok(()), |gather| self.gather(gather, env, env))
+    }
+
+    fn window_now(&self, cx: &Cx, timed: bool) -> i64 {
+        if timed { self.clock } else { self.rules[cx.id as usize].rows_in }
+    }
+
+    fn oldest_run(&self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Option<Addr> {
+        let runs = self.arena.at::<Partition>(partition).runs;
+        match &recognizer.dfa {
+            Some(dfa) => {
+                dfa.states[runs as usize].runs.first().map(|&number| recognizer.environment(cx, partition, number))
+            }
+            None => (runs != NONE).then(|| super::recognize_nfa::env_of(runs)),
+        }
+    }
+
+    fn drop_oldest_run(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr, env: Addr) {
+        let runs = self.arena.at::<Partition>(partition).runs;
+        self.arena.at_mut::<Partition>(partition).runs = match &recognizer.dfa {
+            Some(dfa) => {
+                self.release_env(&cx.rule.env, env);
+                dfa.states[runs as usize].without_oldest
+            }
+            None => self.free_run(cx, runs),
+        };
+    }
+
+    /// A window may have dropped runs of the partition, or an interval may have ended.
+    pub(super) fn partition_due(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
+        while let Some(window) = recognizer.window
+            && let Some(env) = self.oldest_run(cx, recognizer, partition)
+            && self.arena.get(env + window.slot) as i64 <= self.window_now(cx, window.timed)
+        {
+            self.drop_oldest_run(cx, recognizer, partition, env);
+        }
+        self.release_matches(cx, recognizer, partition, false)?;
+        self.rest(cx, recognizer, partition)
+    }
+
+    /// Frees the partition if it is idle, and else makes sure that it is looked at when it next changes by itself.
+    #[inline(always)]
+    fn rest(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
+        let Partition { runs, held, .. } = *self.arena.at(partition);
+        if recognizer.history.is_empty() && runs == 0 && held == NONE {
+            self.free_partition(cx, recognizer, partition);
+            return Ok(());
+        }
+        if recognizer.window.is_none() && recognizer.interval.is_none() {
+            return Ok(());
+        }
+        let mut due = NEVER;
+        if let Some(interval) = recognizer.interval.filter(|_| held != NONE) {
+            due = self.arena.get(super::recognize_nfa::env_of(held) + interval.slot) as i64;
+        }
+        if let (Some(window), Some(env)) = (recognizer.window, self.oldest_run(cx, recognizer, partition)) {
+            let leaves = self.arena.get(env + window.slot) as i64;
+            if window.timed {
+                due = due.min(leaves);
+            } else {
+                self.remind(cx.first_site + PARTITIONS_SITE, partition, COUNT_LINK_OFFSET, leaves)?;
+            }
+        }
+        if due != NEVER {
+            self.remind(cx.first_site + PARTITION_TIMER_SITE, partition, PARTITION_TIMER_OFFSET, due)?;
+            self.agenda.bring_forward(cx.first_site + PARTITION_TIMER_SITE, due);
+        }
+        Ok(())
+    }
+
+    /// A reminder that is too early does no harm, so one that is set stays unless this one is earlier.
+    fn remind(&mut self, site: u32, partition: Addr, offset: u32, rank: i64) -> Result<(), Full> {
+        let link = partition + offset;
+        if self.rank_in_heap(link).is_some_and(|set| set <= rank) {
+            return Ok(());
+        }
+        self.leave_heap(site, None, link);
+        self.join_heap(site, None, 0, Entry { rank, frame: partition, link })
+    }
+
+    pub(super) fn free_partition(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) {
+        while let Some(env) = self.oldest_run(cx, recognizer, partition) {
+            self.drop_oldest_run(cx, recognizer, partition, env);
+        }
+        let Partition { previous, next, mut held, .. } = *self.arena.at(partition);
+        while held != NONE {
+            held = self.free_run(cx, held);
+        }
+        self.leave_heap(cx.first_site + PARTITION_TIMER_SITE, None, partition + PARTITION_TIMER_OFFSET);
+        self.leave_heap(cx.first_site + PARTITIONS_SITE, None, partition + COUNT_LINK_OFFSET);
+        self.arena.at_mut::<Partition>(next).previous = previous;
+        match previous {
+            NONE => self.rules[cx.id as usize].roots = next,
+            _ => self.arena.at_mut::<Partition>(previous).next = next,
+        }
+        self.keys.remove(&mut self.arena, partition);
+        self.release_env(&recognizer.memory, memory_of(partition));
+        self.arena.free(partition, recognizer.partition_words(cx));
+    }
+
+    pub(super) fn partitions_words(&self, cx: &Cx, recognizer: &Recognizer, mut partition: Addr) -> u64 {
+        let mut words = 0;
+        while partition != NONE {
+            let Partition { next, runs, held, .. } = *self.arena.at(partition);
+            let runs = if recognizer.dfa.is_some() { NONE } else { runs };
+            words += u64::from(recognizer.partition_words(cx)) + self.runs_words(cx, runs) + self.runs_words(cx, held);
+            partition = next;
+        }
+        words
+    }
+}

@@ -1,0 +1,174 @@
+//! Timers, and the moving of the clock.
+//!
+//! The timers of a constant period are set in the order of their deadlines, so their site keeps a queue. Others go in a
+//! heap. Time comes from the caller, so a replay gives the same rows.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::frames::env_of;
+use super::{Cx, Hit, Machine};
+use crate::error::RunError;
+use crate::limits::CASCADE_MAX;
+use crate::observer::Observer;
+use crate::row::Sink;
+use crate::store::Full;
+use crate::store::agenda::NEVER;
+use crate::store::arena::{Addr, NONE};
+use crate::store::heap::Entry;
+use crate::tables::{Due, Site, Timer};
+use crate::wiring::Wiring;
+
+/// A timer in a queue. One in a heap uses the first word as its link.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Queued {
+    /// `NEVER` less the deadline, so that zeroed words are a timer that isn't set.
+    lead: i64,
+    older: Addr,
+    newer: Addr,
+}
+
+impl<O: Observer> Machine<O> {
+    #[inline(always)]
+    pub(super) fn set_timer(&mut self, cx: &Cx, site: u32, timer: &Timer, frame: Addr) -> Result<(), Full> {
+        let link = frame + timer.offset;
+        let due = match &timer.due {
+            Due::After(period) => {
+                self.enqueue_timer(site, link, *period);
+                return Ok(());
+            }
+            Due::Computed(period) => {
+                self.value(period, env_of(frame))?.long().map(|period| self.clock.saturating_add(period.max(0)))
+            }
+            Due::Partition => None,
+            Due::At { cron, zone } => cron.next_after(&cx.wiring.tables().zones[*zone as usize], self.clock),
+        };
+        if let Some(due) = due.filter(|&due| due != NEVER) {
+            self.join_heap(site, None, 0, Entry { rank: due, frame, link })?;
+            self.agenda.bring_forward(site, due);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn enqueue_timer(&mut self, site: u32, link: Addr, period: i64) {
+        let due = self.clock.saturating_add(period);
+        if due == NEVER {
+            return;
+        }
+        let state = &mut self.sites[site as usize];
+        let older = std::mem::replace(&mut state.newest, link);
+        *self.arena.at_mut(link) = Queued { lead: NEVER.wrapping_sub(due), older, newer: NONE };
+        if older == NONE {
+            state.oldest = link;
+            self.agenda.bring_forward(site, due);
+        } else {
+            self.arena.at_mut::<Queued>(older).newer = link;
+        }
+    }
+
+    /// Does nothing to a timer that isn't set.
+    #[inline(always)]
+    pub(super) fn cancel_timer(&mut self, site: u32, due: &Due, link: Addr) {
+        match due {
+            Due::After(_) => self.dequeue_timer(site, link),
+            _ => self.leave_heap(site, None, link),
+        }
+    }
+
+    #[inline(always)]
+    fn dequeue_timer(&mut self, site: u32, link: Addr) {
+        let queued = self.arena.at_mut::<Queued>(link);
+        if std::mem::take(&mut queued.lead) == 0 {
+            return;
+        }
+        let Queued { older, newer, .. } = *queued;
+        self.arena.at_mut::<Queued>(older).newer = newer;
+        self.arena.at_mut::<Queued>(newer).older = older;
+        let state = &mut self.sites[site as usize];
+        state.oldest = if older == NONE { newer } else { state.oldest };
+        state.newest = if newer == NONE { older } else { state.newest };
+    }
+
+    /// The site's next deadline, and the link of that timer.
+    #[inline(always)]
+    fn first_timer(&self, site: u32, timer: &Timer) -> (i64, Addr) {
+        match (&timer.due, self.sites[site as usize].oldest) {
+            (Due::After(_), NONE) => (NEVER, NONE),
+            (Due::After(_), link) => (NEVER.wrapping_sub(self.arena.at::<Queued>(link).lead), link),
+            _ => self.least_entry(site).map_or((NEVER, NONE), |entry| (entry.rank, entry.link)),
+        }
+    }
+
+    /// When the next timer falls due.
+    pub(crate) fn next_deadline(&mut self, wiring: &Wiring) -> Option<i64> {
+        loop {
+            let site = self.agenda.first()?;
+            let (_, _, timer) = self.timer_at(wiring, site);
+            let (due, _) = self.first_timer(site, timer);
+            if due == self.agenda.next_due() {
+                return Some(due);
+            }
+            self.agenda.postpone_first(due);
+        }
+    }
+
+    #[inline(always)]
+    fn timer_at<'w>(&self, wiring: &'w Wiring, site: u32) -> (Cx<'w>, u32, &'w Timer) {
+        let state = &self.sites[site as usize];
+        let cx = wiring.cx(state.rule);
+        let Site::Timer(timer) = cx.site(state.local) else { unreachable!("only timers go on the agenda") };
+        (cx, state.local, timer)
+    }
+
+    /// Moves the clock to `time`, which is not before it, and fires the timers due by then, each at its own time.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
+        if self.agenda.next_due() <= time {
+            self.fire_until(wiring, time, sink);
+        }
+        self.clock = time;
+    }
+
+    fn fire_until(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
+        let mut rounds = 0;
+        while let instant = self.agenda.next_due()
+            && instant <= time.min(NEVER - 1)
+        {
+            self.collect_timers(wiring, instant);
+            if !self.hits.is_empty() {
+                rounds = if instant > self.clock { 1 } else { rounds + 1 };
+                if rounds > CASCADE_MAX {
+                    let rule = self.hits[0].rule;
+                    self.halt(rule, RunError::TimerLoop { rule: rule as usize });
+                }
+                self.clock = instant;
+                self.step += 1;
+                self.apply_hits(wiring, sink);
+            }
+            self.settle(wiring, sink);
+            if !self.queue.is_empty() && self.next_deadline(wiring).is_none_or(|next| next > instant) {
+                self.run_queue(wiring, sink);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn collect_timers(&mut self, wiring: &Wiring, instant: i64) {
+        while self.agenda.next_due() == instant
+            && let Some(site) = self.agenda.first()
+        {
+            let (cx, local, timer) = self.timer_at(wiring, site);
+            let next = loop {
+                let (due, link) = self.first_timer(site, timer);
+                if due > instant {
+                    break due;
+                }
+                self.cancel_timer(site, &timer.due, link);
+                let noted = self.hits.push(Hit { rule: cx.id, site: local, frame: link - timer.offset });
+                self.or_halt(&cx, noted);
+            };
+            self.agenda.postpone_first(next);
+        }
+    }
+}

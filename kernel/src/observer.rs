@@ -1,0 +1,20 @@
+//! A view of the kernel at work, for profiles and explanations.
+
+/// Is told of each move. The engine is generic over it, so the empty one, `()`, costs nothing.
+///
+/// Sites are numbered as in the tables, which are not a stable interface, and so neither is this.
+pub trait Observer {
+    /// A partial match began.
+    #[inline(always)]
+    fn started(&mut self, _rule: u32) {}
+
+    /// A partial match moved on a filter or a timer.
+    #[inline(always)]
+    fn passed(&mut self, _rule: u32, _site: u32) {}
+
+    /// A rule gave a row.
+    #[inline(always)]
+    fn matched(&mut self, _rule: u32) {}
+}
+
+impl Observer for () {}

@@ -1,0 +1,239 @@
+//! Rows, as borrowed views. They last until the sink returns.
+
+use std::fmt;
+use std::ops::Deref;
+
+use crate::machine::{Cell, list_item, read_slot, text_bytes};
+use crate::program::{Program, RuleInfo};
+use crate::schema::{Schema, Type};
+use crate::store::arena::{Addr, Arena};
+use crate::tables::ColumnShape;
+use crate::word;
+
+/// Takes the rows, in order. A closure `|row: Row<'_>| ...` is one.
+pub trait Sink {
+    fn row(&mut self, row: Row<'_>);
+}
+
+impl<F: FnMut(Row<'_>)> Sink for F {
+    #[inline]
+    fn row(&mut self, row: Row<'_>) {
+        self(row);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Int(i32),
+    Long(i64),
+    Double(f64),
+    Text(Text<'a>),
+    Event(EventView<'a>),
+    List(ListView<'a>),
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    fn plain(arena: &'a Arena, cell: Cell, ty: Type) -> Self {
+        match ty {
+            _ if !cell.present => Self::Null,
+            Type::Bool => Self::Bool(cell.word != 0),
+            Type::Int => Self::Int(cell.word as i32),
+            Type::Long => Self::Long(cell.word as i64),
+            Type::Double => Self::Double(f64::from_bits(cell.word)),
+            Type::Text => Self::Text(Text { arena, word: cell.word }),
+        }
+    }
+}
+
+/// A text value, which reads as a `str`.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    arena: &'a Arena,
+    word: u64,
+}
+
+impl Text<'_> {
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        text_bytes(self.arena, &self.word)
+    }
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    /// Only a text word that the caller wrote by hand can be other than UTF-8.
+    #[inline]
+    fn deref(&self) -> &str {
+        str::from_utf8(self.as_bytes()).unwrap_or("\u{FFFD}")
+    }
+}
+
+impl fmt::Debug for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Fields<'a> {
+    Cells(&'a [Cell]),
+    Item(Addr, &'a [u32]),
+}
+
+/// A whole event in a row.
+#[derive(Clone, Copy)]
+pub struct EventView<'a> {
+    arena: &'a Arena,
+    schema: &'a Schema,
+    fields: Fields<'a>,
+}
+
+impl<'a> EventView<'a> {
+    pub fn schema(&self) -> &'a Schema {
+        self.schema
+    }
+
+    /// # Panics
+    /// If the schema has no such field.
+    pub fn get(&self, field: usize) -> Value<'a> {
+        let ty = self.schema.fields[field].ty;
+        let cell = match self.fields {
+            Fields::Cells(cells) => cells[field],
+            Fields::Item(item, slots) => read_slot(self.arena, item, slots[field]),
+        };
+        Value::plain(self.arena, cell, ty)
+    }
+}
+
+impl fmt::Debug for EventView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map()
+            .entries(self.schema.fields.iter().enumerate().map(|(index, field)| (&field.name, self.get(index))))
+            .finish()
+    }
+}
+
+/// The events of a repeat. There is at least one: an empty list is null.
+#[derive(Clone, Copy)]
+pub struct ListView<'a> {
+    arena: &'a Arena,
+    schema: &'a Schema,
+    slots: &'a [u32],
+    list: u64,
+}
+
+#[expect(clippy::len_without_is_empty, reason = "a list is never empty")]
+impl<'a> ListView<'a> {
+    pub fn len(&self) -> usize {
+        word::list_len(self.list) as usize
+    }
+
+    /// # Panics
+    /// If `index` is past the end.
+    pub fn get(&self, index: usize) -> EventView<'a> {
+        assert!(index < self.len(), "index {index} is past the end of the list");
+        let fields = Fields::Item(list_item(self.arena, self.list, index as u32), self.slots);
+        EventView { arena: self.arena, schema: self.schema, fields }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = EventView<'a>> + use<'a> {
+        let list = *self;
+        (0..list.len()).map(move |index| list.get(index))
+    }
+}
+
+impl fmt::Debug for ListView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// One row of one rule.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    program: &'a Program,
+    arena: &'a Arena,
+    cells: &'a [Cell],
+    time: i64,
+    rule: u32,
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(crate) fn new(program: &'a Program, arena: &'a Arena, rule: u32, time: i64, cells: &'a [Cell]) -> Self {
+        Self { program, arena, cells, time, rule }
+    }
+
+    /// The rule's position in [`Program::rules`].
+    #[inline]
+    pub fn rule(&self) -> usize {
+        self.rule as usize
+    }
+
+    #[inline]
+    pub fn info(&self) -> &'a RuleInfo {
+        &self.program.rules()[self.rule()]
+    }
+
+    /// The clock when the row was made, in nanoseconds.
+    #[inline]
+    pub fn time(&self) -> i64 {
+        self.time
+    }
+
+    /// The number of columns.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.info().columns.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// # Panics
+    /// If the rule has no such column.
+    #[inline]
+    pub fn get(&self, column: usize) -> Value<'a> {
+        let (arena, tables) = (self.arena, self.program.tables());
+        let column = &tables.rules[self.rule()].output.columns[column];
+        let cell = self.cells[column.cell as usize];
+        let schema = |event_type: &u32| &tables.types[*event_type as usize].schema;
+        match &column.shape {
+            ColumnShape::Value(ty) => Value::plain(arena, cell, *ty),
+            _ if !cell.present => Value::Null,
+            ColumnShape::Event { event_type } => {
+                let fields = Fields::Cells(&self.cells[column.cell as usize + 1..]);
+                Value::Event(EventView { arena, schema: schema(event_type), fields })
+            }
+            ColumnShape::List { event_type, slots } => {
+                Value::List(ListView { arena, schema: schema(event_type), slots, list: cell.word })
+            }
+        }
+    }
+
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Value<'a>> + use<'a> {
+        let row = *self;
+        (0..row.len()).map(move |column| row.get(column))
+    }
+}
+
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}: ", self.info().name, self.time)?;
+        f.debug_list().entries(self.values()).finish()
+    }
+}

@@ -1,0 +1,227 @@
+//! The sieve's loops, written once for vectors of any number of 64-bit lanes. The scalar path is the case of one lane.
+//!
+//! Each lane walks its own strip of the block. So a lane's last value is the record before, and its results shift into
+//! a mask with no work across lanes. Lanes are filled by plain loads, which measure faster than gathers.
+#![expect(unsafe_code, reason = "unchecked loads, and calls to instructions that were detected")]
+
+use super::{BLOCK_RECORDS, BLOCK_STEP, Column, Form, Isa, Sieve, Sifted};
+use crate::machine::bits;
+
+/// A vector of signed 64-bit lanes.
+///
+/// # Safety
+/// To call any method, the processor must have the implementation's instructions.
+pub trait Lanes: Copy {
+    const COUNT: usize;
+    unsafe fn splat(value: i64) -> Self;
+    /// # Safety
+    /// For each lane `i`, the eight bytes at `first + i * step` must be readable.
+    unsafe fn load(first: *const u8, step: usize) -> Self;
+    unsafe fn add(self, other: Self) -> Self;
+    unsafe fn and(self, other: Self) -> Self;
+    /// Doubles each lane, and adds one where `a > b`.
+    unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self;
+    unsafe fn double_rank(self) -> Self;
+    unsafe fn swap_bytes(self) -> Self;
+    /// Joins the lanes, each shifted left by its number times `bits`.
+    unsafe fn join(self, bits: usize) -> u64;
+}
+
+impl Lanes for i64 {
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    unsafe fn splat(value: i64) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    unsafe fn load(first: *const u8, _: usize) -> Self {
+        // SAFETY: the caller vouches for these eight bytes, and the read needs no alignment.
+        unsafe { first.cast::<i64>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        self.wrapping_add(other)
+    }
+
+    #[inline(always)]
+    unsafe fn and(self, other: Self) -> Self {
+        self & other
+    }
+
+    #[inline(always)]
+    unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
+        self.wrapping_add(self).wrapping_add((a > b).into())
+    }
+
+    #[inline(always)]
+    unsafe fn double_rank(self) -> Self {
+        crate::word::double_rank(self as u64)
+    }
+
+    #[inline(always)]
+    unsafe fn swap_bytes(self) -> Self {
+        i64::swap_bytes(self)
+    }
+
+    #[inline(always)]
+    unsafe fn join(self, _: usize) -> u64 {
+        self as u64
+    }
+}
+
+type Entry = unsafe fn(&Sieve, &[u8], usize, &mut Sifted) -> bool;
+
+/// The sieve for one instruction set. It exists only if the processor has that set.
+#[derive(Clone, Copy)]
+pub struct Routine(Entry);
+
+impl Routine {
+    pub fn detect(isa: Isa) -> Option<Self> {
+        match isa {
+            Isa::Scalar => Some(Self(sift::<i64>)),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 if is_x86_feature_detected!("avx2") => Some(Self(super::x86::sift_avx2)),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") => {
+                Some(Self(super::x86::sift_avx512))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(self, sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+        // SAFETY: `detect` found the entry's instructions.
+        unsafe { self.0(sieve, block, count, sifted) }
+    }
+}
+
+/// One column of a block, with the proof that its bytes are there.
+#[derive(Clone, Copy)]
+struct Strips<'a> {
+    /// From the column of the first record to the column of the last.
+    bytes: &'a [u8],
+    stride: usize,
+    /// Records in each lane's strip.
+    len: usize,
+}
+
+impl<'a> Strips<'a> {
+    #[inline(always)]
+    fn new<V: Lanes>(block: &'a [u8], stride: usize, count: usize, column: Column) -> Self {
+        Self { bytes: &block[column.offset..][..(count - 1) * stride + 8], stride, len: count / V::COUNT }
+    }
+
+    /// # Safety
+    /// The processor has `V`'s instructions, the strips were made for `V`, and `row < self.len`.
+    #[inline(always)]
+    unsafe fn row<V: Lanes>(self, row: usize, form: Form) -> V {
+        // SAFETY: the last lane reads record `(COUNT - 1) * len + row`, which is below `count`, and `bytes` ends with
+        // the eight bytes of record `count - 1`.
+        unsafe {
+            let words = V::load(self.bytes.as_ptr().add(row * self.stride), self.len * self.stride);
+            match form {
+                Form::Plain => words,
+                Form::Double => words.double_rank(),
+                Form::BigEndian => words.swap_bytes(),
+            }
+        }
+    }
+
+    /// A bit for each record whose value is outside the range.
+    ///
+    /// # Safety
+    /// The processor has `V`'s instructions, and the strips were made for `V`.
+    #[inline(always)]
+    unsafe fn outside<V: Lanes>(self, form: Form, (low, span): (i64, u64)) -> u64 {
+        // SAFETY: the caller's duties, and every `row` is below `len`.
+        unsafe {
+            // `value - low > span`, unsigned, is this signed comparison.
+            let (bias, end) = (V::splat(i64::MIN.wrapping_sub(low)), V::splat(span as i64 ^ i64::MIN));
+            let mut mask = V::splat(0);
+            for row in (0..self.len).rev() {
+                mask = mask.shift_in_greater(self.row::<V>(row, form).add(bias), end);
+            }
+            mask.join(self.len)
+        }
+    }
+
+    /// Whether the values, cut to the bits of `keep`, never fall, and the first isn't negative.
+    ///
+    /// # Safety
+    /// As for `outside`.
+    #[inline(always)]
+    unsafe fn is_sorted<V: Lanes>(self, form: Form, keep: i64) -> bool {
+        // SAFETY: the caller's duties. Every `row` is below `len`, which isn't zero, and the one-lane strips cover the
+        // same records.
+        unsafe {
+            let (mut before, mut falls) = (self.row::<V>(0, form).and(V::splat(keep)), V::splat(0));
+            for row in 1..self.len {
+                let value = self.row::<V>(row, form).and(V::splat(keep));
+                (before, falls) = (value, falls.shift_in_greater(before, value));
+            }
+            let whole = Self { len: self.len * V::COUNT, ..self };
+            let mut sorted = (falls.join(self.len) == 0) & (whole.row::<i64>(0, form) >= 0);
+            for lane in 1..V::COUNT {
+                sorted &= whole.row::<i64>(lane * self.len - 1, form) & keep
+                    <= whole.row::<i64>(lane * self.len, form) & keep;
+            }
+            sorted
+        }
+    }
+}
+
+/// # Safety
+/// The processor has `V`'s instructions.
+#[inline(always)]
+pub unsafe fn sift<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+    assert!((BLOCK_STEP..=BLOCK_RECORDS).contains(&count) && count.is_multiple_of(BLOCK_STEP));
+    // SAFETY: the caller's duty. A constant count lets the loops of a full block unroll.
+    unsafe {
+        match count {
+            BLOCK_RECORDS => sift_records::<V>(sieve, block, BLOCK_RECORDS, sifted),
+            _ => sift_records::<V>(sieve, block, count, sifted),
+        }
+    }
+}
+
+/// # Safety
+/// The processor has `V`'s instructions, and `count` is a multiple of its lanes, and not zero.
+#[inline(always)]
+unsafe fn sift_records<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+    if let Some((column, keep)) = sieve.time {
+        let strips = Strips::new::<V>(block, sieve.stride, count, column);
+        // SAFETY: the caller's duty, and the strips were just made for `V`.
+        let sorted = unsafe {
+            match (column.form, keep) {
+                (Form::Plain, -1) => strips.is_sorted::<V>(Form::Plain, -1),
+                (form, _) => strips.is_sorted::<V>(form, keep),
+            }
+        };
+        if !sorted {
+            return false;
+        }
+    }
+    sifted.classed = sieve.classed;
+    sifted.masks.fill(u64::MAX >> (64 - count));
+    for test in &sieve.tests {
+        let strips = Strips::new::<V>(block, sieve.stride, count, test.column);
+        let mut outside = u64::MAX;
+        for &span in &test.spans {
+            // SAFETY: as above. Each arm is a loop of its own, with no branch inside.
+            outside &= unsafe {
+                match test.column.form {
+                    Form::Plain => strips.outside::<V>(Form::Plain, span),
+                    Form::Double => strips.outside::<V>(Form::Double, span),
+                    Form::BigEndian => strips.outside::<V>(Form::BigEndian, span),
+                }
+            };
+        }
+        bits(test.needed_by).for_each(|condition| sifted.masks[condition as usize] &= !outside);
+    }
+    sifted.any = sifted.masks.iter().take(sieve.classed).fold(0, |any, mask| any | mask);
+    true
+}

@@ -1,0 +1,121 @@
+//! The lanes of AVX2 and AVX-512.
+#![expect(unsafe_code, reason = "vector instructions")]
+#![expect(unsafe_op_in_unsafe_fn, reason = "each method is one instruction or a few, under the contract of `Lanes`")]
+
+use std::arch::x86_64::*;
+
+use super::lanes::{Lanes, sift};
+use super::{Sieve, Sifted};
+
+/// # Safety
+/// The processor has AVX2.
+#[target_feature(enable = "avx2")]
+pub unsafe fn sift_avx2(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+    sift::<__m256i>(sieve, block, count, sifted)
+}
+
+/// # Safety
+/// The processor has AVX-512 F and BW.
+#[target_feature(enable = "avx512f,avx512bw")]
+pub unsafe fn sift_avx512(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+    sift::<__m512i>(sieve, block, count, sifted)
+}
+
+/// The byte shuffle that reverses each half of 16 bytes.
+const REVERSED: [i64; 2] = [0x0001_0203_0405_0607, 0x0809_0A0B_0C0D_0E0F];
+
+impl Lanes for __m256i {
+    const COUNT: usize = 4;
+
+    #[inline(always)]
+    unsafe fn splat(value: i64) -> Self {
+        _mm256_set1_epi64x(value)
+    }
+
+    #[inline(always)]
+    unsafe fn load(first: *const u8, step: usize) -> Self {
+        let lane = |lane: usize| i64::load(first.add(lane * step), 0);
+        _mm256_setr_epi64x(lane(0), lane(1), lane(2), lane(3))
+    }
+
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        _mm256_add_epi64(self, other)
+    }
+
+    #[inline(always)]
+    unsafe fn and(self, other: Self) -> Self {
+        _mm256_and_si256(self, other)
+    }
+
+    #[inline(always)]
+    unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
+        _mm256_sub_epi64(self.add(self), _mm256_cmpgt_epi64(a, b))
+    }
+
+    #[inline(always)]
+    unsafe fn double_rank(self) -> Self {
+        _mm256_xor_si256(self, _mm256_srli_epi64::<1>(_mm256_cmpgt_epi64(_mm256_setzero_si256(), self)))
+    }
+
+    #[inline(always)]
+    unsafe fn swap_bytes(self) -> Self {
+        _mm256_shuffle_epi8(self, _mm256_setr_epi64x(REVERSED[0], REVERSED[1], REVERSED[0], REVERSED[1]))
+    }
+
+    #[inline(always)]
+    unsafe fn join(self, bits: usize) -> u64 {
+        let bits = bits as i64;
+        let shifted = _mm256_sllv_epi64(self, _mm256_setr_epi64x(0, bits, 2 * bits, 3 * bits));
+        let halves = _mm_or_si128(_mm256_castsi256_si128(shifted), _mm256_extracti128_si256::<1>(shifted));
+        (_mm_cvtsi128_si64(halves) | _mm_extract_epi64::<1>(halves)) as u64
+    }
+}
+
+impl Lanes for __m512i {
+    const COUNT: usize = 8;
+
+    #[inline(always)]
+    unsafe fn splat(value: i64) -> Self {
+        _mm512_set1_epi64(value)
+    }
+
+    #[inline(always)]
+    unsafe fn load(first: *const u8, step: usize) -> Self {
+        let (low, high) = (__m256i::load(first, step), __m256i::load(first.add(4 * step), step));
+        _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high)
+    }
+
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        _mm512_add_epi64(self, other)
+    }
+
+    #[inline(always)]
+    unsafe fn and(self, other: Self) -> Self {
+        _mm512_and_si512(self, other)
+    }
+
+    #[inline(always)]
+    unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
+        let doubled = self.add(self);
+        _mm512_mask_add_epi64(doubled, _mm512_cmpgt_epi64_mask(a, b), doubled, Self::splat(1))
+    }
+
+    #[inline(always)]
+    unsafe fn double_rank(self) -> Self {
+        _mm512_xor_si512(self, _mm512_srli_epi64::<1>(_mm512_srai_epi64::<63>(self)))
+    }
+
+    #[inline(always)]
+    unsafe fn swap_bytes(self) -> Self {
+        _mm512_shuffle_epi8(self, _mm512_setr4_epi64(REVERSED[0], REVERSED[1], REVERSED[0], REVERSED[1]))
+    }
+
+    #[inline(always)]
+    unsafe fn join(self, bits: usize) -> u64 {
+        let at = |lane: i64| lane * bits as i64;
+        let shifts = _mm512_setr_epi64(0, at(1), at(2), at(3), at(4), at(5), at(6), at(7));
+        _mm512_reduce_or_epi64(_mm512_sllv_epi64(self, shifts)) as u64
+    }
+}

@@ -1,0 +1,211 @@
+//! The words that hold all state, handed out in blocks from a free list for each size.
+//!
+//! Blocks go by 32-bit word addresses, so the arena may move when it grows. Address 0 is no block.
+//! A fixed arena is touched when it is made, and never allocates again.
+
+use bytemuck::Pod;
+
+use super::Full;
+
+pub type Addr = u32;
+pub const NONE: Addr = 0;
+
+/// Up to here each size has its own list. Above, sizes round up to one of four steps between powers of two.
+const EXACT_WORDS_MAX: u32 = 64;
+const CLASSES: usize = 256;
+/// Keeps offsets within a block, and rounded sizes, clear of overflow.
+const WORDS_MAX: usize = 0xE000_0000;
+const GROWTH_WORDS: usize = 1 << 15;
+const FIRST_BLOCK: u32 = 8;
+
+/// Two addresses or counts in one word.
+#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Pair(pub u32, pub u32);
+
+pub struct Arena {
+    words: Vec<u64>,
+    words_max: usize,
+    top: u32,
+    live_words: u32,
+    free: [Addr; CLASSES],
+}
+
+#[inline(always)]
+fn class_of(words: u32) -> (usize, u32) {
+    if words <= EXACT_WORDS_MAX {
+        return (words as usize, words);
+    }
+    let shift = (words - 1).ilog2() - 2;
+    let steps = ((words - 1) >> shift) + 1;
+    ((EXACT_WORDS_MAX + (shift - 4) * 4 + steps - 4) as usize % CLASSES, steps << shift)
+}
+
+fn words_of(class: usize) -> u32 {
+    match (class as u32).checked_sub(EXACT_WORDS_MAX + 1) {
+        None => class as u32,
+        Some(above) => (5 + above % 4) << (4 + above / 4),
+    }
+}
+
+impl Arena {
+    pub fn new(bytes: usize, fixed: bool) -> Result<Self, Full> {
+        let words_max = (bytes / 8).clamp(FIRST_BLOCK as usize, WORDS_MAX);
+        let mut arena = Self { words: Vec::new(), words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
+        arena.extend_to(if fixed { words_max } else { FIRST_BLOCK as usize })?;
+        Ok(arena)
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        u64::from(self.live_words) * 8
+    }
+
+    /// The bytes that have ever been handed out: the budget that this run needed.
+    pub fn peak_bytes(&self) -> u64 {
+        u64::from(self.top) * 8
+    }
+
+    /// A block of `words` words, at least one, whose content is arbitrary.
+    #[inline(always)]
+    pub fn alloc(&mut self, words: u32) -> Result<Addr, Full> {
+        let (class, words) = class_of(words.min(WORDS_MAX as u32));
+        let mut block = self.free[class];
+        if block == NONE {
+            block = self.carve(class, words)?;
+        } else {
+            self.free[class] = self.get(block) as Addr;
+        }
+        self.live_words += words;
+        Ok(block)
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, block: Addr, words: u32) {
+        let (class, words) = class_of(words);
+        self.live_words -= words;
+        self.shelve(block, class);
+    }
+
+    #[inline(always)]
+    fn shelve(&mut self, block: Addr, class: usize) {
+        self.set(block, self.free[class].into());
+        self.free[class] = block;
+    }
+
+    fn carve(&mut self, class: usize, words: u32) -> Result<Addr, Full> {
+        let end = self.top as usize + words as usize;
+        if end > self.words.len() && (end > self.words_max || self.extend_to(end).is_err()) {
+            return self.split_larger(class, words);
+        }
+        Ok(std::mem::replace(&mut self.top, end as u32))
+    }
+
+    #[cold]
+    fn extend_to(&mut self, end: usize) -> Result<(), Full> {
+        let end = end.next_multiple_of(GROWTH_WORDS).min(self.words_max);
+        if end > self.words.capacity() {
+            let capacity = (end + end / 4).min(self.words_max);
+            self.words.try_reserve_exact(capacity - self.words.len()).map_err(|_| Full)?;
+        }
+        self.words.resize(end, 0);
+        Ok(())
+    }
+
+    /// The last resort, once no fresh words are left.
+    #[cold]
+    fn split_larger(&mut self, class: usize, words: u32) -> Result<Addr, Full> {
+        let larger = (class + 1..CLASSES).find(|&larger| self.free[larger] != NONE).ok_or(Full)?;
+        let block = self.free[larger];
+        self.free[larger] = self.get(block) as Addr;
+        let (mut rest, mut rest_words) = (block + words, words_of(larger) - words);
+        while rest_words > 0 {
+            let (class, rounded) = class_of(rest_words);
+            let class = class - usize::from(rounded > rest_words);
+            self.shelve(rest, class);
+            rest += words_of(class);
+            rest_words -= words_of(class);
+        }
+        Ok(block)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, addr: Addr) -> u64 {
+        self.words[addr as usize]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, addr: Addr, word: u64) {
+        self.words[addr as usize] = word;
+    }
+
+    #[inline(always)]
+    pub fn slice(&self, addr: Addr, words: u32) -> &[u64] {
+        &self.words[addr as usize..addr as usize + words as usize]
+    }
+
+    #[inline(always)]
+    pub fn slice_mut(&mut self, addr: Addr, words: u32) -> &mut [u64] {
+        &mut self.words[addr as usize..addr as usize + words as usize]
+    }
+
+    /// Reads the words at `addr` as a `T`, whose size is a whole number of words.
+    #[inline(always)]
+    pub fn at<T: Pod>(&self, addr: Addr) -> &T {
+        bytemuck::from_bytes(bytemuck::cast_slice(self.slice(addr, words_in::<T>())))
+    }
+
+    #[inline(always)]
+    pub fn at_mut<T: Pod>(&mut self, addr: Addr) -> &mut T {
+        bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(self.slice_mut(addr, words_in::<T>())))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words)
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.words)
+    }
+
+    /// Copies upward, word by word: blocks are mostly too short to repay a call to `memmove`.
+    #[inline(always)]
+    pub fn copy(&mut self, from: Addr, to: Addr, words: u32) {
+        for offset in 0..words {
+            self.set(to + offset, self.get(from + offset));
+        }
+    }
+
+    pub fn copy_large(&mut self, from: Addr, to: Addr, words: u32) {
+        self.words.copy_within(from as usize..from as usize + words as usize, to as usize);
+    }
+}
+
+pub const fn words_in<T>() -> u32 {
+    (size_of::<T>() / 8) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_round_up_by_less_than_a_quarter() {
+        for words in (1..5000).chain([1 << 20, (1 << 20) + 1, WORDS_MAX as u32]) {
+            let (class, rounded) = class_of(words);
+            assert_eq!(words_of(class), rounded);
+            assert!(words <= rounded && rounded - words <= words / 4);
+            assert!(class == 1 || words_of(class - 1) < words);
+        }
+    }
+
+    #[test]
+    fn a_full_arena_splits_a_freed_block_and_loses_no_word() {
+        let mut arena = Arena::new(8 * (1024 + FIRST_BLOCK as usize), true).unwrap();
+        let large = arena.alloc(1024).unwrap();
+        assert_eq!(arena.alloc(1), Err(Full));
+        arena.free(large, 1024);
+        let mut words: Vec<Addr> = std::iter::from_fn(|| arena.alloc(1).ok()).collect();
+        words.sort_unstable();
+        assert_eq!(words, (large..large + 1024).collect::<Vec<_>>());
+    }
+}

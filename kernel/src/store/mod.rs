@@ -1,0 +1,11 @@
+//! The data structures that all state is built from. They know nothing of rules.
+
+pub mod agenda;
+pub mod arena;
+pub mod heap;
+pub mod keys;
+pub mod scratch;
+
+/// The memory budget has no room for what was asked. Nothing was changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;

@@ -1,0 +1,132 @@
+//! The flat tables that the compiler writes and the kernel runs. They are not a stable interface: an image embeds its
+//! source, so that any later version can open it by compiling again.
+//!
+//! A [`Rule`] numbers its nodes, sites and slots by itself, so its state depends on no other rule. Only the
+//! [`Network`]s and the registers are shared, and they hold no state.
+
+mod code;
+mod network;
+mod pattern;
+mod recognize;
+
+pub use code::*;
+pub use network::*;
+pub use pattern::*;
+pub use recognize::*;
+
+pub use crate::calendar::{Cron, Zone};
+use crate::schema::{Schema, Type};
+
+/// Declares table types, which all go into the image.
+macro_rules! table {
+    ($($item:item)*) => {
+        $(#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, Clone, Debug, PartialEq)] $item)*
+    };
+}
+pub(crate) use table;
+
+table! {
+    #[derive(Default)]
+    pub struct Tables {
+        #[rkyv(with = rkyv::with::Skip)]
+        pub origin: Origin,
+        pub types: Vec<EventTable>,
+        pub rules: Vec<Rule>,
+        /// The first values of the registers from [`FIRST_GLOBAL`] on: constants, variables and temporaries.
+        pub globals: Vec<Global>,
+        pub zones: Vec<Zone>,
+        /// How many key spaces the probes and waits name.
+        pub spaces: u32,
+    }
+
+    /// All that the compiler was given.
+    #[derive(Default)]
+    pub struct Origin {
+        pub source: String,
+        pub zone: Option<String>,
+        pub schemas: Vec<Schema>,
+    }
+
+    pub enum Global {
+        Null,
+        Word(u64),
+        LongText(String),
+    }
+
+    pub struct EventTable {
+        pub schema: Schema,
+        pub inserted: bool,
+        pub network: Network,
+    }
+
+    pub struct Rule {
+        pub name: String,
+        pub never: bool,
+        pub body: Body,
+        pub sites: Vec<Site>,
+        pub nodes: Vec<Node>,
+        pub env: EnvShape,
+        pub output: Output,
+    }
+
+    pub enum Body {
+        /// Each event that passes the filter gives a row, read straight from the event.
+        Stream,
+        Pattern(PatternBody),
+        Recognize(Box<Recognizer>),
+    }
+
+    /// The captured values of a partial match.
+    ///
+    /// A slot is the offset of its word. Each 64th word is no slot, and has a bit for each of the next 63, set where
+    /// the slot isn't null. So zeroed memory is all nulls, and the first words of an environment are one as well.
+    #[derive(Default)]
+    pub struct EnvShape {
+        pub words: u32,
+        /// The slots of text and lists, which may hold counted references. In ascending order.
+        pub counted: Vec<u32>,
+    }
+
+    /// What a match turns into.
+    pub struct Output {
+        /// The `where` clause.
+        pub test: Option<Operand>,
+        pub cells: Vec<Typed>,
+        pub columns: Vec<OutputColumn>,
+        /// Whether rows go to the sink.
+        pub prints: bool,
+        pub effect: Effect,
+    }
+
+    pub struct OutputColumn {
+        pub name: String,
+        pub cell: u32,
+        pub shape: ColumnShape,
+    }
+
+    pub enum ColumnShape {
+        Value(Type),
+        /// The column's cell is null where there is no event. The fields' cells follow it.
+        Event { event_type: u32 },
+        /// The column's cell is a list, whose elements keep the type's fields in these slots.
+        List { event_type: u32, slots: Vec<u32> },
+    }
+
+    pub enum Effect {
+        None,
+        /// The cells are the fields of a new event.
+        Insert { event_type: u32 },
+        /// Each cell is stored in one of these registers, before the next cell is worked out.
+        Assign { variables: Vec<Reg> },
+    }
+}
+
+/// The word of an environment that says at which step its match began.
+pub const BIRTH: u32 = 1;
+/// The words of an environment with no slots.
+pub const ENV_HEADER_WORDS: u32 = 2;
+
+/// Whether this word of an environment holds presence bits.
+pub const fn is_presence_word(offset: u32) -> bool {
+    offset.is_multiple_of(64)
+}
