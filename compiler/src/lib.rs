@@ -1,8 +1,82 @@
-//! EPL text to tables for the kernel.
+//! Compiles event patterns, written in Esper's EPL, into tables for `followby-kernel`.
+//!
+//! ```
+//! let compiled = followby_compiler::compile(
+//!     "create schema Tick(sym string, price double);
+//!      @name('jump') select b.sym as sym from pattern [
+//!        every a=Tick -> b=Tick(sym = a.sym, price > a.price * 1.1) where timer:within(1 sec)];",
+//! )?;
+//! assert_eq!(compiled.program.rules()[0].name, "jump");
+//! # Ok::<(), followby_compiler::Diagnostics>(())
+//! ```
+//!
+//! The passes are `syntax`, `check`, `plan` and `emit`. None knows of files, formats or run-time state.
 
+mod check;
 mod cron;
 mod diagnostic;
+mod emit;
+mod explain;
 mod lint;
+mod plan;
+mod rule;
 mod syntax;
+mod term;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
+use followby_kernel::tables::{Origin, Tables};
+use followby_kernel::{ImageError, Program, Schema};
+
+/// Compiles with the default options.
+pub fn compile(source: &str) -> Result<Compiled, Diagnostics> {
+    Compiler::new().compile(source)
+}
+
+/// The options of a compilation.
+#[derive(Clone, Debug, Default)]
+pub struct Compiler {
+    schemas: Vec<Schema>,
+    zone: Option<String>,
+}
+
+/// A program, and what the compiler has to say of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    pub program: Program,
+    pub warnings: Diagnostics,
+}
+
+impl Compiler {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The options that an image of any version was compiled with, and its source.
+    pub fn of_image(image: &[u8]) -> Result<(Self, String), ImageError> {
+        let Origin { source, zone, schemas } = followby_kernel::image::origin(image)?;
+        Ok((Self { schemas, zone }, source))
+    }
+
+    /// Offers an event type, which rules may use with no `create schema`. One that they declare takes its place.
+    pub fn schema(mut self, schema: Schema) -> Self {
+        self.schemas.push(schema);
+        self
+    }
+
+    /// The time zone of a `timer:at` that names none. By default, UTC.
+    pub fn zone(self, zone: &str) -> Self {
+        Self { zone: Some(zone.to_owned()), ..self }
+    }
+
+    pub fn compile(&self, source: &str) -> Result<Compiled, Diagnostics> {
+        let statements = syntax::parse(source)?;
+        let (mut terms, mut registers) = (term::Terms::default(), emit::Registers::default());
+        let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone());
+        let rules = check::rules(source, &statements, &mut terms, &mut catalog, &mut registers)?;
+        let warnings = lint::warnings(source, &statements, &catalog.types).into();
+        let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
+        let tables = Tables { origin, ..emit::tables(&rules, terms, catalog, registers) };
+        Ok(Compiled { program: Program::from_tables(tables), warnings })
+    }
+}

@@ -23,4 +23,5 @@ mod timer;
 
 pub(crate) use lexer::find;
 pub(crate) use mistakes::{after, before};
+pub(crate) use parser::is_plain_name;
 pub(crate) use statement::parse;

@@ -251,3 +251,10 @@ impl<'a> Parser<'a> {
             .help("each bracket is a level, and so is each link of a chain such as `a + b + c`"))
     }
 }
+
+/// Whether a name can be written with no backticks.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && !RESERVED.iter().any(|word| word.eq_ignore_ascii_case(name))
+}

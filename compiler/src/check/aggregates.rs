@@ -1,0 +1,204 @@
+//! What runs over a list: its methods, and the aggregates of `measures`. Each becomes a fold.
+
+use followby_kernel::tables::OpKind;
+
+use super::expr::describe;
+use super::functions::expect_arguments;
+use super::names::{Clause, Meaning, suggest};
+use super::{Checked, Checker};
+use crate::diagnostic::Diagnostic;
+use crate::syntax::ast::{Expr, ExprKind, Name, Span};
+use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TEXT, TagId, Term, Ty};
+
+const METHODS: [&str; 9] = ["countOf", "sumOf", "average", "min", "max", "firstOf", "lastOf", "anyOf", "allOf"];
+
+/// All skip nulls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aggregate {
+    Count,
+    Sum,
+    Average,
+    Min,
+    Max,
+    First,
+    Last,
+}
+
+impl Aggregate {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "count" => Self::Count,
+            "sum" => Self::Sum,
+            "avg" => Self::Average,
+            "min" => Self::Min,
+            "max" => Self::Max,
+            "first" => Self::First,
+            "last" => Self::Last,
+            _ => return None,
+        })
+    }
+}
+
+/// A list, and the local that stands for each of its elements in turn.
+#[derive(Clone, Copy)]
+struct Over {
+    list: Term,
+    element: Term,
+}
+
+impl Checker<'_> {
+    fn fold(&mut self, over: Over, first: Term, next: impl FnOnce(&mut Self, Term) -> Term) -> Term {
+        let ty = self.terms.ty(first);
+        let result = self.terms.local(ty);
+        let next = next(self, result);
+        self.terms.add(Kind::Fold { list: over.list, element: over.element, result, first, next }, ty)
+    }
+
+    fn count_where(&mut self, over: Over, test: Term, ty: Ty) -> Term {
+        let (zero, passes) = (self.terms.whole(0, ty), self.terms.or_false(test));
+        self.fold(over, zero, |checker, count| checker.terms.op(OpKind::Add, count, passes, ty))
+    }
+
+    fn summarise(&mut self, aggregate: Aggregate, over: Over, value: Term, span: Span) -> Checked<Term> {
+        let ty = self.terms.ty(value);
+        let allowed: &[Ty] = match aggregate {
+            Aggregate::Sum | Aggregate::Average => &[INT, LONG, DOUBLE],
+            Aggregate::Min | Aggregate::Max => &[INT, LONG, DOUBLE, TEXT],
+            _ => &[],
+        };
+        if !allowed.is_empty() && !allowed.contains(&ty) {
+            return Err(Diagnostic::error("a number is needed here", span).label(format!("this is {}", describe(ty))));
+        }
+        match aggregate {
+            Aggregate::Count => {
+                let present = self.terms.is_present(value);
+                return Ok(self.count_where(over, present, LONG));
+            }
+            Aggregate::Average => {
+                let value = self.terms.widen(value, DOUBLE);
+                let (sum, count) = (
+                    self.summarise(Aggregate::Sum, over, value, span)?,
+                    self.summarise(Aggregate::Count, over, value, span)?,
+                );
+                let count = self.terms.widen(count, DOUBLE);
+                return Ok(self.terms.op(OpKind::DivideDouble, sum, count, DOUBLE));
+            }
+            _ => {}
+        }
+        let none = self.terms.null(ty);
+        Ok(self.fold(over, none, |checker, so_far| {
+            let both = match aggregate {
+                Aggregate::Sum => checker.arithmetic([OpKind::Add, OpKind::AddDouble], so_far, value),
+                Aggregate::Min | Aggregate::Max => {
+                    let (low, high) = if aggregate == Aggregate::Min { (value, so_far) } else { (so_far, value) };
+                    let is_beyond = checker.less(low, high, false);
+                    checker.terms.choose(is_beyond, value, so_far)
+                }
+                Aggregate::Last => value,
+                _ => so_far,
+            };
+            checker.terms.chain(OpKind::Coalesce, vec![both, so_far, value], ty)
+        }))
+    }
+
+    /// `sum(B.qty)` and the like, in `measures`.
+    pub(super) fn aggregate(&mut self, aggregate: Aggregate, name: &Name, args: &[Expr], span: Span) -> Checked<Term> {
+        match self.scope.clause {
+            Clause::Measures => {}
+            Clause::Other => {
+                return Err(Diagnostic::unsupported(&format!("the aggregate `{}` over a stream", name.text), span));
+            }
+            _ => {
+                return Err(Diagnostic::error("an aggregate can't stand here", span)
+                    .help("the methods of lists can, as in `B.sumOf(b => b.qty)`"));
+            }
+        }
+        let [argument] = expect_arguments(name, args, span)?;
+        let element = self.terms.local(Ty::Element);
+        self.scope.clause = Clause::Aggregate { element, over: None };
+        let value = if matches!(argument.kind, ExprKind::Star) { None } else { Some(self.value(argument)?) };
+        match (std::mem::replace(&mut self.scope.clause, Clause::Measures), value) {
+            (Clause::Aggregate { over: Some((_, list)), .. }, Some(value)) => {
+                self.summarise(aggregate, Over { list, element }, value, argument.span)
+            }
+            _ => Err(Diagnostic::error(
+                format!("`{}` needs a field of a variable that repeats", name.text),
+                argument.span,
+            )
+            .help("with `pattern (A B+)`, write `count(B.id)` or `sum(B.qty)`")),
+        }
+    }
+
+    /// Checks a method's `x => body`.
+    fn lambda(&mut self, tag: TagId, over: Over, lambda: &Expr, is_test: bool) -> Checked<Term> {
+        let ExprKind::Lambda { parameter, body } = &lambda.kind else {
+            return Err(Diagnostic::error("a lambda is needed here", lambda.span)
+                .help("write `x => x.field`, where `x` is each event in turn"));
+        };
+        self.scope.named.push((parameter.text.clone(), Meaning::Event(self.element_of(tag, over.element))));
+        let body = if is_test { self.test(body) } else { self.value(body) };
+        self.scope.named.pop();
+        body
+    }
+
+    pub(super) fn list_method(
+        &mut self,
+        tag: TagId,
+        list: Term,
+        name: &Name,
+        args: &[Expr],
+        span: Span,
+    ) -> Checked<Meaning> {
+        let Some(method) = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(&name.text)) else {
+            return Err(suggest(
+                Diagnostic::unsupported(&format!("the list method `{}`", name.text), name.span),
+                name,
+                METHODS,
+            ));
+        };
+        let len = self.terms.unary(OpKind::ListLen, list, INT);
+        if args.is_empty() && matches!(method, "countOf" | "firstOf" | "lastOf") {
+            let (zero, one) = (self.terms.whole(0, INT), self.terms.whole(1, INT));
+            let index = if method == "firstOf" { zero } else { self.terms.op(OpKind::Subtract, len, one, INT) };
+            let element = self.terms.op(OpKind::ListItem, list, index, Ty::Element);
+            return Ok(if method == "countOf" {
+                Meaning::Value(len)
+            } else {
+                Meaning::Event(self.element_of(tag, element))
+            });
+        }
+        let [lambda] = expect_arguments(name, args, span)?;
+        let over = Over { list, element: self.terms.local(Ty::Element) };
+        let summaries = [
+            ("sumOf", Aggregate::Sum),
+            ("average", Aggregate::Average),
+            ("min", Aggregate::Min),
+            ("max", Aggregate::Max),
+        ];
+        if let Some((_, aggregate)) = summaries.into_iter().find(|(known, _)| *known == method) {
+            let value = self.lambda(tag, over, lambda, false)?;
+            return self.summarise(aggregate, over, value, lambda.span).map(Meaning::Value);
+        }
+        let test = self.lambda(tag, over, lambda, true)?;
+        if matches!(method, "firstOf" | "lastOf") {
+            let none = self.terms.null(Ty::Element);
+            let passing = self.terms.choose(test, over.element, none);
+            let element = self.summarise(
+                if method == "firstOf" { Aggregate::First } else { Aggregate::Last },
+                over,
+                passing,
+                span,
+            )?;
+            return Ok(Meaning::Event(self.element_of(tag, element)));
+        }
+        // As in Esper, an empty list is null, and so is all that is asked of it.
+        let count = self.count_where(over, test, INT);
+        let count = self.terms.op(OpKind::Min, count, len, INT);
+        let zero = self.terms.whole(0, INT);
+        Ok(Meaning::Value(match method {
+            "anyOf" => self.terms.op(OpKind::Less, zero, count, BOOL),
+            "allOf" => self.terms.op(OpKind::Equal, count, len, BOOL),
+            _ => count,
+        }))
+    }
+}

@@ -1,0 +1,148 @@
+//! What statements declare for later ones: event types and variables. Also the time zones in use.
+
+use std::collections::{HashMap, HashSet};
+
+use followby_kernel::limits::FIELDS_MAX;
+use followby_kernel::tables::{Reg, Zone};
+use followby_kernel::{Schema, Type};
+
+use super::{Checked, Checker};
+use crate::cron;
+use crate::diagnostic::{Diagnostic, closest};
+use crate::syntax::ast::{Expr, Name, Span};
+use crate::term::{Kind, Term, Terms, Ty};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub types: Vec<Schema>,
+    pub zones: Vec<Zone>,
+    /// Types that exist without a declaration. Each joins `types` when a rule first names it.
+    offered: Vec<Schema>,
+    type_ids: HashMap<String, u32>,
+    variables: HashMap<String, Term>,
+    default_zone: Option<String>,
+    zone_ids: HashMap<String, u32>,
+}
+
+impl Catalog {
+    pub fn new(offered: Vec<Schema>, default_zone: Option<String>) -> Self {
+        Self { offered, default_zone, ..Self::default() }
+    }
+
+    pub(super) fn schema(&self, event_type: u32) -> &Schema {
+        &self.types[event_type as usize]
+    }
+
+    pub(super) fn add_type(&mut self, schema: Schema) -> u32 {
+        self.type_ids.insert(schema.name.clone(), self.types.len() as u32);
+        self.types.push(schema);
+        self.types.len() as u32 - 1
+    }
+
+    pub(super) fn find_type(&mut self, name: &str) -> Option<u32> {
+        self.type_ids.get(name).copied().or_else(|| {
+            let offered =
+                self.offered.iter().find(|schema| schema.name == name && schema.fields.len() <= FIELDS_MAX)?;
+            Some(self.add_type(offered.clone()))
+        })
+    }
+
+    pub(super) fn event_type(&mut self, name: &Name) -> Checked<u32> {
+        self.find_type(&name.text).ok_or_else(|| {
+            let error = Diagnostic::error(format!("there is no event type `{}`", name.text), name.span);
+            match closest(&name.text, self.types.iter().chain(&self.offered).map(|schema| schema.name.as_str())) {
+                Some(near) => {
+                    error.label(format!("did you mean `{near}`?")).fix(name.span, super::names::spelling(near))
+                }
+                None => error
+                    .help(format!("declare it before this statement: `create schema {}(id long, ...);`", name.text)),
+            }
+        })
+    }
+
+    pub(super) fn declare_type(&mut self, name: &Name, fields: &[(Name, Type)]) -> Checked<u32> {
+        let schema = Schema::new(&name.text, fields.iter().map(|(name, ty)| (&name.text, *ty)));
+        if let Some(&known) = self.type_ids.get(&name.text) {
+            if *self.schema(known) == schema {
+                return Ok(known);
+            }
+            let error = Diagnostic::error(
+                format!("the event type `{}` already exists, with other fields", name.text),
+                name.span,
+            );
+            return Err(error.help("declare each type once, before the statements that use it"));
+        }
+        if fields.len() > FIELDS_MAX {
+            return Err(Diagnostic::error(
+                format!("`{}` has more fields than the limit of {FIELDS_MAX}", name.text),
+                name.span,
+            ));
+        }
+        // A type with a repeated field still exists, or every use of it would be another error.
+        let (id, mut seen) = (self.add_type(schema), HashSet::new());
+        match fields.iter().find(|(field, _)| !seen.insert(&field.text)) {
+            Some((field, _)) => {
+                Err(Diagnostic::error(format!("`{}` has two fields named `{}`", name.text, field.text), field.span))
+            }
+            None => Ok(id),
+        }
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Option<Term> {
+        self.variables.get(name).copied()
+    }
+
+    pub(super) fn variable_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.variables.keys().map(String::as_str).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub(super) fn assignable(&self, name: &Name, terms: &Terms) -> Checked<(Reg, Type)> {
+        let Some(term) = self.variable(&name.text) else {
+            let error = Diagnostic::error(format!("there is no variable `{}`", name.text), name.span);
+            return Err(super::names::suggest(error, name, self.variable_names()));
+        };
+        match (terms.kind(term), terms.ty(term)) {
+            (Kind::Register(reg), Ty::Value(ty)) => Ok((*reg, ty)),
+            _ => Err(Diagnostic::error(format!("the variable `{}` is constant", name.text), name.span)
+                .help("take `constant` out of its declaration")),
+        }
+    }
+
+    /// The zone that a rule names, or else the default.
+    pub(super) fn zone(&mut self, named: Option<(String, Span)>, rule: Span) -> Checked<u32> {
+        let (name, span) =
+            named.unwrap_or_else(|| (self.default_zone.clone().unwrap_or_else(|| "UTC".to_owned()), rule));
+        if !self.zone_ids.contains_key(&name) {
+            self.zones.push(cron::zone(&name).map_err(|cause| Diagnostic::error(cause, span))?);
+            self.zone_ids.insert(name.clone(), self.zones.len() as u32 - 1);
+        }
+        Ok(self.zone_ids[&name])
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn declare_variable(
+        &mut self,
+        name: &Name,
+        ty: Type,
+        constant: bool,
+        value: Option<&Expr>,
+    ) -> Checked<()> {
+        let ty = Ty::Value(ty);
+        let mut term = self.terms.null(ty);
+        if let Some(value) = value {
+            term = self.constant(value, "the first value of a variable")?;
+            term = self.assigned(term, ty, &format!("the variable `{}`", name.text), value.span)?;
+        }
+        if !constant {
+            let reg = self.registers.variable(self.terms, term);
+            term = self.terms.add(Kind::Register(reg), ty);
+        }
+        match self.catalog.variables.insert(name.text.clone(), term) {
+            Some(_) => Err(Diagnostic::error(format!("the variable `{}` is declared twice", name.text), name.span)),
+            None => Ok(()),
+        }
+    }
+}

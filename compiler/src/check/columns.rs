@@ -1,0 +1,170 @@
+//! The `select` list, and `insert into`.
+
+use std::collections::HashSet;
+
+use followby_kernel::limits::FIELDS_MAX;
+use followby_kernel::tables::Effect;
+use followby_kernel::{Schema, Type};
+
+use super::names::{Event, Holder, Meaning, suggest};
+use super::{Checked, Checker};
+use crate::diagnostic::Diagnostic;
+use crate::rule::Column;
+use crate::syntax::ast::{Expr, ExprKind, InsertInto, Name, Select, SelectItem, Span};
+use crate::term::{Term, Ty};
+
+/// A column's name, with the place to blame for it, and its meaning.
+type Selected = (Name, Meaning);
+
+/// The name that Esper gives a column with no `as`: its text, with spaces only between words.
+fn name_from_text(text: &str) -> String {
+    let is_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '"' | '\'' | '`');
+    let (mut name, mut quote, mut spaced) = (String::new(), None, false);
+    for letter in text.chars() {
+        match (quote, letter) {
+            (None, _) if letter.is_whitespace() => spaced = true,
+            _ => {
+                if std::mem::take(&mut spaced) && is_word(letter) && name.ends_with(is_word) {
+                    name.push(' ');
+                }
+                let is_quote = quote == Some(letter) || quote.is_none() && matches!(letter, '"' | '\'' | '`');
+                quote = if is_quote { quote.xor(Some(letter)) } else { quote };
+                match letter {
+                    '`' if is_quote => {}
+                    '\'' if is_quote => name.push('"'),
+                    _ => name.push(letter),
+                }
+            }
+        }
+    }
+    if name.eq_ignore_ascii_case("current_timestamp") { "current_timestamp()".to_owned() } else { name }
+}
+
+impl Checker<'_> {
+    pub(super) fn select(&mut self, select: &Select) -> Checked<(Vec<(String, Column)>, Effect)> {
+        let mut selected: Vec<Selected> = Vec::new();
+        for item in &select.items {
+            self.select_item(item, &mut selected)?;
+            if let Some((name, _)) = selected.get(FIELDS_MAX) {
+                return Err(Diagnostic::error(
+                    format!("there are more columns than the limit of {FIELDS_MAX}"),
+                    name.span,
+                ));
+            }
+        }
+        if let Some(InsertInto { stream, columns }) =
+            select.insert_into.as_ref().filter(|insert| !insert.columns.is_empty())
+        {
+            if columns.len() != selected.len() {
+                let counts =
+                    format!("`insert into` names {} columns, and the `select` has {}", columns.len(), selected.len());
+                return Err(Diagnostic::error(counts, stream.span));
+            }
+            selected.iter_mut().zip(columns).for_each(|(column, name)| column.0 = name.clone());
+        }
+        let mut seen = HashSet::from(["@rule", "@time"]);
+        if let Some((name, _)) = selected.iter().find(|(name, _)| !seen.insert(&name.text)) {
+            return Err(Diagnostic::error(format!("a row already has a column `{}`", name.text), name.span)
+                .help("give this one another name with `as`"));
+        }
+        match &select.insert_into {
+            Some(insert) => self.insert(&insert.stream, &selected),
+            None => Ok((
+                selected.into_iter().map(|(name, meaning)| (name.text, self.column(meaning))).collect(),
+                Effect::None,
+            )),
+        }
+    }
+
+    fn select_item(&mut self, item: &SelectItem, selected: &mut Vec<Selected>) -> Checked<()> {
+        match item {
+            SelectItem::All(span) => selected.extend(self.everything(*span)),
+            SelectItem::AllOf { tag, .. } if self.scope.pattern_alias.as_ref() == Some(&tag.text) => {
+                selected.extend(self.everything(tag.span))
+            }
+            SelectItem::AllOf { tag, alias } => {
+                match (self.base(&Expr { kind: ExprKind::Name(tag.clone()), span: tag.span })?, alias) {
+                    (meaning @ Meaning::Event(_), Some(alias)) => selected.push((alias.clone(), meaning)),
+                    (Meaning::Event(event), None) => selected.extend(self.all_fields(event, tag.span)),
+                    _ => return Err(Diagnostic::error(format!("`{}` is not an event", tag.text), tag.span)),
+                }
+            }
+            SelectItem::Column { value, alias } => {
+                let name = alias
+                    .clone()
+                    .unwrap_or_else(|| Name { text: name_from_text(value.span.text(self.source)), span: value.span });
+                selected.push((name, self.meaning(value)?));
+            }
+        }
+        Ok(())
+    }
+
+    fn all_fields(&mut self, event: Event, span: Span) -> Vec<Selected> {
+        let values = self.fields(event);
+        let names =
+            self.catalog.schema(event.event_type).fields.iter().map(|field| Name { text: field.name.clone(), span });
+        names.zip(values.into_iter().map(Meaning::Value)).collect()
+    }
+
+    /// `*`: a stream's fields, the measures, or a pattern's tags with the lists last.
+    fn everything(&mut self, span: Span) -> Vec<Selected> {
+        if let Some((event_type, _)) = self.scope.event {
+            return self.all_fields(Event { event_type, holder: Holder::Current }, span);
+        }
+        let mut tags: Vec<(String, Meaning)> = (0..self.scope.tags.len())
+            .filter_map(|tag| Some((self.scope.tags[tag].name.clone(), self.tag_meaning(tag as u32)?)))
+            .collect();
+        tags.sort_by_key(|(_, meaning)| matches!(meaning, Meaning::List { .. }));
+        self.scope.named.iter().cloned().chain(tags).map(|(text, meaning)| (Name { text, span }, meaning)).collect()
+    }
+
+    /// A bare null is a column of text.
+    fn type_of(&self, term: Term) -> Type {
+        if let Ty::Value(ty) = self.terms.ty(term) { ty } else { Type::Text }
+    }
+
+    fn column(&mut self, meaning: Meaning) -> Column {
+        match meaning {
+            Meaning::Value(term) => Column::Value(term, self.type_of(term)),
+            Meaning::Event(event) => Column::Event {
+                event_type: event.event_type,
+                present: self.presence(meaning),
+                fields: self.fields(event),
+            },
+            Meaning::List { tag, list } => {
+                let event = Event { event_type: self.scope.tags[tag as usize].event_type, holder: Holder::Current };
+                Column::List { tag, list, fields: self.fields(event) }
+            }
+        }
+    }
+
+    /// The row of an `insert into` is the new event: all the stream's fields, with nulls for those not selected.
+    fn insert(&mut self, stream: &Name, selected: &[Selected]) -> Checked<(Vec<(String, Column)>, Effect)> {
+        let value = |(name, meaning): &Selected| match meaning {
+            Meaning::Value(term) => Ok(*term),
+            _ => Err(Diagnostic::unsupported("inserting a whole event or a list as a field", name.span)
+                .help("select the fields that you need")),
+        };
+        let values = selected.iter().map(value).collect::<Checked<Vec<Term>>>()?;
+        let event_type = self.catalog.find_type(&stream.text).unwrap_or_else(|| {
+            let fields = selected.iter().zip(&values).map(|((name, _), term)| (&name.text, self.type_of(*term)));
+            self.catalog.add_type(Schema::new(&stream.text, fields.collect::<Vec<_>>()))
+        });
+        let schema = self.catalog.schema(event_type).clone();
+        let mut columns: Vec<_> = schema
+            .fields
+            .iter()
+            .map(|field| (field.name.clone(), Column::Value(self.terms.null(Ty::Value(field.ty)), field.ty)))
+            .collect();
+        for ((name, _), term) in selected.iter().zip(values) {
+            let Some(field) = schema.field(&name.text) else {
+                let error = Diagnostic::error(format!("`{}` has no field `{}`", schema.name, name.text), name.span);
+                return Err(suggest(error, name, schema.fields.iter().map(|field| field.name.as_str())));
+            };
+            let ty = schema.fields[field].ty;
+            let target = format!("the field `{}` of `{}`", name.text, schema.name);
+            columns[field].1 = Column::Value(self.assigned(term, Ty::Value(ty), &target, name.span)?, ty);
+        }
+        Ok((columns, Effect::Insert { event_type }))
+    }
+}

@@ -1,0 +1,129 @@
+//! Terms to register code. A term that is used twice is worked out once.
+
+use std::collections::HashMap;
+
+use followby_kernel::tables::{Op, OpKind, Operand, Reg, Typed};
+
+use super::Emitter;
+use crate::term::{Kind, Term};
+
+#[derive(Default)]
+struct Code {
+    /// The type of the current event, whose fields the code may read.
+    event_type: Option<u32>,
+    ops: Vec<Op>,
+    temporaries: usize,
+    known: HashMap<Term, Reg>,
+    /// The keys of `known`, in the order that they came.
+    learned: Vec<Term>,
+}
+
+impl Code {
+    fn push(&mut self, kind: OpKind, to: Reg, a: Reg, b: Reg) -> Reg {
+        self.ops.push(Op { kind, to, a, b });
+        to
+    }
+
+    fn learn(&mut self, term: Term, reg: Reg) -> Reg {
+        self.known.insert(term, reg);
+        self.learned.push(term);
+        reg
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn operand(&mut self, term: Term, event_type: Option<u32>) -> Operand {
+        let mut code = Code { event_type, ..Code::default() };
+        let result = self.reg(term, &mut code);
+        match code.ops[..] {
+            [] => Operand::Reg(result),
+            [Op { kind: OpKind::Slot, a: slot, .. }] => Operand::Slot(slot),
+            _ => Operand::Code { ops: code.ops.into(), result },
+        }
+    }
+
+    pub(super) fn typed(&mut self, term: Term, event_type: Option<u32>) -> Typed {
+        Typed { value: self.operand(term, event_type), counted: self.terms.is_counted(term) }
+    }
+
+    fn temporary(&mut self, code: &mut Code) -> Reg {
+        code.temporaries += 1;
+        self.registers.temporary(code.temporaries - 1)
+    }
+
+    fn compute(&mut self, kind: OpKind, a: Reg, b: Reg, code: &mut Code) -> Reg {
+        let to = self.temporary(code);
+        code.push(kind, to, a, b)
+    }
+
+    fn reg(&mut self, term: Term, code: &mut Code) -> Reg {
+        if let Some(&reg) = code.known.get(&term) {
+            return reg;
+        }
+        let reg = match self.terms.kind(term).clone() {
+            Kind::Null | Kind::Word(_) | Kind::LongText(_) | Kind::Local(_) => {
+                self.registers.constant(self.terms, term)
+            }
+            Kind::Field(field) => {
+                code.event_type.into_iter().for_each(|event_type| self.networks.read(event_type, field));
+                field
+            }
+            Kind::Register(reg) => reg,
+            Kind::Reading(kind) => self.compute(kind, 0, 0, code),
+            Kind::Tagged { tag, value } => {
+                let slot = self.slots.value(tag, value, self.terms);
+                self.compute(OpKind::Slot, slot, 0, code)
+            }
+            Kind::List { tag, depth } => {
+                let slot = self.slots.list(tag, depth);
+                self.compute(OpKind::Slot, slot, 0, code)
+            }
+            Kind::Item { tag, element, value } => {
+                let (element, slot) = (self.reg(element, code), self.slots.item(tag, value, self.terms));
+                self.compute(OpKind::ItemSlot, element, slot, code)
+            }
+            Kind::Op(kind, a, b) => {
+                let (a, b) = (self.reg(a, code), self.reg(b, code));
+                self.compute(kind, a, b, code)
+            }
+            Kind::Chain(kind, terms) => self.chain(kind, &terms, code),
+            Kind::Choose { arms, otherwise } => self.choose(&arms, otherwise, code),
+            Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
+        };
+        code.learn(term, reg)
+    }
+
+    fn chain(&mut self, kind: OpKind, terms: &[Term], code: &mut Code) -> Reg {
+        let (first, to) = (self.reg(terms[0], code), self.temporary(code));
+        terms[1..].iter().fold(first, |so_far, &term| {
+            let next = self.reg(term, code);
+            code.push(kind, to, so_far, next)
+        })
+    }
+
+    /// Every op is total, so all arms are worked out, with no branch, and the first true one is copied last.
+    fn choose(&mut self, arms: &[[Term; 2]], otherwise: Term, code: &mut Code) -> Reg {
+        let otherwise = self.reg(otherwise, code);
+        let to = self.compute(OpKind::Copy, otherwise, otherwise, code);
+        for &[test, value] in arms.iter().rev() {
+            let (test, value) = (self.reg(test, code), self.reg(value, code));
+            code.push(OpKind::CopyIf, to, value, test);
+        }
+        to
+    }
+
+    fn fold(&mut self, [list, element, result, first, next]: [Term; 5], code: &mut Code) -> Reg {
+        let (list, first) = (self.reg(list, code), self.reg(first, code));
+        let to = self.compute(OpKind::Copy, first, first, code);
+        let (header, learned) = (code.ops.len(), code.learned.len());
+        let element_reg = self.compute(OpKind::ForEach, list, 0, code);
+        code.learn(element, element_reg);
+        code.learn(result, to);
+        let next = self.reg(next, code);
+        code.push(OpKind::Copy, to, next, next);
+        code.ops[header].b = (code.ops.len() - header - 1) as u32;
+        // The body may not run at all, so nothing after it can use its values.
+        code.learned.split_off(learned).iter().for_each(|term| _ = code.known.remove(term));
+        to
+    }
+}

@@ -1,0 +1,119 @@
+//! From checked rules to the kernel's tables.
+
+mod code;
+mod index;
+mod network;
+mod packed;
+mod pattern;
+mod recognize;
+mod registers;
+mod slots;
+
+use followby_kernel::tables::{self, Body, ColumnShape, Effect, Output, OutputColumn, Tables};
+use network::Networks;
+pub use registers::Registers;
+use slots::Slots;
+
+use crate::check::Catalog;
+use crate::rule::{Column, Rule, Source};
+use crate::term::Terms;
+
+/// Writes one rule's tables.
+struct Emitter<'a> {
+    terms: &'a mut Terms,
+    registers: &'a mut Registers,
+    networks: &'a mut Networks,
+    rule: &'a Rule,
+    id: u32,
+    slots: Slots,
+    nodes: Vec<tables::Node>,
+    sites: Vec<tables::Site>,
+}
+
+pub fn tables(rules: &[Rule], mut terms: Terms, catalog: Catalog, mut registers: Registers) -> Tables {
+    let mut networks = Networks::new(catalog.types.len());
+    let emit = |(id, rule)| {
+        let (terms, registers, networks) = (&mut terms, &mut registers, &mut networks);
+        Emitter { terms, registers, networks, rule, id, slots: Slots::default(), nodes: Vec::new(), sites: Vec::new() }
+            .emit()
+    };
+    let mut rules: Vec<tables::Rule> = (0..).zip(rules).map(emit).collect();
+    let (spaces, networks) = networks.finish(&mut rules);
+    let mut types: Vec<_> = catalog
+        .types
+        .into_iter()
+        .zip(networks)
+        .map(|(schema, network)| tables::EventTable { schema, inserted: false, network })
+        .collect();
+    for rule in &rules {
+        if let Effect::Insert { event_type } = rule.output.effect {
+            types[event_type as usize].inserted = true;
+        }
+    }
+    Tables {
+        origin: tables::Origin::default(),
+        types,
+        rules,
+        globals: registers.into_globals(),
+        zones: catalog.zones,
+        spaces,
+    }
+}
+
+impl Emitter<'_> {
+    fn emit(mut self) -> tables::Rule {
+        let rule = self.rule;
+        let output =
+            self.output(if let Source::Stream(filter) = &rule.source { Some(filter.event_type) } else { None });
+        let body = match &rule.source {
+            Source::Stream(filter) => {
+                self.start_on(filter);
+                Body::Stream
+            }
+            Source::Pattern { pattern, suppress, discard } => {
+                Body::Pattern(self.pattern_body(pattern, *suppress, *discard))
+            }
+            Source::Recognize(recognize) => Body::Recognize(Box::new(self.recognizer(recognize))),
+        };
+        tables::Rule {
+            name: rule.name.clone(),
+            never: rule.never,
+            body,
+            sites: self.sites,
+            nodes: self.nodes,
+            env: self.slots.env.shape(),
+            output,
+        }
+    }
+
+    fn output(&mut self, event_type: Option<u32>) -> Output {
+        let rule = self.rule;
+        let (mut cells, mut columns) = (Vec::new(), Vec::new());
+        for (name, column) in &rule.columns {
+            let cell = cells.len() as u32;
+            let shape = match column {
+                Column::Value(term, ty) => {
+                    cells.push(*term);
+                    ColumnShape::Value(*ty)
+                }
+                Column::Event { event_type, present, fields } => {
+                    cells.extend([present].into_iter().chain(fields));
+                    ColumnShape::Event { event_type: *event_type }
+                }
+                Column::List { tag, list, fields } => {
+                    cells.push(*list);
+                    let slots = fields.iter().map(|&field| self.slots.item(*tag, field, self.terms)).collect();
+                    ColumnShape::List { event_type: rule.tags[*tag as usize].event_type, slots }
+                }
+            };
+            columns.push(OutputColumn { name: name.clone(), cell, shape });
+        }
+        Output {
+            test: rule.test.map(|test| self.operand(test, event_type)),
+            cells: cells.into_iter().map(|term| self.typed(term, event_type)).collect(),
+            columns,
+            prints: rule.prints,
+            effect: rule.effect.clone(),
+        }
+    }
+}

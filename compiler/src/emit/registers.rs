@@ -1,0 +1,56 @@
+//! Hands out the registers after the event's fields: constants, variables and temporaries.
+
+use std::collections::HashMap;
+
+use followby_kernel::tables::{FIRST_GLOBAL, Global, Reg};
+
+use crate::term::{Kind, Term, Terms};
+
+#[derive(Default)]
+pub struct Registers {
+    globals: Vec<Global>,
+    constants: HashMap<Kind, Reg>,
+    /// No value outlives its expression, so all expressions share these.
+    temporaries: Vec<Reg>,
+}
+
+impl Registers {
+    fn add(&mut self, first_value: Global) -> Reg {
+        self.globals.push(first_value);
+        FIRST_GLOBAL + self.globals.len() as Reg - 1
+    }
+
+    /// A register of its own, null at first.
+    pub fn fresh(&mut self) -> Reg {
+        self.add(Global::Null)
+    }
+
+    /// A register of its own, which starts with this constant.
+    pub fn variable(&mut self, terms: &Terms, constant: Term) -> Reg {
+        self.add(match terms.kind(constant) {
+            Kind::Word(word) => Global::Word(*word),
+            Kind::LongText(text) => Global::LongText(text.clone()),
+            _ => Global::Null,
+        })
+    }
+
+    pub(super) fn constant(&mut self, terms: &Terms, constant: Term) -> Reg {
+        self.constants.get(terms.kind(constant)).copied().unwrap_or_else(|| {
+            let reg = self.variable(terms, constant);
+            self.constants.insert(terms.kind(constant).clone(), reg);
+            reg
+        })
+    }
+
+    pub(super) fn temporary(&mut self, number: usize) -> Reg {
+        while self.temporaries.len() <= number {
+            let reg = self.fresh();
+            self.temporaries.push(reg);
+        }
+        self.temporaries[number]
+    }
+
+    pub(super) fn into_globals(self) -> Vec<Global> {
+        self.globals
+    }
+}

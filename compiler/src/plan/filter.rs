@@ -1,0 +1,134 @@
+//! Splits a filter by what each test needs: the event alone, a key, a threshold, or a look at every partial match.
+
+use std::collections::HashMap;
+
+use followby_kernel::tables::{OpKind, Order};
+
+use crate::rule::Filter;
+use crate::term::{Kind, LONG, Reads, TEXT, TagId, Term, Terms, is_strict};
+
+/// More parts would hardly narrow a key further.
+const KEY_PARTS_MAX: usize = 8;
+
+/// The two sides of a test.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sides {
+    /// Reads only the event under test.
+    pub event: Term,
+    /// Reads only earlier tags, so it is known when the wait starts.
+    pub earlier: Term,
+}
+
+pub struct FilterPlan {
+    /// The tests that read no tag.
+    pub condition: Vec<Term>,
+    pub key: Option<Sides>,
+    pub threshold: Option<(Sides, Order)>,
+    pub rest: Option<Term>,
+}
+
+/// The test's sides, and whether the event's is on the left.
+fn sides(terms: &Terms, left: Term, right: Term) -> Option<(Sides, bool)> {
+    match (terms.reads(left), terms.reads(right)) {
+        (Reads::EVENT, Reads::TAGS) => Some((Sides { event: left, earlier: right }, true)),
+        (Reads::TAGS, Reads::EVENT) => Some((Sides { event: right, earlier: left }, false)),
+        _ => None,
+    }
+}
+
+pub fn as_key(terms: &Terms, test: Term) -> Option<Sides> {
+    let &Kind::Op(OpKind::Equal, left, right) = terms.kind(test) else { return None };
+    sides(terms, left, right).map(|(sides, _)| sides)
+}
+
+fn as_threshold(terms: &Terms, test: Term) -> Option<(Sides, Order)> {
+    let &Kind::Op(kind, left, right) = terms.kind(test) else { return None };
+    let (double, strict) = match kind {
+        OpKind::Less => (false, true),
+        OpKind::LessOrEqual => (false, false),
+        OpKind::LessDouble => (true, true),
+        OpKind::LessOrEqualDouble => (true, false),
+        _ => return None,
+    };
+    sides(terms, left, right).map(|(sides, below)| (sides, Order { double, below, strict }))
+}
+
+/// Hashes the parts of a key into one word, which is null if any part is.
+fn hash(terms: &mut Terms, parts: impl Iterator<Item = Term>) -> Term {
+    let seed = terms.whole(0, LONG);
+    parts.fold(seed, |hash, part| {
+        let part = if terms.ty(part) == TEXT { terms.unary(OpKind::TextHash, part, LONG) } else { part };
+        terms.op(OpKind::Mix, hash, part, LONG)
+    })
+}
+
+/// Moves the work that reads just one tag to when that tag is bound, so that it is done once, and only its result kept.
+fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term {
+    if let Some(&hoisted) = done.get(&term) {
+        return hoisted;
+    }
+    let ty = terms.ty(term);
+    let hoisted = match terms.kind(term).clone() {
+        _ if !terms.reads(term).tags => term,
+        Kind::Op(kind, a, b) => {
+            let [a, b] = [a, b].map(|operand| hoist(terms, operand, done));
+            let unwrap = |operand: Term| -> Option<(Option<TagId>, Term)> {
+                match *terms.kind(operand) {
+                    Kind::Tagged { tag, value } => Some((Some(tag), value)),
+                    _ => terms.is_constant(operand).then_some((None, operand)),
+                }
+            };
+            match (unwrap(a), unwrap(b)) {
+                (Some((first, a)), Some((second, b)))
+                    if is_strict(kind)
+                        && first.or(second) == second.or(first)
+                        && let Some(tag) = first.or(second) =>
+                {
+                    let value = terms.op(kind, a, b, ty);
+                    terms.add(Kind::Tagged { tag, value }, ty)
+                }
+                _ => terms.op(kind, a, b, ty),
+            }
+        }
+        Kind::Chain(kind, parts) => {
+            let parts = parts.into_iter().map(|part| hoist(terms, part, done)).collect();
+            terms.chain(kind, parts, ty)
+        }
+        _ => term,
+    };
+    done.insert(term, hoisted);
+    hoisted
+}
+
+pub fn plan(terms: &mut Terms, filter: &Filter) -> FilterPlan {
+    let (mut rest, condition): (Vec<Term>, Vec<Term>) = filter.tests.iter().partition(|&&test| terms.reads(test).tags);
+    let mut keys: Vec<Sides> = rest.iter().filter_map(|&test| as_key(terms, test)).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys.truncate(KEY_PARTS_MAX);
+    let key = match keys[..] {
+        [] => None,
+        [only] => {
+            rest.retain(|&test| as_key(terms, test) != Some(only));
+            Some(only)
+        }
+        // Hashes can collide, so the tests stay.
+        _ => Some(Sides {
+            event: hash(terms, keys.iter().map(|key| key.event)),
+            earlier: hash(terms, keys.iter().map(|key| key.earlier)),
+        }),
+    };
+    let threshold = rest.iter().enumerate().find_map(|(index, &test)| Some((index, as_threshold(terms, test)?)));
+    if let Some((index, _)) = threshold {
+        rest.remove(index);
+    }
+    let rest = terms.all(rest);
+    let mut done = HashMap::new();
+    let mut hoisted = |term: Term| hoist(terms, term, &mut done);
+    FilterPlan {
+        condition,
+        key: key.map(|key| Sides { earlier: hoisted(key.earlier), ..key }),
+        threshold: threshold.map(|(_, (sides, order))| (Sides { earlier: hoisted(sides.earlier), ..sides }, order)),
+        rest: rest.map(hoisted),
+    }
+}

@@ -1,0 +1,7 @@
+//! Decides how a checked rule will run: its keys and thresholds, the ranges of its constant tests, and its automata.
+
+pub mod filter;
+pub mod ranges;
+pub mod region;
+pub mod row_dfa;
+pub mod split;

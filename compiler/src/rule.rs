@@ -1,0 +1,147 @@
+//! A checked statement: names resolved, types known, and nothing left to refuse.
+
+use followby_kernel::Type;
+use followby_kernel::tables::{Cron, Effect, Position, Reg, Skip};
+
+use crate::syntax::ast::Span;
+use crate::term::{TagId, Term};
+
+pub struct Rule {
+    pub name: String,
+    pub never: bool,
+    pub prints: bool,
+    pub tags: Vec<Tag>,
+    pub source: Source,
+    /// The `where` clause.
+    pub test: Option<Term>,
+    pub columns: Vec<(String, Column)>,
+    pub effect: Effect,
+}
+
+pub struct Tag {
+    pub name: String,
+    pub event_type: u32,
+    /// How many filters bind it.
+    pub bindings: u32,
+}
+
+pub enum Column {
+    Value(Term, Type),
+    Event { event_type: u32, present: Term, fields: Vec<Term> },
+    List { tag: TagId, list: Term, fields: Vec<Term> },
+}
+
+pub enum Source {
+    Stream(Filter),
+    Pattern { pattern: Pattern, suppress: bool, discard: bool },
+    Recognize(Box<Recognize>),
+}
+
+#[derive(Clone)]
+pub struct Filter {
+    pub event_type: u32,
+    /// All must be true. None is itself an `and`.
+    pub tests: Vec<Term>,
+}
+
+/// A tag, and the number of repeats that have made it a list.
+pub type Bound = (TagId, u32);
+
+#[derive(Clone)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+    /// What its matches bind.
+    pub binds: Vec<Bound>,
+    pub traits: Traits,
+}
+
+/// What a pattern can do, whatever the events.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    /// Each of its matches is its last.
+    pub matches_once: bool,
+    /// It can match, or fail, with no event and no time passing.
+    pub matches_at_once: bool,
+    pub fails_at_once: bool,
+}
+
+#[derive(Clone)]
+pub enum PatternKind {
+    Filter {
+        tag: Option<TagId>,
+        filter: Filter,
+    },
+    /// In nanoseconds.
+    Interval(Term),
+    At {
+        cron: Box<Cron>,
+        zone: u32,
+    },
+    /// `limits` is empty, or has an entry for each step.
+    Sequence {
+        steps: Vec<Pattern>,
+        limits: Vec<Option<Term>>,
+    },
+    Or(Vec<Pattern>),
+    And(Vec<Pattern>),
+    Not(Box<Pattern>),
+    Every {
+        inner: Box<Pattern>,
+        distinct: Option<Distinct>,
+    },
+    Within {
+        inner: Box<Pattern>,
+        period: Term,
+        max: Option<Term>,
+    },
+    While {
+        inner: Box<Pattern>,
+        test: Term,
+    },
+    Repeat {
+        low: Option<Term>,
+        high: Option<Term>,
+        inner: Box<Pattern>,
+        until: Option<Box<Pattern>>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Distinct {
+    pub keys: Vec<Term>,
+    pub expiry: Option<Term>,
+}
+
+impl Pattern {
+    /// As an operand of `and`: what it runs, and whether that is under a `not`.
+    pub fn as_operand(&self) -> (&Pattern, bool) {
+        match &self.kind {
+            PatternKind::Not(inner) => (inner, true),
+            _ => (self, false),
+        }
+    }
+}
+
+pub struct Recognize {
+    pub filter: Filter,
+    pub partition_by: Vec<Term>,
+    /// For each field that `prev` reads, the registers of its last values, newest first.
+    pub history: Vec<(Term, Vec<Reg>)>,
+    /// For each tag.
+    pub variables: Vec<RowVariable>,
+    /// A position that counts its rows has a counter, as yet with no slot.
+    pub positions: Vec<Position>,
+    pub first: Vec<u32>,
+    pub all_matches: bool,
+    pub skip: Skip,
+    /// Whether it is timed, and its size.
+    pub window: Option<(bool, i64)>,
+    /// The period, and `or terminated`.
+    pub interval: Option<(i64, bool)>,
+}
+
+pub struct RowVariable {
+    pub test: Option<Term>,
+    pub is_list: bool,
+}

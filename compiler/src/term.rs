@@ -1,0 +1,265 @@
+//! Checked expressions. Each distinct one is stored once, so equal terms have equal ids, and constants fold as they are
+//! built, with the kernel's own arithmetic.
+
+use std::collections::HashMap;
+
+use followby_kernel::tables::{OpKind, Reg};
+use followby_kernel::{Type, ops, word};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Term(u32);
+
+/// A tag of a pattern or a variable of a row pattern, numbered within its rule.
+pub type TagId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    /// Of the literal `null`, which takes whatever type is asked of it.
+    Null,
+    Value(Type),
+    List,
+    Element,
+}
+
+pub const BOOL: Ty = Ty::Value(Type::Bool);
+pub const INT: Ty = Ty::Value(Type::Int);
+pub const LONG: Ty = Ty::Value(Type::Long);
+pub const DOUBLE: Ty = Ty::Value(Type::Double);
+pub const TEXT: Ty = Ty::Value(Type::Text);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Null,
+    Word(u64),
+    LongText(String),
+    /// Of the current event.
+    Field(u32),
+    /// A register that changes while the rules run: a variable, or a `prev` value.
+    Register(Reg),
+    /// An op with no operand.
+    Reading(OpKind),
+    /// `value`, as it was for the event that the tag holds.
+    Tagged {
+        tag: TagId,
+        value: Term,
+    },
+    /// The events of a tag under `depth` repeats.
+    List {
+        tag: TagId,
+        depth: u32,
+    },
+    /// `value`, as it was for an element of the tag's list.
+    Item {
+        tag: TagId,
+        element: Term,
+        value: Term,
+    },
+    /// A fold's element or its running result.
+    Local(u32),
+    Op(OpKind, Term, Term),
+    /// The op applied from left to right.
+    Chain(OpKind, Vec<Term>),
+    /// The value of the first arm whose test is true.
+    Choose {
+        arms: Vec<[Term; 2]>,
+        otherwise: Term,
+    },
+    Fold {
+        list: Term,
+        element: Term,
+        result: Term,
+        first: Term,
+        next: Term,
+    },
+}
+
+/// What a term's value depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reads {
+    pub event: bool,
+    pub tags: bool,
+    /// The clock, or a variable.
+    pub volatile: bool,
+}
+
+impl Reads {
+    pub const EVENT: Self = Self { event: true, tags: false, volatile: false };
+    pub const TAGS: Self = Self { event: false, tags: true, volatile: false };
+
+    fn and(self, other: Self) -> Self {
+        Self { event: self.event | other.event, tags: self.tags | other.tags, volatile: self.volatile | other.volatile }
+    }
+}
+
+#[derive(Default)]
+pub struct Terms {
+    terms: Vec<(Kind, Ty, Reads)>,
+    ids: HashMap<(Kind, Ty), Term>,
+    locals: u32,
+}
+
+impl Terms {
+    pub fn kind(&self, term: Term) -> &Kind {
+        &self.terms[term.0 as usize].0
+    }
+
+    pub fn ty(&self, term: Term) -> Ty {
+        self.terms[term.0 as usize].1
+    }
+
+    pub fn reads(&self, term: Term) -> Reads {
+        self.terms[term.0 as usize].2
+    }
+
+    /// Whether its values may be counted references.
+    pub fn is_counted(&self, term: Term) -> bool {
+        matches!(self.ty(term), TEXT | Ty::List)
+    }
+
+    pub fn word(&self, term: Term) -> Option<u64> {
+        if let Kind::Word(word) = self.kind(term) { Some(*word) } else { None }
+    }
+
+    pub fn is_constant(&self, term: Term) -> bool {
+        matches!(self.kind(term), Kind::Null | Kind::Word(_) | Kind::LongText(_))
+    }
+
+    pub fn is_null(&self, term: Term) -> bool {
+        *self.kind(term) == Kind::Null
+    }
+
+    pub fn constant_text(&self, term: Term) -> Option<String> {
+        match self.kind(term) {
+            Kind::LongText(text) => Some(text.clone()),
+            Kind::Word(text) if self.ty(term) == TEXT => {
+                String::from_utf8(text.to_le_bytes()[..word::short_text_len(*text)].to_vec()).ok()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn add(&mut self, kind: Kind, ty: Ty) -> Term {
+        let all = |terms: &[Term]| terms.iter().fold(Reads::default(), |reads, &term| reads.and(self.reads(term)));
+        let reads = match &kind {
+            Kind::Null | Kind::Word(_) | Kind::LongText(_) | Kind::Local(_) => Reads::default(),
+            Kind::Field(_) => Reads::EVENT,
+            Kind::Register(_) | Kind::Reading(_) => Reads { volatile: true, ..Reads::default() },
+            Kind::Tagged { .. } | Kind::List { .. } => Reads::TAGS,
+            Kind::Item { element, .. } => self.reads(*element).and(Reads::TAGS),
+            Kind::Op(_, a, b) => all(&[*a, *b]),
+            Kind::Chain(_, terms) => all(terms),
+            Kind::Choose { arms, otherwise } => all(arms.as_flattened()).and(self.reads(*otherwise)),
+            Kind::Fold { list, first, next, .. } => all(&[*list, *first, *next]),
+        };
+        *self.ids.entry((kind, ty)).or_insert_with_key(|(kind, _)| {
+            self.terms.push((kind.clone(), ty, reads));
+            Term(self.terms.len() as u32 - 1)
+        })
+    }
+
+    pub fn null(&mut self, ty: Ty) -> Term {
+        self.add(Kind::Null, ty)
+    }
+
+    pub fn truth(&mut self, value: bool) -> Term {
+        self.add(Kind::Word(value.into()), BOOL)
+    }
+
+    pub fn whole(&mut self, value: i64, ty: Ty) -> Term {
+        self.add(Kind::Word(value as u64), ty)
+    }
+
+    pub fn double(&mut self, value: f64) -> Term {
+        self.add(Kind::Word(word::from_double(value)), DOUBLE)
+    }
+
+    pub fn text(&mut self, text: &str) -> Term {
+        self.add(word::short_text(text.as_bytes()).map_or_else(|| Kind::LongText(text.to_owned()), Kind::Word), TEXT)
+    }
+
+    pub fn local(&mut self, ty: Ty) -> Term {
+        self.locals += 1;
+        self.add(Kind::Local(self.locals), ty)
+    }
+
+    pub fn op(&mut self, kind: OpKind, a: Term, b: Term, ty: Ty) -> Term {
+        if is_strict(kind) && (self.is_null(a) || self.is_null(b)) {
+            return self.null(ty);
+        }
+        match (self.word(a), self.word(b)) {
+            (Some(a), Some(b)) if kind.is_plain() => {
+                self.add(ops::apply(kind, a, b).map_or(Kind::Null, Kind::Word), ty)
+            }
+            _ if kind == OpKind::Concat && self.is_constant(a) && self.is_constant(b) => {
+                let joined: String = [a, b].iter().filter_map(|&part| self.constant_text(part)).collect();
+                if joined.len() <= FOLDED_TEXT_BYTES_MAX {
+                    self.text(&joined)
+                } else {
+                    self.add(Kind::Op(kind, a, b), ty)
+                }
+            }
+            _ => self.add(Kind::Op(kind, a, b), ty),
+        }
+    }
+
+    pub fn unary(&mut self, kind: OpKind, a: Term, ty: Ty) -> Term {
+        self.op(kind, a, a, ty)
+    }
+
+    /// At least one term.
+    pub fn chain(&mut self, kind: OpKind, terms: Vec<Term>, ty: Ty) -> Term {
+        match terms[..] {
+            [only] => only,
+            [first, ..] if kind.is_plain() && terms.iter().all(|&term| self.is_constant(term)) => {
+                terms[1..].iter().fold(first, |result, &term| self.op(kind, result, term, ty))
+            }
+            _ => self.add(Kind::Chain(kind, terms), ty),
+        }
+    }
+
+    /// All of these tests, or `None` if there is none.
+    pub fn all(&mut self, tests: Vec<Term>) -> Option<Term> {
+        (!tests.is_empty()).then(|| self.chain(OpKind::And, tests, BOOL))
+    }
+
+    pub fn not(&mut self, test: Term) -> Term {
+        self.unary(OpKind::Not, test, BOOL)
+    }
+
+    /// The test, but false where it is null.
+    pub fn or_false(&mut self, test: Term) -> Term {
+        let no = self.truth(false);
+        self.op(OpKind::Coalesce, test, no, BOOL)
+    }
+
+    pub fn is_present(&mut self, term: Term) -> Term {
+        let null = self.null(self.ty(term));
+        let is_null = self.op(OpKind::Is, term, null, BOOL);
+        self.not(is_null)
+    }
+
+    /// `value` where the test is true, and else `otherwise`.
+    pub fn choose(&mut self, test: Term, value: Term, otherwise: Term) -> Term {
+        self.add(Kind::Choose { arms: vec![[test, value]], otherwise }, self.ty(value))
+    }
+
+    /// Converts a null to any type, or a number to a wider one.
+    pub fn widen(&mut self, term: Term, ty: Ty) -> Term {
+        match (self.ty(term), ty) {
+            (Ty::Null, _) => self.null(ty),
+            (INT | LONG, DOUBLE) => self.unary(OpKind::ToDouble, term, ty),
+            // An `int` is kept as a `long` is.
+            (INT, LONG) if !matches!(self.kind(term), Kind::Local(_)) => self.add(self.kind(term).clone(), ty),
+            (INT, LONG) => self.unary(OpKind::Copy, term, ty),
+            _ => term,
+        }
+    }
+}
+
+/// Constants built from constants could otherwise double in size at every statement.
+const FOLDED_TEXT_BYTES_MAX: usize = 1 << 12;
+
+/// Whether the op gives null for a null.
+pub fn is_strict(kind: OpKind) -> bool {
+    !matches!(kind, OpKind::Is | OpKind::And | OpKind::Or | OpKind::Coalesce)
+}
