@@ -1,0 +1,238 @@
+//! Errors and warnings as users see them. Every suggested fix must compile, and silence its message.
+//!
+//! The snapshots are in `messages/`. Run with `UPDATE_EXPECT=1` to rewrite them.
+
+use expect_test::expect_file;
+use followby_compiler::{Compiler, Diagnostics};
+use followby_kernel::{Schema, Type};
+
+/// The errors, or else the warnings, with `Tick` and `Fill` declared.
+fn diagnose(source: &str) -> Diagnostics {
+    let fields = [("sym", Type::Text), ("qty", Type::Int), ("price", Type::Double), ("lit", Type::Bool)];
+    let compiler = Compiler::new().schema(Schema::new("Tick", fields)).schema(Schema::new("Fill", fields));
+    compiler.compile(source).map_or_else(|errors| errors, |compiled| compiled.warnings)
+}
+
+fn check(snapshot: &str, sources: &[impl AsRef<str>]) {
+    let mut reports = Vec::new();
+    for source in sources.iter().map(AsRef::as_ref) {
+        let diagnostics = diagnose(source);
+        let report = diagnostics.render("rules.epl", source, false);
+        assert!(!report.is_empty() && report.len() < 10_000, "{} bytes for {source}", report.len());
+        if let [only] = diagnostics.iter().collect::<Vec<_>>()[..]
+            && let Some(fixed) = only.apply_fix(source)
+        {
+            let after = diagnose(&fixed);
+            assert!(!after.iter().any(|left| left.is_error() || left.message() == only.message()), "{fixed}\n{after}");
+        }
+        reports.push(report);
+    }
+    expect_file![format!("messages/{snapshot}.txt")].assert_eq(&reports.join("\n"));
+}
+
+fn patterns(patterns: &[&str]) -> Vec<String> {
+    patterns.iter().map(|pattern| format!("select * from pattern [\n  {pattern}\n]")).collect()
+}
+
+#[test]
+fn statement_syntax() {
+    check(
+        "statement_syntax",
+        &[
+            "select * from Tick\nselect * from Fill",
+            "selct qty from Tick",
+            "select qty form Tick",
+            "select * from Tick wher qty > 1",
+            "select * from patern [every Tick]",
+            "select * from Tick -- large ones",
+            "select qty, from Tick;\nselect qty from Tick where",
+            "@nmae('large') select * from Tick",
+            "@name(large) select * from Tick",
+            "create schema Quote(int size)",
+            "create schema Quote(size int bid double)",
+            "create schema Quote(venue strng)",
+            "select * from Tick match_recognize (mesures A.qty as qty pattern (A))",
+            "select * from Tick match_recognize (measures A.qty pattern (A))",
+        ],
+    );
+}
+
+#[test]
+fn expression_syntax() {
+    check(
+        "expression_syntax",
+        &[
+            "select * from Tick(qty == 1)",
+            "select * from Tick(qty = 1&&price > 2)",
+            "select * from Tick(qty = 1 || qty = 2)",
+            "select * from Tick(!lit)",
+            "select * from Tick(1 < qty < 3)",
+            "select * from Tick(qty > 1 adn lit)",
+            "select * from Tick(qty > 1_000)",
+            "select * from Tick(qty > 9223372036854775808)",
+            "select * from Tick(sym = 'it''s')",
+            "select * from Tick(sym = 'IBM);\nselect * from Tick(sym = 'AMD');",
+            "select * from Tick(sym = ‘IBM’)",
+            "select * from Tick(sym = '\\u12')",
+            "select * from Tick(sym = 'x' '\u{1b}[31m\u{9b}')",
+            "select * from Tick where current_timestamp > 5 sec",
+        ],
+    );
+}
+
+#[test]
+fn pattern_syntax() {
+    let sources = patterns(&[
+        "evry a=Tick",
+        "evry (a=Tick -> Fill)",
+        "every Tick as a",
+        "every a=Tick → Fill",
+        "every a=Tick Fill",
+        "every a=Tick -> (Fill or Tick",
+        "every a=Tick -> Fill within 5 sec",
+        "every a=Tick -> Fill where within(5 sec)",
+        "every a=Tick -> Fill where timer:witin(5 sec)",
+        "every a=Tick -> Fill where timer:within(5 ms)",
+        "every a=Tick -> Fill where timer:within(1 min 30)",
+        "every a=Tick -> Fill where qty > 1",
+        "every a=Tick -> timer:within(1 sec)",
+        "every [1:3] a=Tick until Fill",
+        "every-distinct(1 sec) a=Tick",
+    ]);
+    check("pattern_syntax", &sources);
+}
+
+#[test]
+fn unsupported() {
+    check(
+        "unsupported",
+        &[
+            "select * from Tick#time(1 sec)",
+            "select * from Tick.win:length(5)",
+            "select * from Tick a, Fill b",
+            "select (select qty from Fill#lastevent) from Tick",
+            "select sym from Tick group by sym",
+            "select sym from Tick output last every 1 sec",
+            "select irstream * from Tick",
+            "create context PerSym partition by sym from Tick;\ncontext PerSym select * from Tick",
+            "create window Recent#keepall as Tick;\non Fill delete from Recent",
+            "create schema Quote(bid float)",
+            "create schema Quote(last Tick, sizes int[])",
+            "@Priority(1) select * from Tick",
+            "select * from pattern [every Tick => Fill]",
+            "select * from pattern [every Tick@consume]",
+            "select * from pattern [every timer:schedule(iso: 'R/PT1M')]",
+            "select * from pattern [every timer:interval(1 month)]",
+        ],
+    );
+}
+
+#[test]
+fn names() {
+    check(
+        "names",
+        &[
+            "select * from Tik",
+            "select * from pattern [\n  every a=Tick -> b=Tick(prise > a.price)]",
+            "select a.prise from pattern [every a=Tick]",
+            "select buy.qty from pattern [every bye=Tick]",
+            "select * from pattern [every a=Tick(qty > b.qty) -> b=Fill]",
+            "select * from pattern [every a=Tick -> a=Fill]",
+            "select coalesec(qty, 0) from Tick",
+            "create schema Quote(bid double, bid double)",
+            "on Tick set limit_price = price",
+            "select * from Tick match_recognize (measures A.qty as qty pattern (A) define B as B.lit)",
+        ],
+    );
+}
+
+#[test]
+fn types() {
+    check(
+        "types",
+        &[
+            "select * from Tick(sym = 1)",
+            "select * from Tick(qty)",
+            "select sym + 1 from Tick",
+            "select * from Tick(qty like '1%')",
+            "select case when lit then 1 else 'none' end from Tick",
+            "select a.qty from pattern [every [2] a=Tick]",
+            "select * from pattern [every timer:interval('soon')]",
+            "insert into Fill select sym as qty from Tick",
+            "create constant variable int size = 1;\non Tick set size = qty",
+        ],
+    );
+}
+
+#[test]
+fn calendar() {
+    let sources = patterns(&[
+        "every timer:at(0, 9, *, *)",
+        "every timer:at(0, 24, *, *, *)",
+        "every timer:at(0, 9, *, *, 7)",
+        "every timer:at(0, 22:2, *, *, *)",
+        "every timer:at(*/0, *, *, *, *)",
+        "every timer:at(0, 9, 30, 2, *)",
+        "every timer:at(0, 9, last, *, 5)",
+        "every timer:at(0, 9, 5 last, *, *)",
+        "every timer:at(0, 9, *, *, *, 'UTC')",
+        "every timer:at(0, 9, *, *, *, 0, 'America/NewYork')",
+    ]);
+    check("calendar", &sources);
+}
+
+#[test]
+fn limits() {
+    check(
+        "limits",
+        &[
+            format!("select {}qty{} from Tick", "(".repeat(100_000), ")".repeat(100_000)),
+            format!("select qty{} from Tick", " + 1".repeat(1000)),
+            format!("select * from pattern [Tick{}]", "\n  -> Tick".repeat(4096)),
+            "select * from pattern [[1000000000] Tick]".to_owned(),
+            "select * from pattern [every timer:interval(0)]".to_owned(),
+            format!("select {} from Tick", "x".repeat(200_000)),
+            "select;\n".repeat(10_000),
+        ],
+    );
+}
+
+#[test]
+fn warnings() {
+    let sources = patterns(&[
+        "a=Tick -> Fill(sym = a.sym) where timer:within(5 sec)",
+        "Tick and Fill",
+        "(every a=Tick -> [2] Fill) where timer:within(5 sec)",
+        "(every a=Tick) where timer:within(5 sec) or Fill",
+        "every a=Tick -> not Fill(sym = a.sym)",
+        "every a=Tick -> not Fill(sym = a.sym) where timer:within(5 sec)",
+        "every a=Tick -> not Tick -> Fill where timer:within(5 sec)",
+        "every a=Tick -> b=Fill(sym = a.sym) -> Fill(qty > b.qty) or Tick",
+        "every a=Tick -> every Fill",
+        "every (every a=Tick -> Fill where timer:within(5 sec))",
+        "every a=Tick -> Fill(price = a.price + 0.01) where timer:within(5 sec)",
+        "every Tick(sym like 'IBM\\_N')",
+    ]);
+    assert!(sources.iter().all(|source| diagnose(source).iter().all(|warning| !warning.is_error())));
+    check("warnings", &sources);
+}
+
+#[test]
+fn idiomatic_rules_are_quiet() {
+    for source in patterns(&[
+        "every a=Tick -> Fill(sym = a.sym, price > a.price + 0.01) where timer:within(5 sec)",
+        "every a=Tick -> (Fill(qty = a.qty + 1) -> Fill(price = a.price)) where timer:within(5 sec)",
+        "every a=Tick -> (timer:interval(1 sec) and not Fill(sym = a.sym))",
+        "every a=Tick -> (Fill(sym = a.sym) and not Tick(sym = a.sym))",
+        "every a=Tick -> (Fill or timer:interval(1 sec))",
+        "every a=Tick -> (every Fill) where timer:within(5 sec)",
+        "every a=Tick -> [1:] Fill until timer:interval(1 sec)",
+        "every a=Tick -> Tick(sym = a.sym)",
+        "every a=Tick -[100]> Fill(price - a.price = 0)",
+        "every (a=Tick -> Fill)",
+        "Tick -> every Fill(sym like 'IBM\\\\_N')",
+        "timer:interval(1 sec)",
+    ]) {
+        assert_eq!(diagnose(&source).render("rules.epl", &source, false), "");
+    }
+}
