@@ -1,11 +1,12 @@
 //! What a reader is told beforehand: the event types, and the user's options.
 
-use foldhash::HashMap;
 use followby_kernel::Schema;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use crate::error::{Fault, list, quote};
+use crate::names::Names;
+use crate::number::Token;
 use crate::order::ORDER_EVENT;
 use crate::time::TimeUnit;
 
@@ -22,13 +23,13 @@ pub struct InputType {
 #[derive(Clone, Debug)]
 pub struct Catalog {
     types: Vec<InputType>,
-    by_name: HashMap<Box<[u8]>, usize>,
+    by_name: Names,
 }
 
 impl Catalog {
     pub fn new(types: impl IntoIterator<Item = InputType>) -> Self {
         let types: Vec<_> = types.into_iter().collect();
-        let by_name = types.iter().enumerate().map(|(index, ty)| (ty.schema.name.as_bytes().into(), index)).collect();
+        let by_name = Names::new(types.iter().map(|ty| ty.schema.name.as_str()));
         Self { types, by_name }
     }
 
@@ -42,7 +43,12 @@ impl Catalog {
 
     #[inline]
     pub(crate) fn find_used(&self, name: &[u8]) -> Option<usize> {
-        self.by_name.get(name).copied().filter(|&ty| self.types[ty].is_used)
+        self.by_name.find(name).filter(|&ty| self.types[ty].is_used)
+    }
+
+    #[inline(always)]
+    pub(crate) fn find_used_token(&self, name: Token<'_>) -> Option<usize> {
+        self.by_name.find_token(name).filter(|&ty| self.types[ty].is_used)
     }
 
     /// The types that a record with no stated type could have. The order feeds' type is always on offer, so it counts
@@ -58,7 +64,7 @@ impl Catalog {
     /// The type that the user named, if any.
     pub(crate) fn chosen(&self, options: &ReadOptions) -> Result<Option<usize>, Fault> {
         let find = |name: &String| {
-            self.by_name.get(name.as_bytes()).copied().ok_or_else(|| {
+            self.by_name.find(name.as_bytes()).ok_or_else(|| {
                 let known = list(self.types.iter().map(|ty| &ty.schema.name));
                 Fault::usage(format!("--type {} is not one of the rules' types: {known}", quote(name)))
             })

@@ -15,9 +15,11 @@ mod itch;
 mod jsonl;
 mod lobster;
 mod merge;
+mod names;
 mod number;
 mod order;
 mod reader;
+mod rows;
 mod source;
 mod store;
 mod time;
@@ -30,6 +32,7 @@ pub use {
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::{Input, Reader},
+    rows::{JsonRows, write_json},
     store::Store,
     time::{FEED_ZONE, TimeUnit},
 };

@@ -13,7 +13,7 @@ use crate::chunk::Chunk;
 use crate::csv::split::{Record, Splitter};
 use crate::error::{Fault, quote};
 use crate::number::{self, Misfit};
-use crate::order::{Kind, OrderEvent, OrderWriter};
+use crate::order::{self, Kind, OrderEvent, OrderWriter};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
@@ -154,8 +154,9 @@ impl Decoder for Lobster {
                 chunk.add_unused(time);
                 continue;
             };
-            let (price_e4, qty, side) = (Some(message.price_e4), Some(message.size), Some(message.direction as i32));
-            let event = OrderEvent { time, symbol, kind, oid: message.oid, price_e4, qty, side };
+            let (price, qty, side) =
+                (Some(order::price(message.price_e4)), Some(message.size), Some(message.direction as i32));
+            let event = OrderEvent { time, symbol, kind, oid: message.oid, price, qty, side };
             match long_symbol {
                 None => self.writer.write(chunk, event),
                 Some(text) => self

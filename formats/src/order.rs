@@ -43,7 +43,7 @@ pub(crate) struct OrderEvent {
     pub symbol: Option<u64>,
     pub kind: Kind,
     pub oid: i64,
-    pub price_e4: Option<i64>,
+    pub price: Option<f64>,
     pub qty: Option<i64>,
     pub side: Option<i32>,
 }
@@ -114,7 +114,7 @@ impl OrderWriter {
         put(0, &event.symbol.unwrap_or(0).to_le_bytes(), event.symbol.is_some());
         put(1, &kind_word(event.kind).to_le_bytes(), true);
         put(2, &event.oid.to_le_bytes(), true);
-        put(3, &price(event.price_e4.unwrap_or(0)).to_le_bytes(), event.price_e4.is_some());
+        put(3, &event.price.unwrap_or(0.0).to_le_bytes(), event.price.is_some());
         put(4, &event.qty.unwrap_or(0).to_le_bytes(), event.qty.is_some());
         put(5, &event.side.unwrap_or(0).to_le_bytes(), event.side.is_some());
         slot[usize::from(self.presence_offset & SCRATCH_OFFSET)] = presence;
@@ -126,7 +126,7 @@ impl OrderWriter {
             chunk.add_unused(event.time);
             return Ok(());
         };
-        let [sym, kind, oid, price_field, qty, side] = self.positions;
+        let [sym, kind, oid, price, qty, side] = self.positions;
         chunk.add(ty, event.time, |record| {
             if let Some(field) = kind {
                 set_text_word(record, field, kind_word(event.kind));
@@ -134,8 +134,8 @@ impl OrderWriter {
             if let Some(field) = oid {
                 record.set_long(field, event.oid);
             }
-            if let (Some(field), Some(price_e4)) = (price_field, event.price_e4) {
-                record.set_double(field, price(price_e4));
+            if let (Some(field), Some(value)) = (price, event.price) {
+                record.set_double(field, value);
             }
             if let (Some(field), Some(value)) = (qty, event.qty) {
                 record.set_long(field, value);
@@ -154,6 +154,6 @@ fn kind_word(kind: Kind) -> u64 {
 }
 
 #[inline(always)]
-fn price(price_e4: i64) -> f64 {
+pub(crate) fn price(price_e4: i64) -> f64 {
     price_e4 as f64 / PRICE_SCALE
 }

@@ -88,6 +88,9 @@ impl Columns {
         let ty = match self.type_from {
             TypeFrom::Fixed(ty) => Some(ty),
             TypeFrom::Unused => None,
+            TypeFrom::Column(column) if record.token(column).plain_text_word().is_some() => {
+                self.catalog.find_used_token(record.token(column))
+            }
             TypeFrom::Column(column) if record.trimmed(column).is_empty() => {
                 return self.add_clock(record, time, chunk);
             }

@@ -11,7 +11,7 @@ use self::orders::{Order, Orders};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, Position};
-use crate::order::{Kind, OrderEvent, OrderWriter};
+use crate::order::{self, Kind, OrderEvent, OrderWriter};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
@@ -67,6 +67,11 @@ impl Message<'_> {
     }
 
     #[inline(always)]
+    fn price(self, offset: usize) -> f64 {
+        order::price(self.u32(offset).into())
+    }
+
+    #[inline(always)]
     fn oid(self, offset: usize) -> Result<i64, &'static str> {
         i64::try_from(u64::from_be_bytes(self.bytes(offset))).map_err(|_| "its order reference is too large for a long")
     }
@@ -119,7 +124,7 @@ impl Itch {
             symbol: self.stocks[message.locate()].symbol,
             kind,
             oid,
-            price_e4: order.map(|order| order.price_e4.into()),
+            price: order.map(|order| order.price),
             qty: order.map(|order| order.remaining.into()),
             side: order.map(|order| order.side).filter(|&side| side != 0),
         }
@@ -135,7 +140,7 @@ impl Itch {
                     return Err("its side is neither `B` nor `S`");
                 }
                 let (oid, order) =
-                    (message.oid(11)?, Order { price_e4: message.u32(32), remaining: message.u32(20), side });
+                    (message.oid(11)?, Order { price: message.price(32), remaining: message.u32(20), side });
                 self.learn_symbol(message)?;
                 self.orders.add(oid, order);
                 self.event(message, Kind::Added, oid, Some(order))
@@ -149,21 +154,21 @@ impl Itch {
                 let (oid, shares) = (message.oid(11)?, message.u32(19));
                 let order = self.orders.take(oid, shares);
                 let event = self.event(message, if ty == b'X' { Kind::Cancelled } else { Kind::Executed }, oid, order);
-                let price_e4 = if ty == b'C' { Some(message.u32(32).into()) } else { event.price_e4 };
-                OrderEvent { qty: Some(shares.into()), price_e4, ..event }
+                let price = if ty == b'C' { Some(message.price(32)) } else { event.price };
+                OrderEvent { qty: Some(shares.into()), price, ..event }
             }
             b'U' => {
                 let (old_oid, oid) = (message.oid(11)?, message.oid(19)?);
                 let old = self.orders.take(old_oid, u32::MAX);
                 self.writer.write(chunk, self.event(message, Kind::Cancelled, old_oid, old));
                 let side = old.map_or(0, |old| old.side);
-                let order = Order { price_e4: message.u32(31), remaining: message.u32(27), side };
+                let order = Order { price: message.price(31), remaining: message.u32(27), side };
                 self.orders.add(oid, order);
                 self.event(message, Kind::Added, oid, Some(order))
             }
             b'P' => {
                 self.learn_symbol(message)?;
-                let trade = Order { price_e4: message.u32(32), remaining: message.u32(20), side: 0 };
+                let trade = Order { price: message.price(32), remaining: message.u32(20), side: 0 };
                 self.event(message, Kind::Traded, message.oid(11)?, Some(trade))
             }
             other => {

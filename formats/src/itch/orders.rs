@@ -9,9 +9,9 @@ const RING_LEN: usize = 1 << 14;
 /// Reference numbers are never negative.
 const VACANT: i64 = -1;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Order {
-    pub price_e4: u32,
+    pub price: f64,
     pub remaining: u32,
     /// 0 where the order replaced one whose add was never seen.
     pub side: i32,
@@ -87,7 +87,7 @@ mod tests {
         for step in 0..50_000 {
             let (oid, shares) = (random.i64(0..4) + random.i64(0..6) * RING_LEN as i64, random.u32(..10));
             if random.u8(..3) == 0 {
-                let order = Order { price_e4: step, remaining: shares, side: 1 };
+                let order = Order { price: step.into(), remaining: shares, side: 1 };
                 orders.add(oid, order);
                 model.insert(oid, order);
             } else {

@@ -6,13 +6,13 @@ mod scan;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use followby_kernel::{RecordWriter, Schema, Type};
 
 use self::scan::{Member, Piece, Shape};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::{Chunk, set_text_word};
 use crate::error::{Fault, quote};
+use crate::names::Names;
 use crate::number::{self, Misfit, Token};
 use crate::reader::Decoder;
 use crate::source::Window;
@@ -22,7 +22,7 @@ pub(crate) const NAME: &str = "JSON Lines";
 
 /// Finds the fields of one event type by their keys.
 struct Keys {
-    by_name: HashMap<Box<[u8]>, usize>,
+    by_name: Names,
     /// For each field, the last line that gave it.
     last_line: Vec<u64>,
     /// The fields that no key has yet spelled in another letter case.
@@ -32,8 +32,8 @@ struct Keys {
 impl Keys {
     fn new(schema: &Schema) -> Self {
         let count = schema.fields.len();
-        let by_name = schema.fields.iter().enumerate().map(|(index, field)| (field.name.as_bytes().into(), index));
-        Self { by_name: by_name.collect(), last_line: vec![0; count], unwarned: (0..count).collect() }
+        let by_name = Names::new(schema.fields.iter().map(|field| field.name.as_str()));
+        Self { by_name, last_line: vec![0; count], unwarned: (0..count).collect() }
     }
 
     fn note_unknown(&mut self, key: &[u8], schema: &Schema, warnings: &mut Vec<String>) {
@@ -52,6 +52,8 @@ pub(crate) struct JsonLines {
     /// The key that gives the time of a line with no `@time`.
     time_key: Option<String>,
     times: TimeParser,
+    /// An option that a numeric `@time` overrules, until that has been said.
+    overruled_option: Option<&'static str>,
     /// By event type, made when the type is first met.
     keys: Vec<Option<Keys>>,
     members: Vec<Member>,
@@ -67,6 +69,7 @@ impl JsonLines {
             default_type: catalog.chosen(options)?.map_or_else(|| catalog.only_candidate(), Ok),
             time_key: options.time_column.clone(),
             times: TimeParser::new(options, options.time_column.as_deref().unwrap_or_default().as_bytes()),
+            overruled_option: options.time_unit.map(|_| "--time-unit").or(options.date.map(|_| "--date")),
             keys: catalog.types().iter().map(|_| None).collect(),
             members: Vec::new(),
             scratch: String::new(),
@@ -74,34 +77,29 @@ impl JsonLines {
         })
     }
 
-    /// Removes `@type` and `@time` from the members, and gives their values.
+    /// The positions of `@type` and `@time` among the members.
     #[inline]
-    fn take_envelope(&mut self, padded: &[u8]) -> Result<[Option<Piece>; 2], String> {
+    fn envelope(&mut self, padded: &[u8]) -> Result<[Option<usize>; 2], String> {
         let mut found = [None, None];
-        let mut kept = 0;
-        for index in 0..self.members.len() {
-            let Member { key, value } = &self.members[index];
-            let key = key_bytes(key, padded, &mut self.scratch)?;
-            if key == b"@type" || key == b"@time" {
-                if found[usize::from(key == b"@time")].replace(value.clone()).is_some() {
-                    return Err(format!("the key {} comes twice", quote(key)));
-                }
-            } else {
-                self.members[kept] = self.members[index].clone();
-                kept += 1;
+        for (index, member) in self.members.iter().enumerate() {
+            let key = key_bytes(&member.key, padded, &mut self.scratch)?;
+            if (key == b"@type" || key == b"@time") && found[usize::from(key == b"@time")].replace(index).is_some() {
+                return Err(format!("the key {} comes twice", quote(key)));
             }
         }
-        self.members.truncate(kept);
         Ok(found)
     }
 
     #[inline]
     fn time(&mut self, stated: Option<Piece>, padded: &[u8]) -> Result<i64, String> {
         let Some(value) = stated else { return self.time_from_key(padded) };
-        if value.shape == Shape::Bare
-            && let Some(time) = token(&value, padded).plain_long()
-        {
-            return Ok(time);
+        if value.shape == Shape::Bare {
+            if let Some(option) = self.overruled_option.take() {
+                self.warnings.push(format!("{option} does not apply to `@time`, which is plain nanoseconds"));
+            }
+            if let Some(time) = token(&value, padded).plain_long() {
+                return Ok(time);
+            }
         }
         let text = value.text(padded, &mut self.scratch)?;
         match value.shape {
@@ -127,14 +125,16 @@ impl JsonLines {
 
     #[inline]
     fn add(&mut self, padded: &[u8], line: u64, chunk: &mut Chunk) -> Result<(), String> {
-        let [type_name, stated_time] = self.take_envelope(padded)?;
+        let envelope = self.envelope(padded)?;
+        let [type_name, stated_time] = envelope.map(|index| index.map(|index| self.members[index].value.clone()));
         let time = self.time(stated_time, padded)?;
         let ty = match type_name {
-            Some(name) if matches!(name.shape, Shape::Text | Shape::EscapedText) => {
+            Some(name) if name.shape == Shape::Text => self.catalog.find_used_token(token(&name, padded)),
+            Some(name) if name.shape == Shape::EscapedText => {
                 self.catalog.find_used(key_bytes(&name, padded, &mut self.scratch)?)
             }
             Some(other) => return Err(format!("`@type` must be a string, not {}", quote(&padded[other.range]))),
-            None if self.members.is_empty() => {
+            None if self.members.len() == 1 => {
                 chunk.add_clock(time);
                 return Ok(());
             }
@@ -151,15 +151,21 @@ impl JsonLines {
         let schema = self.catalog.schema(ty);
         let keys = self.keys[ty].get_or_insert_with(|| Keys::new(schema));
         chunk.add(ty, time, |event| {
-            for Member { key, value } in &self.members {
-                let key = key_bytes(key, padded, &mut self.scratch)?;
-                let Some(&field) = keys.by_name.get(key) else {
-                    keys.note_unknown(key, schema, &mut self.warnings);
+            for (index, Member { key, value }) in self.members.iter().enumerate() {
+                if envelope.contains(&Some(index)) {
+                    continue;
+                }
+                let field = match key.shape {
+                    Shape::Text => keys.by_name.find_token(token(key, padded)),
+                    _ => keys.by_name.find(key_bytes(key, padded, &mut self.scratch)?),
+                };
+                let Some(field) = field else {
+                    keys.note_unknown(key_bytes(key, padded, &mut self.scratch)?, schema, &mut self.warnings);
                     check_ignored(value, padded)?;
                     continue;
                 };
                 if std::mem::replace(&mut keys.last_line[field], line) == line {
-                    return Err(format!("the key {} comes twice", quote(key)));
+                    return Err(format!("the key {} comes twice", quote(&schema.fields[field].name)));
                 }
                 let ty = schema.fields[field].ty;
                 if set_plain(event, field, ty, value, padded).is_none() {

@@ -74,7 +74,7 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let is_there = self.peek() == Some(byte);
+        let is_there = self.line.get(self.at) == Some(&byte) || self.peek() == Some(byte);
         if is_there {
             self.at += 1;
         }

@@ -1,0 +1,177 @@
+//! The command line's grammar and help.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use followby_formats::TimeUnit;
+use followby_kernel::Isa;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+const STATUSES: &str = "\
+Try it:  followby demo
+
+Exit status:
+  0  done
+  1  done, and a @never rule produced a row
+  2  bad rules or bad usage
+  3  bad input; the rows up to there are printed
+  4  a stated limit was reached";
+
+/// Finds event patterns in tick data. Rules are written in Esper's EPL.
+#[derive(Debug, Parser)]
+#[command(name = "followby", version, after_help = STATUSES)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Replay the inputs, merged by time, and print the rules' rows
+    Run(ReplayArgs),
+    /// Compile the rules, and print their errors and warnings
+    Check(RulesArgs),
+    /// Write the compiled rules as an image
+    Compile {
+        #[command(flatten)]
+        rules: RulesArgs,
+        /// The file to write
+        #[arg(short, long, value_name = "IMAGE")]
+        output: PathBuf,
+    },
+    /// Say what each rule matches and what it costs
+    Explain {
+        #[command(flatten)]
+        rules: RulesArgs,
+        /// Draw the automata, as SVG
+        #[arg(long)]
+        svg: bool,
+    },
+    /// Time the kernel alone, on inputs decoded into memory
+    Bench {
+        #[command(flatten)]
+        replay: ReplayArgs,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Generate a day of ITCH order flow, and replay surveillance rules over it
+    Demo(DemoArgs),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RulesArgs {
+    /// EPL text, or a compiled image
+    pub rules: PathBuf,
+    /// The time zone of `timer:at` and of text times with no offset, such as Europe/London [default: UTC]
+    #[arg(long, value_parser = zone)]
+    pub zone: Option<Zone>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ReplayArgs {
+    #[command(flatten)]
+    pub rules: RulesArgs,
+    /// JSON Lines, CSV, LOBSTER or ITCH 5.0, recognised by content; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: ReplayOptions,
+}
+
+#[derive(Debug, Default, clap::Args)]
+pub struct ReplayOptions {
+    /// The event type of CSV rows, and of JSON lines with no @type
+    #[arg(long = "type", value_name = "TYPE", help_heading = "Input")]
+    pub event_type: Option<String>,
+    /// The column that holds the time [default: @time, time or timestamp]
+    #[arg(long, value_name = "COLUMN", help_heading = "Input")]
+    pub time: Option<String>,
+    /// The unit of numbers in that column: s, ms, us or ns [default: ns, unless plainly an epoch]
+    #[arg(long, value_name = "UNIT", help_heading = "Input")]
+    pub time_unit: Option<TimeUnit>,
+    /// The day of times that count from midnight; for LOBSTER and ITCH, in New York
+    #[arg(long, value_name = "YYYY-MM-DD", value_parser = date, help_heading = "Input")]
+    pub date: Option<Date>,
+    /// scalar, avx2 or avx512 [default: the best that the processor has]
+    #[arg(long, value_parser = isa, help_heading = "Engine")]
+    pub isa: Option<Isa>,
+    /// The most events in one call to the engine; 1 feeds one at a time [default: 4096]
+    #[arg(long, value_name = "N", help_heading = "Engine")]
+    pub batch: Option<NonZeroUsize>,
+    /// The cap on all rules' state together, such as 256M or 4G [default: half the machine's memory]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Engine")]
+    pub memory: Option<usize>,
+    /// The most threads to match on; the engine uses one
+    #[arg(long, value_name = "N", help_heading = "Engine")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct DemoArgs {
+    /// Leave the order flow and the rules in this folder
+    #[arg(long, value_name = "DIR")]
+    pub keep: Option<PathBuf>,
+    /// About how many events to generate; each takes some 28 bytes on disk
+    #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(1000..=1_000_000_000))]
+    pub events: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Zone {
+    pub name: String,
+    pub rules: TimeZone,
+}
+
+fn zone(name: &str) -> Result<Zone, &'static str> {
+    let rules = TimeZone::get(name).map_err(|_| "expected an IANA time zone, such as America/New_York or UTC")?;
+    Ok(Zone { name: rules.iana_name().unwrap_or(name).to_owned(), rules })
+}
+
+fn date(text: &str) -> Result<Date, &'static str> {
+    text.parse().ok().filter(|_| text.len() <= "YYYY-MM-DD".len()).ok_or("expected a date, such as 2012-06-21")
+}
+
+fn isa(text: &str) -> Result<Isa, String> {
+    let isa: Isa = text.parse().map_err(|_| "expected scalar, avx2 or avx512")?;
+    if isa.is_available() { Ok(isa) } else { Err(format!("this processor lacks it; its best is {}", Isa::best())) }
+}
+
+/// Bytes, with K, M, G or T for powers of 1,024.
+fn size(text: &str) -> Result<usize, &'static str> {
+    let upper = text.to_ascii_uppercase();
+    let digits = upper.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let shift = match &upper[digits.len()..] {
+        "" | "B" => Some(0),
+        "K" | "KB" | "KIB" => Some(10),
+        "M" | "MB" | "MIB" => Some(20),
+        "G" | "GB" | "GIB" => Some(30),
+        "T" | "TB" | "TIB" => Some(40),
+        _ => None,
+    };
+    let bytes = shift.zip(digits.trim().parse::<f64>().ok()).map(|(shift, count)| count * (1_u64 << shift) as f64);
+    let is_sane = |bytes: &f64| (1.0..=isize::MAX as f64).contains(bytes);
+    bytes.filter(is_sane).map(|bytes| bytes as usize).ok_or("expected a size, such as 256M or 1.5G")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        Args::command().debug_assert();
+    }
+
+    #[test]
+    fn sizes_count_in_powers_of_1024() {
+        assert_eq!(["4096", "256M", "64mb", "1.5 GiB"].map(size), [4096, 256 << 20, 64 << 20, 3 << 29].map(Ok));
+        for text in ["", "0", "-1M", "M", "12X", "1e30", "nan"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Loads a rule file, which is EPL text or an image.
+
+use std::fs::File;
+use std::io::Read;
+
+use followby_compiler::{Compiled, Compiler, Diagnostics};
+use followby_formats::order_event_schema;
+use followby_kernel::{ImageError, Program, Schema, image};
+
+use super::args::RulesArgs;
+use super::failure::Failure;
+use super::text::{self, note};
+
+/// Stops a tick file, given in the rules' place, from filling the memory.
+const FILE_BYTES_MAX: u64 = 1 << 30;
+
+pub struct RuleFile<'a> {
+    args: &'a RulesArgs,
+    name: String,
+    bytes: Vec<u8>,
+}
+
+pub fn read(args: &RulesArgs) -> Result<RuleFile<'_>, Failure> {
+    let (name, mut bytes) = (text::path(&args.rules), Vec::new());
+    File::open(&args.rules)
+        .and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
+        .map_err(|error| Failure::usage(format!("{name}: cannot read the rules: {error}")))?;
+    if bytes.len() as u64 > FILE_BYTES_MAX {
+        return Err(Failure::usage(format!("{name}: the rules are past the limit of {} GB", FILE_BYTES_MAX >> 30)));
+    }
+    Ok(RuleFile { args, name, bytes })
+}
+
+impl RuleFile<'_> {
+    /// Loads the image, or compiles the text and prints its warnings. Another version's image is compiled again.
+    pub fn program(&self) -> Result<Program, Failure> {
+        match Program::from_image(&self.bytes) {
+            Err(ImageError::NotAnImage | ImageError::OtherTables) => Ok(self.compile()?.program),
+            loaded => loaded.map_err(|error| self.bad_image(&error)),
+        }
+    }
+
+    /// Compiles the text, or the source that the image embeds.
+    pub fn compile(&self) -> Result<Compiled, Failure> {
+        if Program::is_image(&self.bytes) {
+            let origin = image::origin(&self.bytes).map_err(|error| self.bad_image(&error))?;
+            return self.compile_text(&origin.source, origin.schemas, origin.zone.as_deref());
+        }
+        let source = str::from_utf8(&self.bytes).map_err(|error| {
+            let line = 1 + self.bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+            Failure::usage(format!("{}, line {line}: rules must be UTF-8 text or a compiled image", self.name))
+        })?;
+        let zone = self.args.zone.as_ref().map(|zone| zone.name.as_str());
+        self.compile_text(source.strip_prefix('\u{feff}').unwrap_or(source), vec![order_event_schema()], zone)
+    }
+
+    fn bad_image(&self, error: &ImageError) -> Failure {
+        Failure::usage(format!("{}: {error}", self.name))
+    }
+
+    fn compile_text(&self, source: &str, schemas: Vec<Schema>, zone: Option<&str>) -> Result<Compiled, Failure> {
+        let render = |diagnostics: &Diagnostics| {
+            diagnostics.render(&self.name, source, console::colors_enabled_stderr()).trim_end().to_owned() + "\n"
+        };
+        let mut compiler = schemas.into_iter().fold(Compiler::new(), Compiler::schema);
+        if let Some(zone) = zone {
+            compiler = compiler.zone(zone);
+        }
+        let compiled = compiler.compile(source).map_err(|errors| Failure::bad_rules(render(&errors)))?;
+        if !compiled.warnings.is_empty() {
+            note(&(render(&compiled.warnings) + "\n"));
+        }
+        Ok(compiled)
+    }
+}

@@ -1,0 +1,155 @@
+//! `followby run`: rows to standard output, and all else to standard error.
+
+use std::io::{self, IsTerminal, StdoutLock, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use followby::{EngineOptions, Output, Progress, Replay, ReplayError};
+use followby_formats::{FEED_ZONE, Input, JsonRows, ReadOptions};
+use followby_kernel::{Program, Row, Sink};
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::tz::TimeZone;
+
+use super::args::{ReplayArgs, ReplayOptions};
+use super::failure::{Failure, Status};
+use super::table::Tables;
+use super::text::{counted, note, warn};
+use super::{rules, summary};
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// How long rows from files gather on a terminal, so that they make a few tables rather than many.
+const GATHER_TIME: Duration = Duration::from_millis(1000);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+
+pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
+    let program = rules::read(&args.rules)?.program()?;
+    let engine_options = engine_options(&args.options);
+    let replay = open(&program, args)?;
+    let mut printer = Printer::new(&program, args, replay.size());
+    let summary = replay.run(&engine_options, &mut printer)?;
+    note(&summary::render(&summary, &program, engine_options.isa, io::stderr().is_terminal()));
+    Ok(if summary.is_violated { Status::Violated } else { Status::Done })
+}
+
+pub fn open(program: &Program, args: &ReplayArgs) -> Result<Replay, Failure> {
+    if args.inputs.iter().filter(|&path| path == Path::new("-")).count() > 1 {
+        return Err(Failure::usage("standard input, `-`, can be read only once".to_owned()));
+    }
+    let mut options = ReadOptions::default();
+    options.event_type = args.options.event_type.clone();
+    options.time_column = args.options.time.clone();
+    options.time_unit = args.options.time_unit;
+    options.date = args.options.date;
+    options.zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone());
+    let inputs =
+        args.inputs.iter().map(|path| Input::open(path)).collect::<Result<_, _>>().map_err(ReplayError::Input)?;
+    Ok(Replay::open(program, inputs, &options)?)
+}
+
+pub fn engine_options(given: &ReplayOptions) -> EngineOptions {
+    if let Some(threads) = given.threads.filter(|threads| threads.get() > 1) {
+        warn(&format!("the engine matches on one thread, so --threads {threads} changes nothing"));
+    }
+    let mut options = EngineOptions::default();
+    options.isa = given.isa.unwrap_or(options.isa);
+    options.batch = given.batch.unwrap_or(options.batch);
+    options.memory = given.memory.unwrap_or(options.memory);
+    options
+}
+
+enum Rows {
+    Json(JsonRows),
+    Tables(Tables),
+}
+
+struct Printer {
+    rows: Rows,
+    buffer: Vec<u8>,
+    out: StdoutLock<'static>,
+    /// A sink cannot fail, so a failed write waits here for the next pause.
+    error: Option<io::Error>,
+    /// Some input is a pipe, so nothing may be held back.
+    is_live: bool,
+    bar: ProgressBar,
+    bar_drawn: Instant,
+    flushed: Instant,
+}
+
+impl Printer {
+    fn new(program: &Program, args: &ReplayArgs, input_size: Option<u64>) -> Self {
+        let rows = if io::stdout().is_terminal() {
+            let feed_zone = || args.options.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
+            let zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone);
+            Rows::Tables(Tables::new(program.rules(), zone.unwrap_or(TimeZone::UTC)))
+        } else {
+            Rows::Json(JsonRows::new(program.rules()))
+        };
+        let (bar, template) = match input_size {
+            Some(size) => (ProgressBar::new(size), "{wide_bar:.cyan/dim} {percent:>3}%  {msg}  {eta} left"),
+            None => (ProgressBar::new_spinner(), "{spinner} {msg}"),
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
+        Self {
+            rows,
+            buffer: Vec::with_capacity(2 * BUFFER_BYTES),
+            out: io::stdout().lock(),
+            error: None,
+            is_live: input_size.is_none(),
+            bar: bar.with_style(style),
+            bar_drawn: Instant::now(),
+            flushed: Instant::now(),
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Rows::Tables(tables) = &mut self.rows {
+            tables.render(&mut self.buffer);
+        }
+        if !self.buffer.is_empty() && self.error.is_none() {
+            self.error = self.bar.suspend(|| self.out.write_all(&self.buffer).and_then(|()| self.out.flush())).err();
+        }
+        self.buffer.clear();
+        self.flushed = Instant::now();
+    }
+}
+
+impl Sink for Printer {
+    #[inline]
+    fn row(&mut self, row: Row<'_>) {
+        let held_bytes = match &mut self.rows {
+            Rows::Json(json) => {
+                json.write(&mut self.buffer, &row);
+                self.buffer.len()
+            }
+            Rows::Tables(tables) => tables.add(&row),
+        };
+        if held_bytes >= BUFFER_BYTES {
+            self.flush();
+        }
+    }
+}
+
+impl Output for Printer {
+    fn warning(&mut self, text: &str) {
+        self.bar.suspend(|| warn(text));
+    }
+
+    fn pause(&mut self, progress: Progress) -> io::Result<()> {
+        if self.is_live || self.flushed.elapsed() >= GATHER_TIME {
+            self.flush();
+        }
+        if self.bar_drawn.elapsed() >= PROGRESS_INTERVAL {
+            self.bar_drawn = Instant::now();
+            self.bar.set_position(progress.bytes);
+            self.bar.set_message(counted(progress.events, "event"));
+        }
+        // The error stays, so that nothing is written after a gap.
+        self.error.as_ref().map_or(Ok(()), |error| Err(error.kind().into()))
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.bar.finish_and_clear();
+        self.flush();
+        self.error.take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,49 @@
+//! The closing summary of a replay.
+
+use std::cmp::Reverse;
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use followby::Summary;
+use followby_formats::printable;
+use followby_kernel::{Isa, Program};
+use indicatif::{HumanBytes, HumanCount};
+
+use super::text::{counted, rate};
+
+/// On a terminal, a longer list of rules would push the rows off the screen.
+const RULES_SHOWN_MAX: usize = 20;
+
+pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool) -> String {
+    let seconds = summary.elapsed.as_secs_f64();
+    let headline =
+        format!("{} in {seconds:.3} s: {}", counted(summary.events, "event"), rate(summary.events as f64 / seconds));
+    let mut text = format!(
+        "{}{}\n  {} late, {} of unused types; peak state {}; {isa}\n",
+        if is_terminal { "\n" } else { "" },
+        style(headline).for_stderr().bold(),
+        HumanCount(summary.late_events),
+        HumanCount(summary.unused_events),
+        HumanBytes(summary.peak_state_bytes),
+    );
+    let mut rules: Vec<_> =
+        program.rules().iter().zip(&summary.rule_rows).filter(|(rule, _)| rule.outputs || rule.never).collect();
+    let mut left_out = Vec::new();
+    if is_terminal && rules.len() > RULES_SHOWN_MAX {
+        rules.sort_by_key(|&(rule, &rows)| Reverse((rule.never && rows > 0, rows)));
+        left_out = rules.split_off(RULES_SHOWN_MAX);
+    }
+    let name_width = rules.iter().map(|(rule, _)| measure_text_width(&printable(&rule.name))).max().unwrap_or(0);
+    let count_width = rules.iter().map(|&(_, &rows)| HumanCount(rows).to_string().len()).max().unwrap_or(0);
+    for (rule, &rows) in rules {
+        let name = printable(&rule.name);
+        let name = pad_str(&name, name_width, Alignment::Left, None);
+        let indent = " ".repeat(count_width - HumanCount(rows).to_string().len());
+        let count = style(counted(rows, if rule.never { "violation" } else { "row" })).for_stderr();
+        text += &format!("  {name}  {indent}{}\n", if rule.never && rows > 0 { count.red() } else { count });
+    }
+    if !left_out.is_empty() {
+        let rows = counted(left_out.iter().map(|&(_, &rows)| rows).sum(), "row");
+        text += &format!("  and {rows} from {}\n", counted(left_out.len() as u64, "more rule"));
+    }
+    text
+}

@@ -1,0 +1,17 @@
+//! Replays tick files through compiled rules: the library under the `followby` command.
+//!
+//! It serves the command and the bindings. **Its API is not stable.** It prints nothing: rows, warnings and progress
+//! go to the caller's `Output`.
+
+mod bench;
+mod error;
+mod memory;
+mod replay;
+
+#[doc(hidden)]
+pub use {
+    bench::{Measurement, measure},
+    error::ReplayError,
+    memory::default_memory_cap,
+    replay::{EngineOptions, Output, Progress, Replay, Summary},
+};

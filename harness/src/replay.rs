@@ -1,0 +1,188 @@
+//! Feeds merged inputs to an engine.
+//!
+//! Every row made before an error reaches the output, and the output gets a chance to flush before any read that
+//! may wait.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use followby_formats::{Catalog, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
+use followby_kernel::{Engine, EventType, Isa, Memory, Outcome, Program, RunError, Sink};
+
+use crate::error::ReplayError;
+use crate::memory::default_memory_cap;
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct EngineOptions {
+    pub isa: Isa,
+    /// The most events in one call to the engine.
+    pub batch: NonZeroUsize,
+    /// The cap on all rules' state together, in bytes.
+    pub memory: usize,
+}
+
+impl Default for EngineOptions {
+    fn default() -> Self {
+        Self { isa: Isa::best(), batch: const { NonZeroUsize::new(4096).unwrap() }, memory: default_memory_cap() }
+    }
+}
+
+impl EngineOptions {
+    pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
+        Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)
+    }
+}
+
+/// Takes all that a replay gives while it runs.
+pub trait Output: Sink {
+    fn warning(&mut self, text: &str);
+
+    /// Called before each read, which may wait. An error stops the replay.
+    fn pause(&mut self, progress: Progress) -> io::Result<()>;
+
+    /// Called after the last row, however the replay ended.
+    fn finish(&mut self) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    pub events: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// All the inputs' events, late and unused ones among them.
+    pub events: u64,
+    pub late_events: u64,
+    /// Events that only moved the clock, since no rule reads their type.
+    pub unused_events: u64,
+    /// For each of the program's rules.
+    pub rule_rows: Vec<u64>,
+    /// A `@never` rule gave a row.
+    pub is_violated: bool,
+    pub peak_state_bytes: u64,
+    pub elapsed: Duration,
+}
+
+/// Inputs, opened for one program.
+pub struct Replay {
+    pub(crate) program: Program,
+    /// The program's name for each of the catalog's types.
+    pub(crate) types: Vec<EventType>,
+    pub(crate) merge: Merge,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Replay {
+    pub fn open(program: &Program, inputs: Vec<Input>, options: &ReadOptions) -> Result<Self, ReplayError> {
+        let types: Vec<EventType> = program.event_types().collect();
+        let catalog = Arc::new(Catalog::new(types.iter().map(|&ty| InputType {
+            schema: program.schema(ty).clone(),
+            is_used: program.is_read(ty),
+            is_derived: program.is_inserted(ty),
+        })));
+        let readers = inputs.into_iter().map(|input| Reader::new(input, &catalog, options));
+        let readers = readers.collect::<Result<Vec<_>, _>>()?;
+        let warnings = unsupplied_types(&catalog, &readers);
+        Ok(Self { program: program.clone(), types, merge: Merge::new(readers, &catalog), warnings })
+    }
+
+    /// The inputs' size together, if all are plain files. Otherwise one of them may be live.
+    pub fn size(&self) -> Option<u64> {
+        self.merge.readers().map(Reader::size).sum()
+    }
+
+    pub fn run(mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
+        let start = Instant::now();
+        self.warnings.iter().for_each(|warning| output.warning(warning));
+        let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
+        let played = self.play(&mut engine, options.batch, output);
+        let finished = output.finish().map_err(ReplayError::Output);
+        let is_violated = finished.and(played)?;
+        let (counters, unused_events) = (engine.counters(), self.merge.unused_events());
+        Ok(Summary {
+            events: counters.events + unused_events,
+            late_events: counters.late_events,
+            unused_events,
+            rule_rows: (0..self.program.rules().len()).map(|rule| engine.rule_rows(rule)).collect(),
+            is_violated,
+            peak_state_bytes: counters.peak_state_bytes,
+            elapsed: start.elapsed(),
+        })
+    }
+
+    /// Says whether a `@never` rule gave a row.
+    fn play(
+        &mut self,
+        engine: &mut Engine,
+        batch_max: NonZeroUsize,
+        output: &mut impl Output,
+    ) -> Result<bool, ReplayError> {
+        let mut is_violated = false;
+        while let Some(piece) = self.merge.next_piece()? {
+            let result = match piece {
+                Piece::Events { ty, store, range } => push(engine, self.types[ty], store, range, batch_max, output),
+                Piece::Clock(time) => engine.advance(time, output).map(|outcome| outcome.violated),
+                Piece::Warning(text) => {
+                    output.warning(&text);
+                    continue;
+                }
+                Piece::Pause => {
+                    let events = engine.counters().events + self.merge.unused_events();
+                    let bytes = self.merge.readers().map(Reader::bytes_decoded).sum();
+                    output.pause(Progress { events, bytes }).map_err(ReplayError::Output)?;
+                    continue;
+                }
+            };
+            is_violated |= result.map_err(|error| ReplayError::from_run(&error, &self.program))?;
+        }
+        Ok(is_violated)
+    }
+}
+
+/// Pushes records in calls of at most `batch_max`, and says whether a `@never` rule gave a row.
+#[inline]
+pub(crate) fn push(
+    engine: &mut Engine,
+    ty: EventType,
+    store: &Store,
+    range: Range<usize>,
+    batch_max: NonZeroUsize,
+    sink: &mut impl Sink,
+) -> Result<bool, RunError> {
+    let mut is_violated = false;
+    let mut note = |outcome: Outcome| is_violated |= outcome.violated;
+    if batch_max.get() == 1 || range.len() == 1 {
+        for index in range {
+            note(engine.push(ty, store.slice(index..index + 1), sink)?);
+        }
+    } else {
+        for start in range.clone().step_by(batch_max.get()) {
+            let end = range.end.min(start.saturating_add(batch_max.get()));
+            note(engine.push_batch(ty, store.slice(start..end), sink)?);
+        }
+    }
+    Ok(is_violated)
+}
+
+/// A warning for each type that rules wait for in vain.
+fn unsupplied_types(catalog: &Catalog, readers: &[Reader]) -> Vec<String> {
+    let mut formats: Vec<_> = readers.iter().filter_map(Reader::format).collect();
+    formats.sort_unstable();
+    formats.dedup();
+    let formats = formats.join(" and ");
+    let is_awaited = |&(index, ty): &(usize, &InputType)| {
+        ty.is_used && !ty.is_derived && !readers.iter().any(|reader| reader.supplies(index))
+    };
+    let warning = |(_, ty): (usize, &InputType)| {
+        format!("rules read `{}`, but the {formats} input has no events of that type", printable(&ty.schema.name))
+    };
+    catalog.types().iter().enumerate().filter(is_awaited).map(warning).collect()
+}
