@@ -198,7 +198,10 @@ fn looks_like_a_date(digits: &str) -> bool {
 }
 
 fn needs_unit(text: &str) -> String {
-    format!("{} is not a whole number of nanoseconds; give its unit with --time-unit", quote(text))
+    format!(
+        "{} is not a whole number of nanoseconds; give its unit with --time-unit, or write it as a date",
+        quote(text)
+    )
 }
 
 fn not_a_time(text: &str) -> String {

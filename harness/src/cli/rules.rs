@@ -5,7 +5,7 @@ use std::io::Read;
 
 use followby_compiler::{Compiled, Compiler, Diagnostics};
 use followby_formats::order_event_schema;
-use followby_kernel::{ImageError, Program, Schema, image};
+use followby_kernel::{ImageError, Program};
 
 use super::args::RulesArgs;
 use super::failure::Failure;
@@ -43,29 +43,28 @@ impl RuleFile<'_> {
     /// Compiles the text, or the source that the image embeds.
     pub fn compile(&self) -> Result<Compiled, Failure> {
         if Program::is_image(&self.bytes) {
-            let origin = image::origin(&self.bytes).map_err(|error| self.bad_image(&error))?;
-            return self.compile_text(&origin.source, origin.schemas, origin.zone.as_deref());
+            let (compiler, source) = Compiler::of_image(&self.bytes).map_err(|error| self.bad_image(&error))?;
+            return self.compile_text(&compiler, &source);
         }
         let source = str::from_utf8(&self.bytes).map_err(|error| {
             let line = 1 + self.bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
             Failure::usage(format!("{}, line {line}: rules must be UTF-8 text or a compiled image", self.name))
         })?;
-        let zone = self.args.zone.as_ref().map(|zone| zone.name.as_str());
-        self.compile_text(source.strip_prefix('\u{feff}').unwrap_or(source), vec![order_event_schema()], zone)
+        let mut compiler = Compiler::new().schema(order_event_schema());
+        if let Some(zone) = &self.args.zone {
+            compiler = compiler.zone(&zone.name);
+        }
+        self.compile_text(&compiler, source.strip_prefix('\u{feff}').unwrap_or(source))
     }
 
     fn bad_image(&self, error: &ImageError) -> Failure {
         Failure::usage(format!("{}: {error}", self.name))
     }
 
-    fn compile_text(&self, source: &str, schemas: Vec<Schema>, zone: Option<&str>) -> Result<Compiled, Failure> {
+    fn compile_text(&self, compiler: &Compiler, source: &str) -> Result<Compiled, Failure> {
         let render = |diagnostics: &Diagnostics| {
             diagnostics.render(&self.name, source, console::colors_enabled_stderr()).trim_end().to_owned() + "\n"
         };
-        let mut compiler = schemas.into_iter().fold(Compiler::new(), Compiler::schema);
-        if let Some(zone) = zone {
-            compiler = compiler.zone(zone);
-        }
         let compiled = compiler.compile(source).map_err(|errors| Failure::bad_rules(render(&errors)))?;
         if !compiled.warnings.is_empty() {
             note(&(render(&compiled.warnings) + "\n"));

@@ -1,0 +1,181 @@
+//! The readers, seen through rules that echo every event.
+
+mod csv;
+mod feeds;
+mod jsonl;
+mod merge;
+
+use std::io::{self, Read};
+
+use followby::{EngineOptions, Output, Progress, Replay, Summary};
+use followby_compiler::Compiler;
+use followby_formats::{Input, JsonRows, ReadOptions, order_event_schema};
+use followby_kernel::{Row, Sink};
+use serde_json::Value;
+
+const TICKS: &str = "create schema T(sym string, price double, qty long, side int, ok boolean);
+    @name('t') select sym, price, qty, side, ok from T;";
+
+/// What a replay gave. Each row is a JSON array of its time and its columns.
+#[derive(Debug, Default)]
+struct Seen {
+    rows: Vec<String>,
+    warnings: Vec<String>,
+    error: Option<String>,
+    summary: Option<Summary>,
+}
+
+impl Seen {
+    #[track_caller]
+    fn gives(&self, rows: &[&str]) -> &Self {
+        assert_eq!(self.error, None);
+        assert_eq!(self.rows, rows);
+        self
+    }
+
+    #[track_caller]
+    fn fails(&self, rows_before: usize, message: &str) {
+        assert!(self.error.as_ref().is_some_and(|error| error.contains(message)), "expected {message:?} in {self:?}");
+        assert_eq!(self.rows.len(), rows_before, "{self:?}");
+    }
+
+    #[track_caller]
+    fn warns(&self, message: &str) {
+        assert!(matches!(&self.warnings[..], [only] if only.contains(message)), "expected {message:?} in {self:?}");
+    }
+}
+
+struct Collector {
+    json: JsonRows,
+    seen: Seen,
+}
+
+impl Sink for Collector {
+    fn row(&mut self, row: Row<'_>) {
+        let mut line = Vec::new();
+        self.json.write(&mut line, &row);
+        let object: Value = serde_json::from_slice(&line).unwrap();
+        let keys = ["@time"].into_iter().chain(row.info().columns.iter().map(|column| column.name.as_str()));
+        self.seen.rows.push(keys.map(|key| object[key].clone()).collect::<Value>().to_string());
+    }
+}
+
+impl Output for Collector {
+    fn warning(&mut self, text: &str) {
+        self.seen.warnings.push(text.to_owned());
+    }
+
+    fn pause(&mut self, _: Progress) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn replay(rules: &str, inputs: Vec<Input>, options: &ReadOptions) -> Seen {
+    let program = Compiler::new().schema(order_event_schema()).compile(rules).unwrap().program;
+    let mut collector = Collector { json: JsonRows::new(program.rules()), seen: Seen::default() };
+    match Replay::open(&program, inputs, options)
+        .and_then(|replay| replay.run(&EngineOptions::default(), &mut collector))
+    {
+        Ok(summary) => collector.seen.summary = Some(summary),
+        Err(error) => collector.seen.error = Some(error.to_string()),
+    }
+    collector.seen
+}
+
+/// A stream that gives at most so many bytes in each read.
+struct Trickle(io::Cursor<Vec<u8>>, usize);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = buffer.len().min(self.1);
+        self.0.read(&mut buffer[..len])
+    }
+}
+
+fn stream(bytes: impl AsRef<[u8]>, read_max: usize) -> Input {
+    Input::from_stream("in", Trickle(io::Cursor::new(bytes.as_ref().to_vec()), read_max))
+}
+
+/// Reads the input whole, and a byte at a time, which must make no difference.
+#[track_caller]
+fn read_with(rules: &str, bytes: impl AsRef<[u8]>, set: impl FnOnce(&mut ReadOptions)) -> Seen {
+    let mut options = ReadOptions::default();
+    set(&mut options);
+    let [whole, slow] = [usize::MAX, 1].map(|read_max| replay(rules, vec![stream(&bytes, read_max)], &options));
+    assert_eq!((&whole.rows, &whole.warnings, &whole.error), (&slow.rows, &slow.warnings, &slow.error));
+    whole
+}
+
+#[track_caller]
+fn read(rules: &str, bytes: impl AsRef<[u8]>) -> Seen {
+    read_with(rules, bytes, |_| {})
+}
+
+#[test]
+fn an_empty_input_is_no_error() {
+    for text in ["", "\n", " \r\n\n", "\u{feff}", ",,\n,,\n"] {
+        assert!(read(TICKS, text).gives(&[]).warnings.is_empty());
+    }
+}
+
+#[test]
+fn other_formats_are_refused_by_name() {
+    let samples: [(&[u8], &str); 12] = [
+        (b"\x1f\x8b\x08\0\0\0\0\0\0\x03", "gzip"),
+        (b"\x28\xb5\x2f\xfd\x04\x58", "zstd"),
+        (b"\x4d\x3c\xb2\xa1\x02\0\x04\0", "pcap"),
+        (b"\n\r\r\n\x1c\0\0\0", "pcapng"),
+        (b"PAR1\x15\x04", "Parquet"),
+        (b"DBN\x03\x60\x01\0\0", "DBN"),
+        (b"20111107-10:52:22.133: 8=FIX.4.4\x019=100\x01", "FIX"),
+        (b"8=FIX.4.4|9=73|35=A|\r\n", "FIX"),
+        (b"<ticks>\n<tick time=\"1\"/>", "XML"),
+        (b"[\n  {\"@time\": 1}\n]", "JSON array"),
+        (b"\xff\xfet\0i\0m\0e\0", "UTF-16"),
+        (b"\x01\x02\x03", "binary data"),
+    ];
+    for (bytes, name) in samples {
+        read(TICKS, bytes).fails(0, name);
+    }
+}
+
+#[test]
+fn a_line_may_reach_the_limit_and_no_further() {
+    let limit = followby_kernel::limits::TEXT_BYTES_MAX;
+    for (first, opening, closing) in
+        [("{\"@time\":0}\n", "{\"@time\":1,\"qty\":2,\"x\":\"", "\"}"), ("time,qty,x\n", "1,2,", "")]
+    {
+        let with_line_of = |len: usize| {
+            let text = [first, opening, &"x".repeat(len - opening.len() - closing.len()), closing, "\r\n"].concat();
+            replay(TICKS, vec![stream(text, usize::MAX)], &ReadOptions::default())
+        };
+        with_line_of(limit).gives(&["[1,null,null,2,null,null]"]);
+        with_line_of(limit + 1).fails(0, "in, line 2: the line is past the limit of 16 MB");
+    }
+}
+
+#[test]
+fn damaged_inputs_give_rows_or_an_error_however_they_arrive() {
+    let rules = format!("{TICKS} @name('o') select oid from OrderEvent;");
+    let samples = [
+        b"{\"@type\":\"T\",\"@time\":1,\"sym\":\"a\\u00e9\",\"x\":[{}],\"price\":-1.5e3}\n{\"@time\":2}\n".to_vec(),
+        b"@type,time,sym,price,ok\r\nT,09:30:00,\"a\"\"\n\",1.5,true\r\nT,7,b,,0\n".to_vec(),
+        b"34200.5,1,7,100,2238100,1\n34201,4,7,21,2238100,-1\n".to_vec(),
+        feeds::itch_day().concat(),
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut errors = 0;
+    for round in 0..800 {
+        let mut bytes = samples[round % samples.len()].clone();
+        for _ in 0..random.usize(1..4) {
+            let (at, from) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
+            bytes[at] = if random.bool() { random.u8(..) } else { bytes[from] };
+        }
+        errors += usize::from(read(&rules, bytes).error.is_some_and(|error| error.starts_with("in")));
+    }
+    assert!((300..800).contains(&errors), "{errors}");
+}
