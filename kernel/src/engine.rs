@@ -91,6 +91,13 @@ impl EngineBuilder {
     }
 }
 
+/// One of the calls that move an engine.
+pub enum Call<'a> {
+    Push(EventType, Records<'a>),
+    PushBatch(EventType, Records<'a>),
+    Advance(i64),
+}
+
 /// Runs a program over events, on the caller's thread. The clock starts, and so do the rules, at the first call that
 /// gives a time.
 pub struct Engine<O = ()> {
@@ -118,20 +125,7 @@ impl<O: Observer> Engine<O> {
         record: impl Into<Records<'a>>,
         sink: &mut impl Sink,
     ) -> Result<Outcome, RunError> {
-        self.push_record(event_type, record.into(), sink)
-    }
-
-    fn push_record(
-        &mut self,
-        event_type: EventType,
-        record: Records<'_>,
-        sink: &mut dyn Sink,
-    ) -> Result<Outcome, RunError> {
-        let record_bytes = self.record_bytes(event_type)?;
-        if record.bytes.len() != record_bytes {
-            return Err(RunError::Size { bytes: record.bytes.len(), record_bytes });
-        }
-        self.machine.feed_one(&self.wiring, event_type.index(), record.bytes, record.text, sink);
+        O::call(self, &Call::Push(event_type, record.into()), sink);
         self.outcome()
     }
 
@@ -142,17 +136,13 @@ impl<O: Observer> Engine<O> {
         records: impl Into<Records<'a>>,
         sink: &mut impl Sink,
     ) -> Result<Outcome, RunError> {
-        let (records, record_bytes) = (records.into(), self.record_bytes(event_type)?);
-        if !records.bytes.len().is_multiple_of(record_bytes) {
-            return Err(RunError::Size { bytes: records.bytes.len(), record_bytes });
-        }
-        self.machine.feed_batch(&self.wiring, event_type.index(), records, sink);
+        O::call(self, &Call::PushBatch(event_type, records.into()), sink);
         self.outcome()
     }
 
     /// Moves the clock on to `time`, in nanoseconds, and fires the timers due by then. An earlier time moves nothing.
     pub fn advance(&mut self, time: i64, sink: &mut impl Sink) -> Result<Outcome, RunError> {
-        self.machine.move_clock(&self.wiring, time, sink);
+        O::call(self, &Call::Advance(time), sink);
         self.outcome()
     }
 
@@ -162,8 +152,26 @@ impl<O: Observer> Engine<O> {
     }
 
     #[inline(always)]
-    fn record_bytes(&self, event_type: EventType) -> Result<usize, RunError> {
-        self.wiring.ports.get(event_type.index()).map(|port| port.size).ok_or(RunError::UnknownType)
+    pub(crate) fn run(&mut self, call: &Call<'_>, sink: &mut dyn Sink) {
+        let (wiring, machine) = (&*self.wiring, &mut *self.machine);
+        let (&Call::Push(event_type, records) | &Call::PushBatch(event_type, records)) = call else {
+            if let Call::Advance(time) = call {
+                machine.move_clock(wiring, *time, sink);
+            }
+            return;
+        };
+        let Some(port) = wiring.ports.get(event_type.index()) else {
+            machine.fault = Some(RunError::UnknownType);
+            return;
+        };
+        let bytes = records.bytes.len();
+        if bytes == port.size {
+            machine.feed_one(wiring, port, records, sink);
+        } else if matches!(call, Call::PushBatch(..)) && bytes.is_multiple_of(port.size) {
+            machine.feed_batch(wiring, port, records, sink);
+        } else {
+            machine.fault = Some(RunError::Size { bytes, record_bytes: port.size });
+        }
     }
 
     #[inline(always)]

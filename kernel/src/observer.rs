@@ -1,9 +1,18 @@
 //! A view of the kernel at work, for profiles and explanations.
 
+use crate::engine::{Call, Engine};
+use crate::row::Sink;
+
 /// Is told of each move. The engine is generic over it, so the empty one, `()`, costs nothing.
 ///
 /// Sites are numbered as in the tables, which are not a stable interface, and so neither is this.
-pub trait Observer {
+pub trait Observer: Sized {
+    /// The way into the generic kernel. `()` overrides it, so that the usual kernel is compiled once, in this crate.
+    #[doc(hidden)]
+    fn call(engine: &mut Engine<Self>, call: &Call<'_>, sink: &mut dyn Sink) {
+        engine.run(call, sink);
+    }
+
     /// A partial match began.
     #[inline(always)]
     fn started(&mut self, _rule: u32) {}
@@ -17,4 +26,8 @@ pub trait Observer {
     fn matched(&mut self, _rule: u32) {}
 }
 
-impl Observer for () {}
+impl Observer for () {
+    fn call(engine: &mut Engine, call: &Call<'_>, sink: &mut dyn Sink) {
+        engine.run(call, sink);
+    }
+}

@@ -5,7 +5,7 @@ use crate::layout::{Encoding, Layout, Place};
 use crate::machine::{Cell, Cx, Loaders, read_integer};
 use crate::program::Program;
 use crate::simd::{Isa, Sieve};
-use crate::tables::{ALWAYS, Atom, Condition, Effect, EventTable, Tables};
+use crate::tables::{ALWAYS, Atom, Condition, Effect, EventTable, Network, Tables};
 use crate::word;
 
 pub(crate) struct Wiring {
@@ -18,6 +18,7 @@ pub(crate) struct Wiring {
 
 /// How the events of one type come in.
 pub(crate) struct Port {
+    pub network: Network,
     pub size: usize,
     time: Place,
     pub loaders: Loaders,
@@ -98,6 +99,7 @@ impl Port {
         let with_tests = mask(&|condition| condition.test.is_some());
         let has_unclassed = !network.indexes.is_empty() || !network.unindexed.is_empty();
         Self {
+            network: network.clone(),
             size: layout.size,
             time: layout.time,
             loaders: Loaders::new(&table.schema, layout, &network.fields),

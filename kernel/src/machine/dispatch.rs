@@ -64,30 +64,19 @@ impl<O: Observer> Machine<O> {
         Ok(atoms_hold && self.holds(condition.test.as_ref(), NONE)?)
     }
 
-    pub(super) fn handle_inserted(&mut self, wiring: &Wiring, event_type: usize, sink: &mut dyn Sink) {
-        let port = &wiring.ports[event_type];
-        self.handle(wiring, port, &wiring.tables().types[event_type].network, self.classify(port), sink);
-    }
-
     /// Handles an input event in the registers, with all that follows from it at this instant.
     #[inline(always)]
-    pub(crate) fn handle_input(
-        &mut self,
-        wiring: &Wiring,
-        port: &Port,
-        network: &Network,
-        class: u32,
-        sink: &mut dyn Sink,
-    ) {
-        self.handle(wiring, port, network, class, sink);
+    pub(crate) fn handle_input(&mut self, wiring: &Wiring, port: &Port, class: u32, sink: &mut dyn Sink) {
+        self.handle(wiring, port, class, sink);
         if !self.queue.is_empty() {
             self.run_queue(wiring, sink);
         }
         self.advance(wiring, self.clock, sink);
     }
 
-    #[inline(always)]
-    fn handle(&mut self, wiring: &Wiring, port: &Port, network: &Network, mut class: u32, sink: &mut dyn Sink) {
+    #[inline(never)]
+    pub(super) fn handle(&mut self, wiring: &Wiring, port: &Port, mut class: u32, sink: &mut dyn Sink) {
+        let network = &port.network;
         self.step += 1;
         if port.is_intricate {
             class = self.finish_classifying(wiring, port, network, class);

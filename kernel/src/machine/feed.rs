@@ -6,7 +6,6 @@ use crate::error::RunError;
 use crate::observer::Observer;
 use crate::row::Sink;
 use crate::simd::{BLOCK_RECORDS, BLOCK_STEP, Sifted};
-use crate::tables::Network;
 use crate::wiring::{Port, Wiring};
 
 impl<O: Observer> Machine<O> {
@@ -19,80 +18,55 @@ impl<O: Observer> Machine<O> {
         self.advance(wiring, time.max(self.clock), sink);
     }
 
-    #[inline(always)]
-    pub(crate) fn feed_one(
-        &mut self,
-        wiring: &Wiring,
-        event_type: usize,
-        record: &[u8],
-        text: &[u8],
-        sink: &mut dyn Sink,
-    ) {
-        let (port, network) = (&wiring.ports[event_type], &wiring.tables().types[event_type].network);
-        let Some(time) = port.time(record, if self.started { self.clock } else { 0 }) else {
+    #[inline(never)]
+    pub(crate) fn feed_one(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
+        let Some(time) = port.time(record.bytes, if self.started { self.clock } else { 0 }) else {
             self.fault.get_or_insert(RunError::Record { field: None, cause: "its value is too large for a `long`" });
             return;
         };
         self.events += 1;
         self.late_events += u64::from(time < self.clock);
         self.move_clock(wiring, time, sink);
-        if self.load(wiring, &port.loaders, record, text).is_some() {
+        if self.load(wiring, &port.loaders, record.bytes, record.text).is_some() {
             let class = self.classify(port);
             if (class != 0) | port.wakes_always {
-                return self.handle_input(wiring, port, network, class, sink);
+                return self.handle_input(wiring, port, class, sink);
             }
         }
         self.settle(wiring, sink);
     }
 
     /// Stops after the first event that brings a fault.
-    pub(crate) fn feed_batch(&mut self, wiring: &Wiring, event_type: usize, records: Records<'_>, sink: &mut dyn Sink) {
-        let (port, network) = (&wiring.ports[event_type], &wiring.tables().types[event_type].network);
+    #[inline(never)]
+    pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
         let mut sifted = Sifted::default();
         let mut rest = records.bytes;
         while !rest.is_empty() && self.fault.is_none() {
-            let count = if rest.len() >= BLOCK_RECORDS * port.size {
-                BLOCK_RECORDS
-            } else {
-                rest.len() / port.size / BLOCK_STEP * BLOCK_STEP
-            };
-            let (block, after) = rest.split_at(if count == 0 { rest.len() } else { count * port.size });
-            rest = after;
+            let is_full = rest.len() >= BLOCK_RECORDS * port.size;
+            let count = if is_full { BLOCK_RECORDS } else { rest.len() / port.size / BLOCK_STEP * BLOCK_STEP };
+            let (block, ahead) = (rest, if count == 0 { &[] } else { &rest[count * port.size..] });
+            let block = Records { bytes: &block[..block.len() - ahead.len()], ..records };
             if count > 0
                 && self.started
                 && let Some(sieve) = &port.sieve
-                && port.time(block, self.clock).is_some_and(|first| first >= self.clock)
-                && sieve.sift(block, count, &mut sifted)
+                && port.time(block.bytes, self.clock).is_some_and(|first| first >= self.clock)
+                && sieve.sift(rest, count, &mut sifted)
             {
-                self.feed_sifted(wiring, port, network, Records { bytes: block, ..records }, count, &sifted, sink);
+                self.feed_sifted(wiring, port, block, count, &sifted, sink);
             } else {
-                self.feed_each(wiring, event_type, Records { bytes: block, ..records }, sink);
+                for bytes in block.bytes.chunks_exact(port.size) {
+                    if self.fault.is_none() {
+                        self.feed_one(wiring, port, Records { bytes, ..block }, sink);
+                    }
+                }
             }
-        }
-    }
-
-    #[inline(never)]
-    fn feed_each(&mut self, wiring: &Wiring, event_type: usize, records: Records<'_>, sink: &mut dyn Sink) {
-        for record in records.bytes.chunks_exact(wiring.ports[event_type].size) {
-            if self.fault.is_none() {
-                self.feed_one(wiring, event_type, record, records.text, sink);
-            }
+            rest = ahead;
         }
     }
 
     /// Handles a block that is in time order. The records that wake no rule only move the clock, and can do so later.
     #[inline(always)]
-    #[expect(clippy::too_many_arguments, reason = "the hot loop's values, already looked up")]
-    fn feed_sifted(
-        &mut self,
-        wiring: &Wiring,
-        port: &Port,
-        network: &Network,
-        block: Records<'_>,
-        count: usize,
-        sifted: &Sifted,
-        sink: &mut dyn Sink,
-    ) {
+    fn feed_sifted(&mut self, wiring: &Wiring, port: &Port, block: Records<'_>, count: usize, sifted: &Sifted, sink: &mut dyn Sink) {
         let record = |index: usize| &block.bytes[index * port.size..][..port.size];
         let woken = if port.wakes_always { u64::MAX >> (64 - count) } else { sifted.any };
         for index in bits(woken) {
@@ -101,7 +75,7 @@ impl<O: Observer> Machine<O> {
             match self.load(wiring, &port.loaders, record, block.text) {
                 Some(plain) => {
                     let class = if plain { sifted.class(index) } else { self.classify(port) };
-                    self.handle_input(wiring, port, network, class, sink);
+                    self.handle_input(wiring, port, class, sink);
                 }
                 None => self.settle(wiring, sink),
             }

@@ -159,7 +159,8 @@ impl<O: Observer> Machine<O> {
                 self.queue.drop_first(std::mem::take(&mut next));
             }
             if loaded {
-                self.handle_inserted(wiring, event_type, sink);
+                let port = &wiring.ports[event_type];
+                self.handle(wiring, port, self.classify(port), sink);
             } else {
                 self.out_of_memory(wiring, None);
             }
