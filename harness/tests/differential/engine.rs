@@ -1,0 +1,106 @@
+//! Runs a case on the real engine, through its public API alone.
+
+use std::rc::Rc;
+
+use followby_kernel::{self as kernel, Batch, Engine, EventView, Isa, Memory, Program, Row, RunError};
+
+use crate::reference::Answer;
+use crate::value::{Event, Input, TYPE_NAMES, Value, row_text};
+
+const MEMORY_MAX: usize = 1 << 28;
+
+/// One way to run a program. None may change the rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    isa: Isa,
+    /// The most records in one `push_batch`, or none to `push` them singly.
+    batch: Option<usize>,
+    /// As in a gateway, the program is loaded from its image and runs in fixed memory.
+    is_deployed: bool,
+}
+
+pub fn setups() -> Vec<Setup> {
+    let available = [Isa::Scalar, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_available());
+    let batches = [None, Some(3), Some(64), Some(71), Some(usize::MAX)];
+    let mut setups: Vec<Setup> =
+        available.flat_map(|isa| batches.map(|batch| Setup { isa, batch, is_deployed: false })).collect();
+    setups.push(Setup { isa: Isa::best(), batch: Some(1), is_deployed: true });
+    setups
+}
+
+pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, String> {
+    if !setup.is_deployed {
+        return feed(program, inputs, setup, Memory::UpTo(MEMORY_MAX)).map_err(|error| error.describe(program));
+    }
+    let program = Program::from_image(&program.to_image()).expect("a fresh image loads");
+    // A budget that is too small must end in an error, never in wrong rows.
+    let mut budget = 256 << 10;
+    loop {
+        match feed(&program, inputs, setup, Memory::Fixed(budget)) {
+            Err(error) if error.is_limit() && budget < MEMORY_MAX => budget *= 4,
+            answer => return answer.map_err(|error| error.describe(&program)),
+        }
+    }
+}
+
+fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Result<Answer, RunError> {
+    let mut engine = Engine::builder(program).isa(setup.isa).memory(memory).build().expect("the setup is valid");
+    let mut rows = Vec::new();
+    let mut sink = |row: Row<'_>| {
+        let columns = row.info().columns.iter().map(|column| &column.name).zip(row.values().map(owned));
+        rows.push(row_text(&row.info().name, row.time(), columns));
+    };
+    let same_type = |a: &Input, b: &Input| matches!((a, b), (Input::Event(_, a), Input::Event(_, b)) if a.ty == b.ty);
+    for chunk in inputs.chunk_by(same_type).flat_map(|run| run.chunks(setup.batch.unwrap_or(1))) {
+        let outcome = match &chunk[0] {
+            Input::Clock(time) => engine.advance(*time, &mut sink),
+            Input::Event(_, event) => {
+                let ty = program.event_type(TYPE_NAMES[event.ty]).expect("the type is declared");
+                let mut batch = Batch::new(program.schema(ty));
+                chunk.iter().for_each(|input| write(input, &mut batch));
+                match setup.batch {
+                    None => engine.push(ty, &batch, &mut sink),
+                    Some(_) => engine.push_batch(ty, &batch, &mut sink),
+                }
+            }
+        };
+        outcome?;
+    }
+    Ok(Answer { rows, late_events: engine.counters().late_events })
+}
+
+fn write(input: &Input, batch: &mut Batch) {
+    let Input::Event(time, event) = input else { unreachable!("a batch holds only events") };
+    let mut record = batch.add(*time);
+    for (field, value) in event.fields.iter().enumerate() {
+        match value {
+            Value::Null => {}
+            Value::Bool(value) => record.set_bool(field, *value),
+            Value::Int(value) => record.set_int(field, *value),
+            Value::Long(value) => record.set_long(field, *value),
+            Value::Double(value) => record.set_double(field, *value),
+            Value::Text(value) => record.set_text(field, value).expect("the text is within the limit"),
+            Value::Event(_) | Value::List(_) => unreachable!("fields are plain"),
+        }
+    }
+}
+
+fn owned(value: kernel::Value<'_>) -> Value {
+    match value {
+        kernel::Value::Null => Value::Null,
+        kernel::Value::Bool(value) => Value::Bool(value),
+        kernel::Value::Int(value) => Value::Int(value),
+        kernel::Value::Long(value) => Value::Long(value),
+        kernel::Value::Double(value) => Value::Double(value),
+        kernel::Value::Text(value) => Value::Text((*value).into()),
+        kernel::Value::Event(event) => Value::Event(owned_event(event)),
+        kernel::Value::List(list) => Value::List(list.iter().map(owned_event).collect()),
+        _ => panic!("no generated rule gives this kind of value"),
+    }
+}
+
+fn owned_event(event: EventView<'_>) -> Rc<Event> {
+    let schema = event.schema();
+    let ty = TYPE_NAMES.iter().position(|name| *name == schema.name).expect("the type is declared");
+    Rc::new(Event { ty, fields: (0..schema.fields.len()).map(|field| owned(event.get(field))).collect() })
+}
