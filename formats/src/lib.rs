@@ -6,6 +6,7 @@
 //! order. They know event types from a `Catalog`, and nothing of rules. To add a format, implement `Decoder`, and
 //! name it in `detect.rs` and `reader.rs`.
 
+mod ahead;
 mod catalog;
 mod chunk;
 mod csv;

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use crate::ahead::{self, Supply};
 use crate::catalog::Catalog;
 use crate::chunk::{Chunk, Step};
 use crate::error::InputError;
@@ -28,7 +29,7 @@ pub enum Piece<'a> {
 }
 
 struct Lane {
-    reader: Reader,
+    supply: Supply,
     chunk: Chunk,
     step: usize,
     /// The records of that step that have been played.
@@ -57,8 +58,17 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(readers: Vec<Reader>, catalog: &Catalog) -> Self {
-        let hungry = (0..readers.len()).rev().collect();
-        let lanes = readers.into_iter().map(|reader| Lane { reader, chunk: Chunk::new(catalog), step: 0, played: 0 });
+        Self::of(readers.into_iter().map(|reader| Supply::InPlace(Box::new(reader))).collect(), catalog)
+    }
+
+    /// Gives the same events and faults as `new`, but decodes them on another thread.
+    pub fn reading_ahead(readers: Vec<Reader>, catalog: &Catalog) -> Self {
+        Self::of(ahead::start(readers, catalog), catalog)
+    }
+
+    fn of(supplies: Vec<Supply>, catalog: &Catalog) -> Self {
+        let hungry = (0..supplies.len()).rev().collect();
+        let lanes = supplies.into_iter().map(|supply| Lane { supply, chunk: Chunk::new(catalog), step: 0, played: 0 });
         Self {
             lanes: lanes.collect(),
             ready: BinaryHeap::new(),
@@ -69,8 +79,8 @@ impl Merge {
         }
     }
 
-    pub fn readers(&self) -> impl Iterator<Item = &Reader> {
-        self.lanes.iter().map(|lane| &lane.reader)
+    pub fn bytes_decoded(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.supply.bytes_decoded()).sum()
     }
 
     /// The events read so far that only moved the clock, since their type is not used.
@@ -79,15 +89,17 @@ impl Merge {
     }
 
     /// Decodes all the inputs into memory, in place of playing them.
-    pub fn preload(mut self) -> Result<Preloaded, InputError> {
-        let mut warnings = Vec::new();
-        for (index, lane) in self.lanes.iter_mut().enumerate() {
-            while lane.reader.fill(&mut lane.chunk)? {}
+    pub fn preload(readers: Vec<Reader>, catalog: &Catalog) -> Result<Preloaded, InputError> {
+        let (mut merge, mut warnings) = (Self::new(readers, catalog), Vec::new());
+        for (index, lane) in merge.lanes.iter_mut().enumerate() {
+            while let Supply::InPlace(reader) = &mut lane.supply
+                && reader.fill(&mut lane.chunk)?
+            {}
             warnings.append(&mut lane.chunk.warnings);
-            self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
+            merge.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
         }
-        let order = std::iter::from_fn(|| self.take_earliest()).collect();
-        Ok(Preloaded { chunks: self.lanes.into_iter().map(|lane| lane.chunk).collect(), order, warnings })
+        let order = std::iter::from_fn(|| merge.take_earliest()).collect();
+        Ok(Preloaded { chunks: merge.lanes.into_iter().map(|lane| lane.chunk).collect(), order, warnings })
     }
 
     /// The next piece, or `None` when every input has ended.
@@ -109,9 +121,8 @@ impl Merge {
         self.hungry.pop();
         self.has_paused = false;
         let lane = &mut self.lanes[index];
-        lane.chunk.clear();
         lane.step = 0;
-        lane.reader.fill(&mut lane.chunk)?;
+        lane.supply.refill(&mut lane.chunk)?;
         self.unused_events += lane.chunk.unused_events;
         self.warnings.splice(..0, lane.chunk.warnings.drain(..).rev());
         self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));

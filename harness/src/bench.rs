@@ -2,19 +2,26 @@
 //!
 //! The inputs are decoded first. Each pass has a new engine with a fixed budget, built outside the timing, and hands
 //! every row to a sink that the optimiser cannot see through.
+//!
+//! Five passes say little about an input that takes microseconds, so such an input gets many more, each with the input
+//! in cache.
 
 use std::hint::black_box;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use followby_formats::{Piece, Preloaded};
+use followby_formats::{Merge, Piece, Preloaded};
 use followby_kernel::{Engine, EventType, Memory, Program, Row, RunError, Sink};
 use hdrhistogram::Histogram;
 
 use crate::error::ReplayError;
 use crate::replay::{EngineOptions, Replay, push};
 
-const PASSES: usize = 5;
+const PASSES_MIN: usize = 5;
+/// A pass quicker than this is short: building its engine would leave it to run from a cold cache.
+const SHORT_PASS: Duration = Duration::from_millis(1);
+/// How long short passes go on being repeated.
+const REPEAT_TIME: Duration = Duration::from_millis(200);
 /// Longer times are recorded as this: a minute.
 const LATENCY_NS_MAX: u64 = 60_000_000_000;
 const BUDGET_MIN: usize = 1 << 20;
@@ -64,17 +71,13 @@ struct Pass {
 }
 
 pub fn measure(replay: Replay, options: &EngineOptions) -> Result<Measurement, ReplayError> {
-    let Replay { program, types, merge, mut warnings } = replay;
-    let bench = Bench { program, types, input: merge.preload()?, options };
+    let Replay { program, types, catalog, readers, mut warnings } = replay;
+    let bench = Bench { program, types, input: Merge::preload(readers, &catalog)?, options };
     warnings.extend_from_slice(bench.input.warnings());
     let first = bench.pass(Memory::UpTo(options.memory), options.batch)?;
     let memory = bench.fixed_budget(first.peak_state_bytes)?;
-    let best_rate = |batch_max| {
-        (0..PASSES).try_fold(0.0, |best: f64, _| {
-            let pass = bench.pass(memory, batch_max)?;
-            Ok::<_, ReplayError>(best.max(pass.events as f64 / pass.elapsed.as_secs_f64().max(1e-9)))
-        })
-    };
+    let best_rate =
+        |batch_max| bench.best_time(memory, batch_max).map(|time| first.events as f64 / time.as_secs_f64().max(1e-9));
     let (events_per_second, single_events_per_second) = (best_rate(options.batch)?, best_rate(NonZeroUsize::MIN)?);
     let mut engine = options.engine(&bench.program, memory)?;
     let latencies = bench.latencies(&mut engine).map_err(|error| ReplayError::from_run(&error, &bench.program))?;
@@ -94,8 +97,25 @@ pub fn measure(replay: Replay, options: &EngineOptions) -> Result<Measurement, R
 }
 
 impl Bench<'_> {
+    fn best_time(&self, memory: Memory, batch_max: NonZeroUsize) -> Result<Duration, ReplayError> {
+        let mut best = Duration::MAX;
+        for _ in 0..PASSES_MIN {
+            best = best.min(self.pass(memory, batch_max)?.elapsed);
+        }
+        let start = Instant::now();
+        while best < SHORT_PASS && start.elapsed() < REPEAT_TIME {
+            let engine = self.options.engine(&self.program, memory)?;
+            self.pass(Memory::UpTo(self.options.memory), batch_max)?;
+            best = best.min(self.pass_on(engine, batch_max)?.elapsed);
+        }
+        Ok(best)
+    }
+
     fn pass(&self, memory: Memory, batch_max: NonZeroUsize) -> Result<Pass, ReplayError> {
-        let mut engine = self.options.engine(&self.program, memory)?;
+        self.pass_on(self.options.engine(&self.program, memory)?, batch_max)
+    }
+
+    fn pass_on(&self, mut engine: Engine, batch_max: NonZeroUsize) -> Result<Pass, ReplayError> {
         let mut sink = CountingSink::default();
         let start = Instant::now();
         for piece in self.input.pieces() {

@@ -23,11 +23,18 @@ pub struct EngineOptions {
     pub batch: NonZeroUsize,
     /// The cap on all rules' state together, in bytes.
     pub memory: usize,
+    /// With more than one, a replay decodes its inputs beside the thread that matches.
+    pub threads: NonZeroUsize,
 }
 
 impl Default for EngineOptions {
     fn default() -> Self {
-        Self { isa: Isa::best(), batch: const { NonZeroUsize::new(4096).unwrap() }, memory: default_memory_cap() }
+        Self {
+            isa: Isa::best(),
+            batch: const { NonZeroUsize::new(4096).unwrap() },
+            memory: default_memory_cap(),
+            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+        }
     }
 }
 
@@ -76,7 +83,8 @@ pub struct Replay {
     pub(crate) program: Program,
     /// The program's name for each of the catalog's types.
     pub(crate) types: Vec<EventType>,
-    pub(crate) merge: Merge,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) readers: Vec<Reader>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -91,22 +99,24 @@ impl Replay {
         let readers = inputs.into_iter().map(|input| Reader::new(input, &catalog, options));
         let readers = readers.collect::<Result<Vec<_>, _>>()?;
         let warnings = unsupplied_types(&catalog, &readers);
-        Ok(Self { program: program.clone(), types, merge: Merge::new(readers, &catalog), warnings })
+        Ok(Self { program: program.clone(), types, catalog, readers, warnings })
     }
 
     /// The inputs' size together, if all are plain files. Otherwise one of them may be live.
     pub fn size(&self) -> Option<u64> {
-        self.merge.readers().map(Reader::size).sum()
+        self.readers.iter().map(Reader::size).sum()
     }
 
     pub fn run(mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
         let start = Instant::now();
         self.warnings.iter().for_each(|warning| output.warning(warning));
         let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
-        let played = self.play(&mut engine, options.batch, output);
+        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
+        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
+        let played = self.play(&mut merge, &mut engine, options.batch, output);
         let finished = output.finish().map_err(ReplayError::Output);
         let is_violated = finished.and(played)?;
-        let (counters, unused_events) = (engine.counters(), self.merge.unused_events());
+        let (counters, unused_events) = (engine.counters(), merge.unused_events());
         Ok(Summary {
             events: counters.events + unused_events,
             late_events: counters.late_events,
@@ -120,13 +130,14 @@ impl Replay {
 
     /// Says whether a `@never` rule gave a row.
     fn play(
-        &mut self,
+        &self,
+        merge: &mut Merge,
         engine: &mut Engine,
         batch_max: NonZeroUsize,
         output: &mut impl Output,
     ) -> Result<bool, ReplayError> {
         let mut is_violated = false;
-        while let Some(piece) = self.merge.next_piece()? {
+        while let Some(piece) = merge.next_piece()? {
             let result = match piece {
                 Piece::Events { ty, store, range } => push(engine, self.types[ty], store, range, batch_max, output),
                 Piece::Clock(time) => engine.advance(time, output).map(|outcome| outcome.violated),
@@ -135,9 +146,8 @@ impl Replay {
                     continue;
                 }
                 Piece::Pause => {
-                    let events = engine.counters().events + self.merge.unused_events();
-                    let bytes = self.merge.readers().map(Reader::bytes_decoded).sum();
-                    output.pause(Progress { events, bytes }).map_err(ReplayError::Output)?;
+                    let events = engine.counters().events + merge.unused_events();
+                    output.pause(Progress { events, bytes: merge.bytes_decoded() }).map_err(ReplayError::Output)?;
                     continue;
                 }
             };

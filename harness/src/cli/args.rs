@@ -104,7 +104,7 @@ pub struct ReplayOptions {
     /// The cap on all rules' state together, such as 256M or 4G [default: half the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Engine")]
     pub memory: Option<usize>,
-    /// The most threads to match on; the engine uses one
+    /// With more than 1, `run` decodes on a second thread; the engine uses one [default: the number of cores]
     #[arg(long, value_name = "N", help_heading = "Engine")]
     pub threads: Option<NonZeroUsize>,
 }

@@ -48,12 +48,13 @@ pub fn open(program: &Program, args: &ReplayArgs) -> Result<Replay, Failure> {
 
 pub fn engine_options(given: &ReplayOptions) -> EngineOptions {
     if let Some(threads) = given.threads.filter(|threads| threads.get() > 1) {
-        warn(&format!("the engine matches on one thread, so --threads {threads} changes nothing"));
+        warn(&format!("the engine matches on one thread, so of --threads {threads} the rest only decode"));
     }
     let mut options = EngineOptions::default();
     options.isa = given.isa.unwrap_or(options.isa);
     options.batch = given.batch.unwrap_or(options.batch);
     options.memory = given.memory.unwrap_or(options.memory);
+    options.threads = given.threads.unwrap_or(options.threads);
     options
 }
 
