@@ -1,30 +1,69 @@
 //! A program bound to layouts and an instruction set: what an engine works out once, at start-up.
 
+use std::sync::Arc;
+
 use crate::error::SetupError;
 use crate::layout::{Encoding, Layout, Place};
-use crate::machine::{Cell, Cx, Loaders, read_integer};
+use crate::machine::{Cell, Express, Loaders, PackedSite, read_integer};
 use crate::program::Program;
 use crate::simd::{Isa, Sieve};
-use crate::tables::{ALWAYS, Atom, Condition, Effect, EventTable, Network, Tables};
+use crate::tables::{ALWAYS, Atom, Body, Condition, Effect, EventTable, Head, Network, PatternBody, Rule, Site, Tables, Wait};
 use crate::word;
 
 pub(crate) struct Wiring {
     pub program: Program,
     pub ports: Vec<Port>,
-    first_sites: Vec<u32>,
+    rules: Vec<Arc<Cx>>,
+    /// For each site of the machine.
+    pub listeners: Vec<Listener>,
     /// Rules must act strictly in their order, since one sets a variable that a later one may read.
     pub sets_variables: bool,
+}
+
+/// The rule that a routine works for.
+pub(crate) struct Cx {
+    pub rule: Rule,
+    pub id: u32,
+    /// Where the rule's sites start among the machine's.
+    pub first_site: u32,
+    pub has_plain_rows: bool,
+    pub program: Program,
+}
+
+/// What a site does with an event, with all that it needs at hand.
+pub(crate) enum Listener {
+    Packed(Arc<PackedSite>),
+    Wait { cx: Arc<Cx>, site: u32, wait: Box<Wait> },
+    Nothing,
+}
+
+/// A rule in which an event starts something.
+pub(crate) struct Starter {
+    pub cx: Arc<Cx>,
+    pub packed: Option<Arc<PackedSite>>,
+}
+
+/// The rules that one condition wakes.
+pub(crate) struct Wakes {
+    /// The sites with no key.
+    pub sites: Box<[u32]>,
+    pub starters: Box<[Starter]>,
 }
 
 /// How the events of one type come in.
 pub(crate) struct Port {
     pub network: Network,
+    /// For each condition.
+    pub wakes: Vec<Wakes>,
     pub size: usize,
     time: Place,
+    /// The offset of the time if it is a plain `i64`, and else the end of the record.
+    plain_time: usize,
     pub loaders: Loaders,
     /// The atoms of the classed conditions.
     pub atoms: Vec<ClassAtom>,
     pub sieve: Option<Sieve>,
+    pub express: Option<Express>,
     pub all_classes: u32,
     pub with_waits: u32,
     pub with_starts: u32,
@@ -81,7 +120,7 @@ impl ClassAtom {
 }
 
 impl Port {
-    fn new(table: &EventTable, layout: &Layout, isa: Isa, sets_variables: bool) -> Self {
+    fn new(table: &EventTable, layout: &Layout, isa: Isa, wiring: &Wiring) -> Self {
         let network = &table.network;
         let classed = &network.conditions[..network.classed as usize];
         let mask = |has: &dyn Fn(&Condition) -> bool| {
@@ -98,36 +137,39 @@ impl Port {
         let atoms: Vec<ClassAtom> = ids.iter().map(class_atom).collect();
         let with_tests = mask(&|condition| condition.test.is_some());
         let has_unclassed = !network.indexes.is_empty() || !network.unindexed.is_empty();
-        Self {
+        let loaders = Loaders::new(table, layout);
+        let port = Self {
             network: network.clone(),
+            wakes: network.conditions.iter().map(|condition| wiring.wakes(condition)).collect(),
             size: layout.size,
             time: layout.time,
-            loaders: Loaders::new(&table.schema, layout, &network.fields),
-            sieve: Sieve::new(isa, &table.schema, layout, &atoms, network.classed),
+            sieve: None,
+            express: None,
+            loaders,
+            plain_time: if layout.time.encoding == Encoding::I64 { layout.time.offset } else { layout.size },
             atoms,
             all_classes: mask(&|_| true),
             with_waits: mask(&|condition| !condition.waits.is_empty()),
             with_starts: mask(&|condition| !condition.starts.is_empty()),
             with_tests,
             wakes_always: has_unclassed || network.probes.iter().any(|probe| probe.class & ALWAYS != 0),
-            is_intricate: has_unclassed || with_tests != 0 || sets_variables,
+            is_intricate: has_unclassed || with_tests != 0 || wiring.sets_variables,
+        };
+        Self { sieve: Sieve::new(isa, &table.schema, layout, &port), express: Express::new(&port, wiring), ..port }
+    }
+
+    /// A record's time, or `None` if it is out of range.
+    #[inline(always)]
+    pub fn time(&self, record: &[u8], clock: i64) -> Option<i64> {
+        match record.get(self.plain_time..self.plain_time.wrapping_add(8)) {
+            Some(bytes) => Some(i64::from_le_bytes(bytemuck::pod_read_unaligned(bytes))),
+            None => self.other_time(record, clock),
         }
     }
 
-    /// The time of the first record in `bytes`, or `None` if it is out of range.
-    #[inline(always)]
-    pub fn time(&self, bytes: &[u8], clock: i64) -> Option<i64> {
-        match self.time.encoding {
-            Encoding::I64 => Some(i64::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[self.time.offset..][..8]))),
-            Encoding::Absent => Some(clock),
-            _ => read_integer(bytes, &self.time),
-        }
-    }
-
-    /// The time of a record that the sieve has found in order.
-    #[inline(always)]
-    pub fn sorted_time(&self, record: &[u8], clock: i64) -> i64 {
-        self.time(record, clock).unwrap_or(clock)
+    #[inline(never)]
+    fn other_time(&self, record: &[u8], clock: i64) -> Option<i64> {
+        if self.time.encoding == Encoding::Absent { Some(clock) } else { read_integer(record, &self.time) }
     }
 }
 
@@ -135,14 +177,44 @@ impl Wiring {
     pub fn new(program: &Program, layouts: &[Option<Layout>], isa: Isa) -> Result<Self, SetupError> {
         let tables = program.tables();
         let sets_variables = tables.rules.iter().any(|rule| matches!(rule.output.effect, Effect::Assign { .. }));
-        let port = |(table, layout): (&EventTable, &Option<Layout>)| {
+        let (mut rules, mut listeners) = (Vec::new(), Vec::new());
+        for (id, rule) in (0..).zip(&tables.rules) {
+            let cx = Arc::new(Cx { rule: rule.clone(), id, first_site: listeners.len() as u32, has_plain_rows: rule.has_plain_rows(), program: program.clone() });
+            listeners.extend((0..).zip(&rule.sites).map(|(site, table)| match table {
+                Site::Packed(packed) => Listener::Packed(Arc::new(PackedSite::new(&cx, site, packed))),
+                Site::Wait(wait) => Listener::Wait { cx: cx.clone(), site, wait: Box::new(wait.clone()) },
+                _ => Listener::Nothing,
+            }));
+            rules.push(cx);
+        }
+        let mut wiring = Self { program: program.clone(), ports: Vec::new(), rules, listeners, sets_variables };
+        for (table, layout) in tables.types.iter().zip(layouts) {
             let layout = layout.clone().unwrap_or_else(|| Layout::native(&table.schema));
-            layout.check(&table.schema).map(|()| Port::new(table, &layout, isa, sets_variables))
-        };
-        let ports = tables.types.iter().zip(layouts).map(port).collect::<Result<_, _>>()?;
-        let first_sites =
-            tables.rules.iter().scan(0, |next, rule| Some(std::mem::replace(next, *next + rule.sites.len() as u32)));
-        Ok(Self { program: program.clone(), ports, first_sites: first_sites.collect(), sets_variables })
+            layout.check(&table.schema)?;
+            wiring.ports.push(Port::new(table, &layout, isa, &wiring));
+        }
+        Ok(wiring)
+    }
+
+    fn wakes(&self, condition: &Condition) -> Wakes {
+        Wakes {
+            sites: condition.waits.iter().map(|wait| self.cx(wait.rule).first_site + wait.site).collect(),
+            starters: condition.starts.iter().map(|&rule| Starter { cx: self.rules[rule as usize].clone(), packed: self.packed_start(rule).cloned() }).collect(),
+        }
+    }
+
+    /// How many rules wait under keys of this space.
+    pub fn rules_keyed_in(&self, space: u32) -> usize {
+        let is_in_space = |site: &Site| matches!(site, Site::Wait(Wait { key: Some(key), .. }) if key.space == space);
+        self.rules.iter().filter(|cx| cx.rule.sites.iter().any(is_in_space)).count()
+    }
+
+    /// The site where the rule's runs start, if they are packed.
+    #[inline]
+    pub fn packed_start(&self, rule: u32) -> Option<&Arc<PackedSite>> {
+        let cx = self.cx(rule);
+        let Body::Pattern(PatternBody { head: Head::Filter { packed: Some(site), .. }, .. }) = cx.rule.body else { return None };
+        if let Listener::Packed(site) = &self.listeners[(cx.first_site + site) as usize] { Some(site) } else { None }
     }
 
     #[inline(always)]
@@ -151,7 +223,7 @@ impl Wiring {
     }
 
     #[inline(always)]
-    pub fn cx(&self, id: u32) -> Cx<'_> {
-        Cx { wiring: self, rule: &self.tables().rules[id as usize], id, first_site: self.first_sites[id as usize] }
+    pub fn cx(&self, id: u32) -> &Cx {
+        &self.rules[id as usize]
     }
 }

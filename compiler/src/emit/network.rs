@@ -16,10 +16,19 @@ const USES_FOR_A_BIT: usize = 4;
 #[derive(Default)]
 struct Builder {
     network: Network,
+    /// The fields that code reads.
     fields: BTreeSet<u32>,
     atoms: HashMap<Atom, u32>,
     conditions: HashMap<(Vec<u32>, Option<Term>), u32>,
     spaces: HashMap<Term, u32>,
+}
+
+impl Builder {
+    fn into_network(self) -> Network {
+        let tested: BTreeSet<u32> = self.network.atoms.iter().map(|atom| atom.field).collect();
+        let fields = tested.union(&self.fields).copied().collect();
+        Network { fields, tested_only: tested.difference(&self.fields).copied().collect(), ..self.network }
+    }
 }
 
 pub struct Networks {
@@ -42,8 +51,7 @@ impl Emitter<'_> {
         }
         let term = self.terms.all(others);
         let test = term.map(|test| self.operand(test, Some(event_type)));
-        let Builder { network, fields, atoms, conditions, .. } = &mut self.networks.types[event_type as usize];
-        fields.extend(by_field.keys());
+        let Builder { network, atoms, conditions, .. } = &mut self.networks.types[event_type as usize];
         let share = |atom| *atoms.entry(atom).or_insert_with_key(|atom| push(&mut network.atoms, atom.clone()));
         let atoms: Vec<u32> = by_field.into_values().map(share).collect();
         let new = Condition { atoms: atoms.clone(), test, ..Condition::default() };
@@ -130,10 +138,7 @@ impl Networks {
 
     /// Gives the number of key spaces and each type's network, and renumbers the conditions in the rules.
     pub fn finish(self, rules: &mut [Rule]) -> (u32, Vec<Network>) {
-        let mut networks: Vec<Network> = self
-            .types
-            .into_iter()
-            .map(|builder| Network { fields: builder.fields.into_iter().collect(), ..builder.network })
+        let mut networks: Vec<Network> = self.types.into_iter().map(Builder::into_network)
             .collect();
         let starts = |network: &Network| network.conditions.iter().map(|condition| condition.starts.len()).collect();
         let mut uses: Vec<Vec<usize>> = networks.iter().map(starts).collect();

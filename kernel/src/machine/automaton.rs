@@ -15,17 +15,20 @@ impl Automaton {
     }
 }
 
-impl<'w> Cx<'w> {
+impl Cx {
     #[inline(always)]
-    pub(super) fn site(&self, site: u32) -> &'w Site {
+    pub(super) fn site(&self, site: u32) -> &Site {
         &self.rule.sites[site as usize]
     }
 }
 
 impl<O: Observer> Machine<O> {
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn enter(&mut self, cx: &Cx, automaton: &Automaton, frame: Addr, inputs: u64) -> Result<(), Full> {
-        bits(inputs).try_for_each(|input| self.enter_site(cx, automaton.first_site + input, frame))
+        for input in bits(inputs) {
+            self.enter_site(cx, automaton.first_site + input, frame)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -37,9 +40,11 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn leave(&mut self, cx: &Cx, automaton: &Automaton, frame: Addr, inputs: u64) {
-        bits(inputs).for_each(|input| self.leave_site(cx, automaton.first_site + input, frame));
+        for input in bits(inputs) {
+            self.leave_site(cx, automaton.first_site + input, frame);
+        }
     }
 
     #[inline(always)]

@@ -65,7 +65,8 @@ impl<O: Observer> Machine<O> {
         let memory = memory_of(cx, frame, position);
         let first = std::mem::replace(&mut self.arena.at_mut::<Memory>(memory).has_matched, 1) == 0;
         let counts = self.arena.at_mut::<Counts>(cx.own(frame));
-        let others_can_match = counts.running > 1;
+        // Beside a `not`, only `@DiscardPartialsOnMatch` reads what is remembered.
+        let others_can_match = counts.running > 1 || cx.discards() && operands.iter().any(|operand| operand.negated);
         counts.unmatched -= u32::from(first);
         counts.running -= u32::from(last);
         if others_can_match || counts.unmatched > 0 {

@@ -54,15 +54,25 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn retain_env(&mut self, shape: &EnvShape, env: Addr) {
         if self.held != 0 {
-            shape.counted.iter().for_each(|&slot| self.retain(read_slot(&self.arena, env, slot).word));
+            self.retain_slots(shape, env);
         }
+    }
+
+    #[inline(never)]
+    fn retain_slots(&mut self, shape: &EnvShape, env: Addr) {
+        shape.counted.iter().for_each(|&slot| self.retain(read_slot(&self.arena, env, slot).word));
     }
 
     #[inline(always)]
     pub(super) fn release_env(&mut self, shape: &EnvShape, env: Addr) {
         if self.held != 0 {
-            shape.counted.iter().for_each(|&slot| self.release(read_slot(&self.arena, env, slot).word));
+            self.release_slots(shape, env);
         }
+    }
+
+    #[inline(never)]
+    fn release_slots(&mut self, shape: &EnvShape, env: Addr) {
+        shape.counted.iter().for_each(|&slot| self.release(read_slot(&self.arena, env, slot).word));
     }
 
     /// Fills fresh words with a copy of `from`.
@@ -75,10 +85,15 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn store(&mut self, env: Addr, slot: u32, cell: Cell, counted: bool) {
         if self.held != 0 && counted {
-            self.retain(cell.word);
-            self.release(read_slot(&self.arena, env, slot).word);
+            self.count_replacement(env, slot, cell.word);
         }
         write_slot(&mut self.arena, env, slot, cell);
+    }
+
+    #[inline(never)]
+    fn count_replacement(&mut self, env: Addr, slot: u32, word: u64) {
+        self.retain(word);
+        self.release(read_slot(&self.arena, env, slot).word);
     }
 
     /// As `store`, where only the shape says whether the slot is counted.
@@ -111,6 +126,7 @@ impl<O: Observer> Machine<O> {
         }
     }
 
+    #[inline(never)]
     fn release_held(&mut self, word: u64) {
         let block = word::address(word);
         let references = &mut self.arena.at_mut::<Keyed>(block).owner;

@@ -40,29 +40,40 @@ impl<O: Observer> Machine<O> {
         operand.map_or(Ok(None), |operand| Ok(self.value(operand, env)?.long()))
     }
 
+    #[inline(never)]
     fn run(&mut self, mut code: &[Op], env: Addr) -> Result<(), Full> {
         while let [op, rest @ ..] = code {
             code = rest;
-            let result = if op.kind == OpKind::Slot {
-                read_slot(&self.arena, env, op.a)
-            } else if op.kind.is_plain() {
-                let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
-                match ops::apply(op.kind, a.word, b.word) {
-                    Some(word) => Cell::new(word, a.present & b.present),
-                    None => Cell::NULL,
-                }
-            } else if op.kind == OpKind::ForEach {
-                code = self.for_each(op, code, env)?;
+            if matches!(op.kind, OpKind::Slot) {
+                self.regs[op.to as usize] = read_slot(&self.arena, env, op.a);
                 continue;
-            } else {
-                self.special(op)?
+            }
+            if !op.kind.is_common() {
+                code = self.run_rare(op, code, env)?;
+                continue;
+            }
+            let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
+            let is_false = |cell: Cell| cell.present & (cell.word == 0);
+            let result = match op.kind {
+                OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
+                OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
+                kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
             };
             self.regs[op.to as usize] = result;
         }
         Ok(())
     }
 
-    /// Gives the code that runs next.
+    /// Runs an op that needs more than a few instructions, and gives the code that runs next.
+    #[inline(never)]
+    fn run_rare<'c>(&mut self, op: &Op, code: &'c [Op], env: Addr) -> Result<&'c [Op], Full> {
+        if op.kind == OpKind::ForEach {
+            return self.for_each(op, code, env);
+        }
+        self.regs[op.to as usize] = self.special(op)?;
+        Ok(code)
+    }
+
     fn for_each<'c>(&mut self, op: &Op, code: &'c [Op], env: Addr) -> Result<&'c [Op], Full> {
         let (body, after) = code.split_at(op.b as usize);
         let list = self.regs[op.a as usize].word;
@@ -73,18 +84,14 @@ impl<O: Observer> Machine<O> {
         Ok(after)
     }
 
-    /// The ops that look past their operands, or that can give a value for a null.
     fn special(&mut self, op: &Op) -> Result<Cell, Full> {
         let a = self.regs[op.a as usize];
         if op.kind == OpKind::ItemSlot {
             return Ok(if a.present { read_slot(&self.arena, a.word as Addr, op.b) } else { Cell::NULL });
         }
         let b = self.regs[op.b as usize];
-        let is_false = |cell: Cell| cell.present & (cell.word == 0);
         let text = |word| text_bytes(&self.arena, word);
         Ok(match op.kind {
-            OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
-            OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
             OpKind::Is => Cell::of((a == b).into()),
             OpKind::CopyIf if b.word != 0 => a,
             OpKind::CopyIf => self.regs[op.to as usize],
@@ -106,7 +113,7 @@ impl<O: Observer> Machine<O> {
             },
             OpKind::TextHash => Cell::of(self.text_hash(a.word)),
             OpKind::Concat => self.concat(a.word, b.word)?,
-            _ => Cell::NULL,
+            kind => ops::apply(kind, a.word, b.word).map_or(Cell::NULL, Cell::of),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Takes records in: one at a time, or a block at a time behind the sieve. Both ways give the same rows.
 
-use super::{Machine, bits};
+use super::{Express, Machine, bits};
 use crate::batch::Records;
 use crate::error::RunError;
 use crate::observer::Observer;
@@ -18,7 +18,7 @@ impl<O: Observer> Machine<O> {
         self.advance(wiring, time.max(self.clock), sink);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn feed_one(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
         let Some(time) = port.time(record.bytes, if self.started { self.clock } else { 0 }) else {
             self.fault.get_or_insert(RunError::Record { field: None, cause: "its value is too large for a `long`" });
@@ -27,7 +27,12 @@ impl<O: Observer> Machine<O> {
         self.events += 1;
         self.late_events += u64::from(time < self.clock);
         self.move_clock(wiring, time, sink);
-        if self.load(wiring, &port.loaders, record.bytes, record.text).is_some() {
+        self.handle_record(wiring, port, record, sink);
+    }
+
+    #[inline(never)]
+    fn handle_record(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
+        if self.load(&port.loaders, record.bytes, record.text).is_some() {
             let class = self.classify(port);
             if (class != 0) | port.wakes_always {
                 return self.handle_input(wiring, port, class, sink);
@@ -49,10 +54,19 @@ impl<O: Observer> Machine<O> {
             if count > 0
                 && self.started
                 && let Some(sieve) = &port.sieve
-                && port.time(block.bytes, self.clock).is_some_and(|first| first >= self.clock)
+                && port.time(&block.bytes[..port.size], self.clock).is_some_and(|first| first >= self.clock)
                 && sieve.sift(rest, count, &mut sifted)
             {
-                self.feed_sifted(wiring, port, block, count, &sifted, sink);
+                let handled = match &port.express {
+                    _ if sifted.woken == 0 => Ok(()),
+                    Some(express) => self.feed_express(wiring, port, express, block, &sifted, sink),
+                    None => self.feed_woken(wiring, port, block, &sifted, sink),
+                };
+                self.events += handled.err().unwrap_or(count) as u64;
+                if handled.is_ok() {
+                    // The records that woke no rule only move the clock, which they may do late.
+                    self.move_clock_to(wiring, port, &block.bytes[(count - 1) * port.size..], sink);
+                }
             } else {
                 for bytes in block.bytes.chunks_exact(port.size) {
                     if self.fault.is_none() {
@@ -64,27 +78,45 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    /// Handles a block that is in time order. The records that wake no rule only move the clock, and can do so later.
     #[inline(always)]
-    fn feed_sifted(&mut self, wiring: &Wiring, port: &Port, block: Records<'_>, count: usize, sifted: &Sifted, sink: &mut dyn Sink) {
-        let record = |index: usize| &block.bytes[index * port.size..][..port.size];
-        let woken = if port.wakes_always { u64::MAX >> (64 - count) } else { sifted.any };
-        for index in bits(woken) {
-            let record = record(index as usize);
-            self.advance(wiring, port.sorted_time(record, self.clock), sink);
-            match self.load(wiring, &port.loaders, record, block.text) {
-                Some(plain) => {
-                    let class = if plain { sifted.class(index) } else { self.classify(port) };
-                    self.handle_input(wiring, port, class, sink);
-                }
-                None => self.settle(wiring, sink),
+    fn move_clock_to(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) {
+        self.advance(wiring, port.time(record, self.clock).unwrap_or(self.clock), sink);
+    }
+
+    /// Handles the woken records of a block that is in time order. At a fault, gives the number of records handled.
+    #[inline(never)]
+    fn feed_woken(&mut self, wiring: &Wiring, port: &Port, block: Records<'_>, sifted: &Sifted, sink: &mut dyn Sink) -> Result<(), usize> {
+        for index in bits(sifted.woken) {
+            let bytes = &block.bytes[index as usize * port.size..][..port.size];
+            self.move_clock_to(wiring, port, bytes, sink);
+            if sifted.plain >> index & 1 != 0 {
+                self.load_classed(&port.loaders, bytes);
+                self.handle_input(wiring, port, sifted.class(index), sink);
+            } else {
+                self.handle_record(wiring, port, Records { bytes, ..block }, sink);
             }
             if self.fault.is_some() {
-                self.events += u64::from(index) + 1;
-                return;
+                return Err(index as usize + 1);
             }
         }
-        self.events += count as u64;
-        self.advance(wiring, port.sorted_time(record(count - 1), self.clock), sink);
+        Ok(())
+    }
+
+    /// As `feed_woken`.
+    #[inline(never)]
+    fn feed_express(&mut self, wiring: &Wiring, port: &Port, express: &Express, block: Records<'_>, sifted: &Sifted, sink: &mut dyn Sink) -> Result<(), usize> {
+        for index in bits(sifted.woken) {
+            let bytes = &block.bytes[index as usize * port.size..][..port.size];
+            self.move_clock_to(wiring, port, bytes, sink);
+            if sifted.plain >> index & 1 != 0 && self.step_express(port, express, bytes, sifted.class(index)) {
+                self.end_input(wiring, sink);
+            } else {
+                self.handle_record(wiring, port, Records { bytes, ..block }, sink);
+            }
+            if self.fault.is_some() {
+                return Err(index as usize + 1);
+            }
+        }
+        Ok(())
     }
 }

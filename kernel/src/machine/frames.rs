@@ -38,7 +38,7 @@ pub fn env_of(frame: Addr) -> Addr {
     frame + FRAME_HEADER_WORDS
 }
 
-impl<'w> Cx<'w> {
+impl Cx {
     /// The first of the words that a frame keeps for its node.
     #[inline(always)]
     pub(super) fn own(&self, frame: Addr) -> Addr {
@@ -46,7 +46,7 @@ impl<'w> Cx<'w> {
     }
 
     #[inline(always)]
-    pub(super) fn node(&self, node: u32) -> &'w Node {
+    pub(super) fn node(&self, node: u32) -> &Node {
         &self.rule.nodes[node as usize]
     }
 }
@@ -98,7 +98,7 @@ impl<O: Observer> Machine<O> {
             NONE => env::init(&mut self.arena, env_of(frame), &cx.rule.env),
             _ => self.clone_env(&cx.rule.env, from, env_of(frame)),
         }
-        (cx.own(frame)..frame + words).for_each(|word| self.arena.set(word, 0));
+        self.arena.clear(cx.own(frame), frame + words - cx.own(frame));
         Ok(frame)
     }
 
@@ -134,7 +134,7 @@ impl<O: Observer> Machine<O> {
             let cx = wiring.cx(rule);
             let node = cx.node(node);
             if let NodeKind::And { operands } = &node.kind {
-                self.forget_matches(&cx, operands, frame);
+                self.forget_matches(cx, operands, frame);
             }
             if node.keeps_keys {
                 self.forget_keys(node, frame);

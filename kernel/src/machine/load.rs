@@ -1,38 +1,40 @@
 //! Reads the fields that the rules use, from a record into the registers.
 //!
-//! A record with no null, no NaN and no long text in those fields takes a path with no branch for any of them.
+//! A *plain* record has no null, no NaN and no long text in those fields, and takes a path with no branch for any of them.
 
 use super::{Cell, Machine};
 use crate::error::RunError;
 use crate::layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 use crate::observer::Observer;
-use crate::schema::{Schema, Type};
-use crate::wiring::Wiring;
+use crate::schema::Type;
+use crate::simd::Oddity;
+use crate::tables::EventTable;
 use crate::word;
 
-/// Takes eight bytes of a record, shifts the field down, and notes whether the value needs a closer look.
-struct QuickField {
+/// A field that is the top bytes of the word at `offset`, in a plain record.
+#[derive(Clone, Copy)]
+pub struct QuickField {
     offset: u32,
-    reg: u32,
     shift: u32,
-    /// It is odd where `(word & odd_mask) - odd_low <= odd_span`.
-    odd_mask: u64,
-    odd_low: u64,
-    odd_span: u64,
+    reg: u32,
 }
 
-/// The bits of eight bytes of a record that must all be set, for no field to be null.
-struct Presence {
-    offset: u32,
-    mask: u64,
+impl QuickField {
+    #[inline(always)]
+    pub fn read(&self, record: &[u8]) -> u64 {
+        (word_at(record, self.offset) as i64 >> self.shift) as u64
+    }
 }
 
 pub struct Loaders {
     all: Vec<(u32, Type, Place)>,
     quick: Vec<QuickField>,
-    presence: Vec<Presence>,
+    /// Those of `quick` that are needed once the class is known.
+    after_class: Vec<QuickField>,
     /// Those of `all` that have no quick form.
     slow: Vec<(u32, Type, Place)>,
+    /// The signs that a record isn't plain.
+    pub oddities: Vec<Oddity>,
 }
 
 #[inline(always)]
@@ -40,43 +42,52 @@ fn word_at(record: &[u8], offset: u32) -> u64 {
     u64::from_le_bytes(bytemuck::pod_read_unaligned(&record[offset as usize..offset as usize + 8]))
 }
 
-fn quick_form(reg: u32, ty: Type, place: &Place) -> Option<QuickField> {
-    let never_odd = (0, 1, 0);
-    let (odd_mask, odd_low, odd_span) = match (place.encoding, ty) {
-        _ if matches!(place.nulls, Nulls::Sentinel(_)) => return None,
-        (Encoding::Integer { signed: true, order: ByteOrder::Little, .. }, Type::Int | Type::Long) => never_odd,
-        (Encoding::F64, _) => (u64::MAX >> 1, f64::INFINITY.to_bits() + 1, u64::MAX >> 12),
-        (Encoding::TextWord, _) => (u64::MAX, *word::INDIRECT.start(), word::INDIRECT.end() - word::INDIRECT.start()),
-        _ => return None,
-    };
+fn quick_form(reg: u32, ty: Type, place: &Place) -> Option<(QuickField, Option<Oddity>)> {
     let width = place.encoding.width();
     let offset = (place.offset + width).checked_sub(8)? as u32;
-    Some(QuickField { offset, reg, shift: 64 - 8 * width as u32, odd_mask, odd_low, odd_span })
+    let oddity = |keep, low, high| Some(Oddity { offset, keep, low, span: high - low });
+    let oddity = match (place.encoding, ty) {
+        _ if matches!(place.nulls, Nulls::Sentinel(_)) => return None,
+        (Encoding::Integer { signed: true, order: ByteOrder::Little, .. }, Type::Int | Type::Long) => None,
+        (Encoding::F64, _) => oddity(u64::MAX >> 1, f64::INFINITY.to_bits() + 1, u64::MAX >> 1),
+        (Encoding::TextWord, _) => oddity(u64::MAX, *word::INDIRECT.start(), *word::INDIRECT.end()),
+        _ => return None,
+    };
+    Some((QuickField { offset, shift: 64 - 8 * width as u32, reg }, oddity))
 }
 
 impl Loaders {
-    pub fn new(schema: &Schema, layout: &Layout, fields: &[u32]) -> Self {
-        let all: Vec<_> = fields
-            .iter()
-            .map(|&field| (field, schema.fields[field as usize].ty, layout.fields[field as usize]))
-            .collect();
-        let (mut quick, mut presence, mut slow) = (Vec::new(), Vec::<Presence>::new(), Vec::new());
+    pub fn new(table: &EventTable, layout: &Layout) -> Self {
+        let network = &table.network;
+        let describe = |&field: &u32| (field, table.schema.fields[field as usize].ty, layout.fields[field as usize]);
+        let all: Vec<_> = network.fields.iter().map(describe).collect();
+        let (mut quick, mut slow, mut oddities) = (Vec::new(), Vec::new(), Vec::new());
+        let mut presence = std::collections::BTreeMap::<usize, u64>::new();
         for &(field, ty, place) in &all {
-            let Some(form) = quick_form(field, ty, &place) else {
+            let Some((form, oddity)) = quick_form(field, ty, &place) else {
                 slow.push((field, ty, place));
                 continue;
             };
             quick.push(form);
+            oddities.extend(oddity);
             if let Nulls::PresenceBit { offset, bit } = place.nulls {
                 let start = (offset & !7).min(layout.size - 8);
-                let mask = 1 << ((offset - start) * 8 + usize::from(bit));
-                match presence.iter_mut().find(|known| known.offset as usize == start) {
-                    Some(known) => known.mask |= mask,
-                    None => presence.push(Presence { offset: start as u32, mask }),
-                }
+                *presence.entry(start).or_default() |= 1 << ((offset - start) * 8 + usize::from(bit));
             }
         }
-        Self { all, quick, presence, slow }
+        oddities.extend(presence.into_iter().map(|(offset, keep)| Oddity { offset: offset as u32, keep, low: 0, span: keep - 1 }));
+        let all_classed = network.classed as usize == network.conditions.len();
+        let is_needed = |field: &&QuickField| !all_classed || network.tested_only.binary_search(&field.reg).is_err();
+        Self { all, after_class: quick.iter().filter(is_needed).copied().collect(), quick, slow, oddities }
+    }
+
+    pub fn quick_field(&self, reg: u32) -> Option<QuickField> {
+        self.quick.iter().find(|field| field.reg == reg).copied()
+    }
+
+    /// Whether a plain record needs nothing but `load_classed`.
+    pub fn is_quick(&self) -> bool {
+        self.slow.is_empty()
     }
 }
 
@@ -100,29 +111,32 @@ pub fn read_integer(record: &[u8], place: &Place) -> Option<i64> {
 }
 
 impl<O: Observer> Machine<O> {
-    /// Loads a record's fields, and says whether all were plain. Gives `None`, with a fault, if the event can't be read.
+    /// Loads a record's fields. Gives `None`, with a fault, if the event can't be read.
     #[inline(always)]
-    pub(super) fn load(&mut self, wiring: &Wiring, loaders: &Loaders, record: &[u8], text: &[u8]) -> Option<bool> {
-        let mut odd = false;
-        for presence in &loaders.presence {
-            odd |= !word_at(record, presence.offset) & presence.mask != 0;
+    pub(super) fn load(&mut self, loaders: &Loaders, record: &[u8], text: &[u8]) -> Option<()> {
+        if loaders.oddities.iter().any(|oddity| oddity.shows_in(word_at(record, oddity.offset))) {
+            return self.load_slowly(&loaders.all, record, text);
         }
-        for field in &loaders.quick {
-            let word = (word_at(record, field.offset) as i64 >> field.shift) as u64;
-            odd |= (word & field.odd_mask).wrapping_sub(field.odd_low) <= field.odd_span;
-            self.regs[field.reg as usize] = Cell::of(word);
-        }
-        if odd | !loaders.slow.is_empty() {
-            return self
-                .load_slowly(wiring, if odd { &loaders.all } else { &loaders.slow }, record, text)
-                .map(|()| false);
-        }
-        Some(true)
+        self.load_quickly(&loaders.quick, record);
+        if loaders.slow.is_empty() { Some(()) } else { self.load_slowly(&loaders.slow, record, text) }
     }
 
+    /// Loads a plain record whose class the sieve has found.
+    #[inline(always)]
+    pub(super) fn load_classed(&mut self, loaders: &Loaders, record: &[u8]) {
+        self.load_quickly(&loaders.after_class, record);
+    }
+
+    #[inline(always)]
+    fn load_quickly(&mut self, fields: &[QuickField], record: &[u8]) {
+        for field in fields {
+            self.regs[field.reg as usize] = Cell::of(field.read(record));
+        }
+    }
+
+    #[inline(never)]
     fn load_slowly(
         &mut self,
-        wiring: &Wiring,
         fields: &[(u32, Type, Place)],
         record: &[u8],
         text: &[u8],
@@ -135,7 +149,7 @@ impl<O: Observer> Machine<O> {
                 Ok(Read::Text(bytes)) => match self.intern(bytes).and_then(|word| self.lend(word)) {
                     Ok(cell) => cell,
                     Err(_) => {
-                        self.out_of_memory(wiring, None);
+                        self.out_of_memory(None);
                         return None;
                     }
                 },

@@ -6,8 +6,8 @@ use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::store::keys::Keyed;
-use crate::tables::{Body, Site};
-use crate::wiring::Wiring;
+use crate::tables::Body;
+use crate::wiring::{Listener, Wiring};
 
 impl<O: Observer> Machine<O> {
     #[inline(always)]
@@ -17,6 +17,7 @@ impl<O: Observer> Machine<O> {
 
     /// Expired runs don't count against the budget.
     #[cold]
+    #[inline(never)]
     fn reclaim_and_alloc(&mut self, words: u32) -> Result<Addr, Full> {
         let Some(wiring) = self.wiring.upgrade() else { return Err(Full) };
         if self.swept_at.replace(self.step) != Some(self.step) {
@@ -42,15 +43,17 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn or_halt<T>(&mut self, cx: &Cx, result: Result<T, Full>) -> Option<T> {
         if result.is_err() {
-            self.out_of_memory(cx.wiring, Some(cx.id));
+            self.out_of_memory(Some(cx.id));
         }
         result.ok()
     }
 
     /// With no rule, it was the event itself that didn't fit.
     #[cold]
-    pub(crate) fn out_of_memory(&mut self, wiring: &Wiring, rule: Option<u32>) {
-        let largest = if self.fault.is_none() { self.largest_rule(wiring) } else { None };
+    #[inline(never)]
+    pub(crate) fn out_of_memory(&mut self, rule: Option<u32>) {
+        let wiring = self.wiring.upgrade().filter(|_| self.fault.is_none());
+        let largest = wiring.and_then(|wiring| self.largest_rule(&wiring));
         let fault = RunError::Memory { rule: rule.map(|rule| rule as usize), largest, budget_bytes: self.budget_bytes };
         match rule {
             Some(rule) => self.halt(rule, fault),
@@ -59,15 +62,17 @@ impl<O: Observer> Machine<O> {
     }
 
     #[cold]
+    #[inline(never)]
     pub(super) fn halt(&mut self, rule: u32, fault: RunError) {
         if !std::mem::replace(&mut self.rules[rule as usize].halted, true) {
             self.fault.get_or_insert(fault);
             self.halting.push(rule);
-            self.unsettled = true;
+            (self.any_halted, self.unsettled) = (true, true);
         }
     }
 
     #[cold]
+    #[inline(never)]
     pub(super) fn free_halted_rules(&mut self, wiring: &Wiring) {
         while let Some(rule) = self.halting.pop() {
             let cx = wiring.cx(rule);
@@ -75,8 +80,8 @@ impl<O: Observer> Machine<O> {
                 && root != NONE
             {
                 match &cx.rule.body {
-                    Body::Recognize(recognizer) => self.free_partition(&cx, recognizer, root),
-                    _ => self.stop(&cx, root),
+                    Body::Recognize(recognizer) => self.free_partition(cx, recognizer, root),
+                    _ => self.stop(cx, root),
                 }
             }
         }
@@ -88,17 +93,15 @@ impl<O: Observer> Machine<O> {
         for (id, rule) in (0..).zip(&wiring.tables().rules) {
             let (cx, roots) = (wiring.cx(id), self.rules[id as usize].roots);
             self.rules[id as usize].measured_words = match &rule.body {
-                Body::Recognize(recognizer) => self.partitions_words(&cx, recognizer, roots),
-                _ => self.frames_words(&cx, roots),
+                Body::Recognize(recognizer) => self.partitions_words(cx, recognizer, roots),
+                _ => self.frames_words(cx, roots),
             };
         }
         for slot in 0..self.keys.slots().len() {
             let mut block = self.keys.slots()[slot];
             while block != NONE {
-                if let Some(site) = self.site_of(block).map(|site| self.sites[site as usize])
-                    && let Site::Packed(packed) = wiring.cx(site.rule).site(site.local)
-                {
-                    self.rules[site.rule as usize].measured_words += u64::from(self.packed_words(packed, block));
+                if let Some(Listener::Packed(site)) = self.site_of(block).map(|site| &wiring.listeners[site as usize]) {
+                    self.rules[site.cx.id as usize].measured_words += u64::from(self.packed_words(site, block));
                 }
                 block = self.arena.at::<Keyed>(block).next;
             }

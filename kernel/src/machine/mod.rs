@@ -7,11 +7,13 @@
 //! more rows, its state is freed when the step ends, and the other rules go on.
 
 mod automaton;
+mod classify;
 mod conjunction;
 mod dispatch;
 mod distinct;
 mod env;
 mod eval;
+mod express;
 mod feed;
 mod frames;
 mod like;
@@ -22,6 +24,7 @@ mod operators;
 mod output;
 mod overlap;
 mod packed;
+mod packed_buckets;
 mod partitions;
 mod recognize_dfa;
 mod recognize_nfa;
@@ -32,7 +35,9 @@ mod waits;
 
 pub(crate) use env::read_slot;
 pub(crate) use lists::list_item;
+pub(crate) use express::Express;
 pub(crate) use load::{Loaders, read_integer};
+pub(crate) use packed::PackedSite;
 pub(crate) use text::text_bytes;
 
 use std::sync::{Arc, Weak};
@@ -44,8 +49,8 @@ use crate::store::agenda::Agenda;
 use crate::store::arena::{Addr, Arena, NONE};
 use crate::store::keys::KeyTable;
 use crate::store::scratch::Scratch;
-use crate::tables::{Body, FIRST_GLOBAL, Global, Rule, Tables};
-use crate::wiring::Wiring;
+use crate::tables::{Body, FIRST_GLOBAL, Global, Tables};
+use crate::wiring::{Cx, Wiring};
 
 /// A value or null. A null's word is zero, so a null is false, and is no reference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,16 +76,6 @@ impl Cell {
     pub fn long(self) -> Option<i64> {
         self.present.then_some(self.word as i64)
     }
-}
-
-/// The rule that a routine works for.
-#[derive(Clone, Copy)]
-pub(crate) struct Cx<'w> {
-    pub wiring: &'w Wiring,
-    pub rule: &'w Rule,
-    pub id: u32,
-    /// Where the rule's sites start among the machine's.
-    pub first_site: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -141,7 +136,7 @@ pub(crate) struct Machine<O> {
     serial: u64,
     /// How many long texts and lists there are. With none, no reference needs counting.
     held: u64,
-    sweeper: packed::Sweeper,
+    sweeper: packed_buckets::Sweeper,
     /// The bucket being stepped, which must not be reclaimed.
     pinned: Addr,
     /// The step that last swept all the state.
@@ -166,6 +161,7 @@ pub(crate) struct Machine<O> {
     /// Stopped frames, which stay readable until the step ends.
     graveyard: Addr,
     halting: Vec<u32>,
+    any_halted: bool,
     /// The step has left something to deliver or to tidy.
     unsettled: bool,
 
@@ -209,7 +205,7 @@ impl<O: Observer> Machine<O> {
             step: 0,
             serial: 0,
             held: 0,
-            sweeper: packed::Sweeper::default(),
+            sweeper: packed_buckets::Sweeper::default(),
             pinned: NONE,
             swept_at: None,
             hits: Scratch::new(share(4), fixed)?,
@@ -224,6 +220,7 @@ impl<O: Observer> Machine<O> {
             reached: vec![(0, 0); positions.max().unwrap_or(0)],
             graveyard: NONE,
             halting: Vec::with_capacity(tables.rules.len()),
+            any_halted: false,
             unsettled: false,
             fault: None,
             violated: false,

@@ -1,5 +1,6 @@
 //! From matches to rows: in the order of the statements, and the oldest partial match first.
 
+use super::env::read_slot;
 use super::{Cell, Cx, Machine, Match};
 use crate::error::RunError;
 use crate::limits::CASCADE_MAX;
@@ -8,8 +9,17 @@ use crate::row::{Row, Sink};
 use crate::schema::Type;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
-use crate::tables::{BIRTH, Body, Effect, PatternBody};
+use crate::tables::{BIRTH, Body, Effect, Operand, PatternBody, Rule};
 use crate::wiring::Wiring;
+
+impl Rule {
+    /// Whether each match gives a row with no code to run, and nothing follows from it.
+    pub(crate) fn has_plain_rows(&self) -> bool {
+        let output = &self.output;
+        let runs_code = output.test.is_some() || output.cells.iter().any(|cell| matches!(cell.value, Operand::Code { .. }));
+        !runs_code && output.effect == Effect::None && !matches!(self.body, Body::Pattern(PatternBody { overlap: Some(_), .. }))
+    }
+}
 
 impl<O: Observer> Machine<O> {
     /// Notes a match, with a copy of the first `words` words of its environment. The rest of it is null.
@@ -42,12 +52,26 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(crate) fn settle(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
         if self.unsettled {
-            self.deliver_and_tidy(wiring, sink);
+            self.settle_apart(wiring, sink);
         }
     }
 
-    fn deliver_and_tidy(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
-        self.deliver(wiring, u32::MAX, sink);
+    #[inline(never)]
+    fn settle_apart(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
+        self.deliver_and_tidy(wiring, sink);
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver_and_tidy(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
+        // Most steps that give a row give just one, which has nothing to be sorted or compared with.
+        match self.matches[..] {
+            [] => {}
+            [Match { rule, env, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.any_halted => {
+                self.matches.truncate(0);
+                self.deliver_plainly(wiring.cx(rule), env, sink);
+            }
+            _ => self.deliver(wiring, u32::MAX, sink),
+        }
         if !self.halting.is_empty() {
             self.free_halted_rules(wiring);
         }
@@ -59,7 +83,31 @@ impl<O: Observer> Machine<O> {
         self.unsettled = false;
     }
 
+    #[inline(always)]
+    fn deliver_plainly(&mut self, cx: &Cx, env: Addr, sink: &mut dyn Sink) {
+        for (cell, value) in self.row.iter_mut().zip(&cx.rule.output.cells) {
+            *cell = match value.value {
+                Operand::Slot(slot) => read_slot(&self.arena, env, slot),
+                Operand::Reg(reg) => self.regs[reg as usize],
+                Operand::Code { .. } => Cell::NULL,
+            };
+        }
+        self.give_row(cx, sink);
+        self.free_match(cx, env);
+    }
+
+    #[inline(always)]
+    fn give_row(&mut self, cx: &Cx, sink: &mut dyn Sink) {
+        self.rules[cx.id as usize].rows += 1;
+        self.violated |= cx.rule.never;
+        self.observer.matched(cx.id);
+        if cx.rule.output.prints {
+            sink.row(Row::new(&cx.program, &self.arena, cx.id, self.clock, &self.row));
+        }
+    }
+
     /// Turns the matches of the rules up to `last_rule` into rows.
+    #[inline(never)]
     pub(super) fn deliver(&mut self, wiring: &Wiring, last_rule: u32, sink: &mut dyn Sink) {
         if self.matches.len() > 1 {
             self.matches.sort_unstable_by_key(|found| (found.rule, found.birth, found.arrival));
@@ -71,13 +119,13 @@ impl<O: Observer> Machine<O> {
             index += 1;
             let cx = wiring.cx(rule);
             if self.started && !self.rules[rule as usize].halted {
-                let delivered = self.deliver_match(&cx, env, sink);
-                self.or_halt(&cx, delivered);
+                let delivered = self.deliver_match(cx, env, sink);
+                self.or_halt(cx, delivered);
             }
-            self.free_match(&cx, env);
+            self.free_match(cx, env);
             if !self.taken.is_empty() && self.matches.get(index).is_none_or(|next| next.rule != rule) {
-                let discarded = self.discard_partials(&cx);
-                self.or_halt(&cx, discarded);
+                let discarded = self.discard_partials(cx);
+                self.or_halt(cx, discarded);
             }
         }
         self.matches.drop_first(index);
@@ -107,12 +155,7 @@ impl<O: Observer> Machine<O> {
             }
             self.enqueue(cx, event_type)?;
         }
-        self.rules[cx.id as usize].rows += 1;
-        self.violated |= cx.rule.never;
-        self.observer.matched(cx.id);
-        if output.prints {
-            sink.row(Row::new(&cx.wiring.program, &self.arena, cx.id, self.clock, &self.row));
-        }
+        self.give_row(cx, sink);
         Ok(())
     }
 
@@ -126,7 +169,7 @@ impl<O: Observer> Machine<O> {
     }
 
     fn enqueue(&mut self, cx: &Cx, event_type: u32) -> Result<(), Full> {
-        let table = &cx.wiring.tables().types[event_type as usize];
+        let table = &cx.program.tables().types[event_type as usize];
         let start = self.queue.len();
         let header = Cell::of(u64::from(self.generation + 1) << 32 | u64::from(event_type));
         let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
@@ -160,9 +203,10 @@ impl<O: Observer> Machine<O> {
             }
             if loaded {
                 let port = &wiring.ports[event_type];
-                self.handle(wiring, port, self.classify(port), sink);
+                self.dispatch(wiring, port, self.classify(port), sink);
+                self.settle(wiring, sink);
             } else {
-                self.out_of_memory(wiring, None);
+                self.out_of_memory(None);
             }
         }
         self.generation = 0;

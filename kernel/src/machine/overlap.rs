@@ -23,6 +23,12 @@ fn tagged_events(arena: &Arena, overlap: &Overlap, env: Addr) -> impl Iterator<I
     })
 }
 
+impl Cx {
+    pub(super) fn discards(&self) -> bool {
+        matches!(self.rule.body, Body::Pattern(PatternBody { overlap: Some(Overlap { discard: true, .. }), .. }))
+    }
+}
+
 impl<O: Observer> Machine<O> {
     fn overlaps(&self, overlap: &Overlap, env: Addr) -> bool {
         tagged_events(&self.arena, overlap, env).any(|id| self.taken.binary_search(&id).is_ok())

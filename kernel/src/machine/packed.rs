@@ -4,373 +4,293 @@
 //! events pass them by, and they step through the same DFA as frames do. A run whose guard has expired is dropped when
 //! it is next seen, since nothing can tell. A key with too many runs to scan starts the rest as frames.
 
-use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
 
-use super::{Cell, Cx, Machine, bits};
+use super::packed_buckets::{Bucket, Run, Visit};
+use super::{Cx, Machine, bits};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::agenda::NEVER;
-use crate::store::arena::{Addr, NONE, words_in};
-use crate::store::keys::Keyed;
-use crate::tables::{Automaton, BIRTH, Due, Network, NodeKind, Packed, RUN_HEADER_WORDS, Site, Target, Timer, Wait};
-use crate::wiring::Wiring;
+use crate::store::arena::{Addr, NONE};
+use crate::tables::{
+    Automaton, BIRTH, Capture, Due, Network, NodeKind, Operand, Packed, PackedFilter, RUN_HEADER_WORDS, Reg, Site, Target, Timer,
+    Wait,
+};
 
-const FIRST_CAPACITY: u32 = 2;
-const RUNS_MAX: u32 = 256;
-/// How many runs a full bucket turns away before it looks for expired ones again.
-const SPILLS_FOR_EACH_PURGE: u16 = RUNS_MAX as u16 / 4;
-/// Idle buckets are left alone until there are this many, so that a set of keys that recur costs no sweeping.
-const BUCKETS_UNSWEPT: usize = 2048;
-const SLOTS_SWEPT_FOR_EACH_BUCKET: usize = 24;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Bucket {
-    keyed: Keyed,
-    len: u32,
-    /// The inputs that some run may wait for.
-    waiting: u32,
-    /// No run's rank is lower.
-    floor: i64,
-    runs: Addr,
-    capacity: u16,
-    spills: u16,
+/// A move of the DFA, with what a packed run needs to know of it.
+#[derive(Clone, Copy)]
+struct Step {
+    /// The next state's first move, or [`MATCH`] or [`FAIL`].
+    to: u32,
+    /// The inputs that go on waiting, and those that start.
+    kept: u32,
+    entered: u32,
+    /// It captures, or changes the guard or the threshold.
+    has_effects: bool,
 }
 
-const BUCKET_WORDS: u32 = words_in::<Bucket>();
+const MATCH: u32 = u32::MAX - 1;
+const FAIL: u32 = u32::MAX;
 
-/// Its environment follows.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Run {
-    deadline: i64,
-    /// Of the threshold that it waits for, or `i64::MAX`.
-    rank: i64,
-    state: u32,
-    /// The state's inputs, less a threshold that nothing can pass.
-    waiting: u32,
+/// A [`Packed`] site, laid out for stepping.
+pub struct PackedSite {
+    pub cx: Arc<Cx>,
+    /// Among the machine's sites.
+    pub(super) id: u32,
+    pub(super) table: Packed,
+    pub(super) run_words: u32,
+    automaton: Automaton,
+    steps: Box<[Step]>,
+    /// The first two conditions with a class bit, as that bit and the inputs that it passes.
+    classed: [[u32; 2]; 2],
+    pub(super) other_filters: Box<[PackedFilter]>,
+    /// The captures that only copy a register, as a slot and that register.
+    pub(super) copies: Box<[(u32, Reg)]>,
+    pub(super) computed: Box<[Capture]>,
 }
 
-const _: () = assert!(words_in::<Run>() == RUN_HEADER_WORDS);
+impl PackedSite {
+    pub fn new(cx: &Arc<Cx>, site: u32, table: &Packed) -> Self {
+        let NodeKind::Automaton(automaton) = &cx.node(table.node).kind else { unreachable!("only automata are packed") };
+        let steps = (0..).zip(&automaton.moves).map(|(index, step)| {
+            let before = automaton.states[(index / automaton.inputs) as usize] as u32;
+            let (to, after) = match step.to {
+                Target::State(next) => (u32::from(next) * automaton.inputs, automaton.states[usize::from(next)] as u32),
+                Target::Fail => (FAIL, before),
+                Target::Match | Target::MatchAgain => (MATCH, before),
+            };
+            let captures = to != FAIL && table.capturing >> (index % automaton.inputs) & 1 != 0;
+            let has_effects = captures || (before ^ after) & (table.guards | table.gated) != 0;
+            Step { to, kept: before & after, entered: after & !before, has_effects }
+        });
+        let bits_in_class = cx.program.tables().types[table.event_type as usize].network.classed;
+        let (mut classed, mut other_filters) = ([[0; 2]; 2], Vec::new());
+        for filter in &table.filters {
+            let bit = (filter.condition < bits_in_class).then(|| 1 << filter.condition);
+            match bit.and_then(|bit| Some((bit, classed.iter_mut().find(|known| known[0] == bit || known[0] == 0)?))) {
+                Some((bit, known)) => *known = [bit, known[1] | 1 << filter.input],
+                None => other_filters.push(*filter),
+            }
+        }
+        let copied = |capture: &Capture| if let Operand::Reg(reg) = capture.value { Some((capture.slot, reg)) } else { None };
+        Self {
+            cx: cx.clone(),
+            id: cx.first_site + site,
+            table: table.clone(),
+            run_words: RUN_HEADER_WORDS + table.env_words,
+            automaton: automaton.clone(),
+            steps: steps.collect(),
+            classed,
+            other_filters: other_filters.into(),
+            copies: table.captures.iter().filter_map(copied).collect(),
+            computed: table.captures.iter().filter(|capture| copied(capture).is_none()).cloned().collect(),
+        }
+    }
+
+    pub(super) fn has_effects(&self) -> bool {
+        self.steps.iter().any(|step| step.has_effects)
+    }
+
+    #[inline(always)]
+    pub(super) fn classed_inputs(&self, class: u32) -> u32 {
+        let inputs = |[bit, inputs]: [u32; 2]| inputs & u32::from(class & bit != 0).wrapping_neg();
+        inputs(self.classed[0]) | inputs(self.classed[1])
+    }
+}
+
+/// The inputs whose conditions an event passes, and the highest rank that its value passes.
+#[derive(Clone, Copy)]
+pub(super) struct Passed {
+    pub inputs: u32,
+    pub limit: i64,
+}
+
+impl Passed {
+    #[inline(always)]
+    pub fn apply_gate(&mut self, site: &PackedSite, limit: Option<i64>, floor: i64) {
+        match limit {
+            Some(limit) if limit >= floor => self.limit = limit,
+            _ => self.inputs &= !site.table.gated,
+        }
+    }
+}
+
+impl Visit for Passed {
+    #[inline(always)]
+    fn keeps<O: Observer>(self, machine: &mut Machine<O>, site: &PackedSite, at: Addr) -> bool {
+        let run = machine.arena.at::<Run>(at);
+        let hits = run.waiting & if run.rank <= self.limit { self.inputs } else { self.inputs & !site.table.gated };
+        hits == 0 || machine.step_run(site, at, hits)
+    }
+}
 
 impl Run {
     #[inline(always)]
-    fn has_expired(&self, clock: i64) -> bool {
-        self.deadline <= clock.min(NEVER - 1)
-    }
-
-    #[inline(always)]
-    fn set_rank(&mut self, packed: &Packed, rank: Option<i64>) {
+    fn set_rank(&mut self, gated: u32, rank: Option<i64>) {
         self.rank = rank.unwrap_or(i64::MAX);
-        self.waiting &= if rank.is_some() { !0 } else { !packed.gated };
-    }
-}
-
-/// Frees the buckets of keys that have gone quiet, a few for each new one.
-#[derive(Default)]
-pub(super) struct Sweeper {
-    buckets: usize,
-    slot: usize,
-}
-
-impl Packed {
-    #[inline(always)]
-    fn run_words(&self) -> u32 {
-        RUN_HEADER_WORDS + self.env_words
-    }
-
-    #[inline(always)]
-    fn automaton<'w>(&self, cx: &Cx<'w>) -> &'w Automaton {
-        let NodeKind::Automaton(automaton) = &cx.node(self.node).kind else { unreachable!("only automata are packed") };
-        automaton
+        self.waiting &= if rank.is_some() { !0 } else { !gated };
     }
 }
 
 impl<O: Observer> Machine<O> {
     /// Starts a run from the current event. Gives false if it must start as a frame instead.
     #[inline(always)]
-    pub(super) fn start_packed(&mut self, cx: &Cx, site: u32, packed: &Packed) -> Result<bool, Full> {
-        let key = match &packed.key {
-            Some(key) => self.value(&key.value, NONE)?,
-            None => Cell::of(0),
-        };
-        if !key.present {
-            // No event can move it, and no timer can make it match.
-            return Ok(true);
+    pub(super) fn start_packed(&mut self, site: &PackedSite) -> Result<bool, Full> {
+        let table = &site.table;
+        let mut key = 0;
+        if let Some(operand) = &table.key {
+            let cell = self.value(&operand.value, NONE)?;
+            if !cell.present {
+                // No event can move it, and no timer can make it match.
+                return Ok(true);
+            }
+            key = cell.word;
         }
-        let site = cx.first_site + site;
-        let mut bucket = self.find_bucket(site, packed.key.as_ref().map(|key| key.space), key.word);
-        if bucket == NONE {
-            bucket = self.new_packed_bucket(cx, site, packed, key.word)?;
-        }
+        let Some(bucket) = self.bucket_with_room(site, key)? else { return Ok(false) };
         self.pinned = bucket;
-        let started = self.add_run(cx, packed, bucket);
+        let started = self.fill_run(site, bucket);
         self.pinned = NONE;
-        started
+        started.map(|()| true)
     }
 
+    /// Adds a run to a bucket that has room and is pinned, from the event in the registers.
     #[inline(always)]
-    fn add_run(&mut self, cx: &Cx, packed: &Packed, bucket: Addr) -> Result<bool, Full> {
-        let header = self.arena.at::<Bucket>(bucket);
-        if header.len == u32::from(header.capacity) && !self.make_room(cx, packed, bucket)? {
-            return Ok(false);
-        }
-        let deadline =
-            if packed.first_period == NEVER { NEVER } else { self.clock.saturating_add(packed.first_period) };
-        let mut run = Run { deadline, rank: i64::MAX, state: 0, waiting: packed.first_waiting };
-        if let Some(gate) = &packed.gate
+    pub(super) fn fill_run(&mut self, site: &PackedSite, bucket: Addr) -> Result<(), Full> {
+        let mut run = self.first_run(site);
+        if let Some(gate) = &site.table.gate
             && let Some(bound) = &gate.first_bound
         {
-            run.set_rank(packed, gate.order.rank(self.value(bound, NONE)?));
+            run.set_rank(site.table.gated, gate.order.rank(self.value(bound, NONE)?));
         }
-        let header = self.arena.at_mut::<Bucket>(bucket);
-        let at = header.runs + header.len * packed.run_words();
-        header.len += 1;
-        header.waiting |= run.waiting;
-        header.floor = header.floor.min(run.rank);
-        *self.arena.at_mut(at) = run;
-        let env = at + RUN_HEADER_WORDS;
-        self.arena.set(env, 0);
-        self.arena.set(env + BIRTH, self.step);
-        self.capture(&packed.captures, env).map(|()| true)
+        let (env, mut presence) = (self.append_run(site, bucket, run) + RUN_HEADER_WORDS, 0);
+        for &(slot, reg) in &site.copies {
+            let cell = self.regs[reg as usize];
+            self.arena.set(env + slot, cell.word);
+            presence |= u64::from(cell.present) << (slot % 64);
+        }
+        self.open_env(env, presence);
+        if (self.held != 0) | !site.computed.is_empty() { self.finish_captures(site, env) } else { Ok(()) }
     }
 
-    fn new_packed_bucket(&mut self, cx: &Cx, site: u32, packed: &Packed, key: u64) -> Result<Addr, Full> {
-        if self.sweeper.buckets >= BUCKETS_UNSWEPT {
-            for _ in 0..SLOTS_SWEPT_FOR_EACH_BUCKET {
-                self.sweeper.slot = (self.sweeper.slot + 1) % self.keys.slots().len();
-                self.sweep_chain(cx.wiring, self.sweeper.slot);
-            }
-        }
-        let bucket = self.new_bucket(site, packed.key.as_ref(), key, BUCKET_WORDS)?;
-        let header = self.arena.at_mut::<Bucket>(bucket);
-        *header = Bucket { keyed: header.keyed, floor: i64::MAX, ..Bucket::zeroed() };
-        self.sweeper.buckets += 1;
-        Ok(bucket)
-    }
-
-    /// Drops expired runs, and grows the bucket unless that freed half of it. Says whether there is room now.
-    fn make_room(&mut self, cx: &Cx, packed: &Packed, bucket: Addr) -> Result<bool, Full> {
-        let header = self.arena.at_mut::<Bucket>(bucket);
-        if header.spills > 0 {
-            header.spills -= 1;
-            return Ok(false);
-        }
-        self.purge(cx, packed, bucket, |run, clock| run.has_expired(clock));
-        let Bucket { len, runs, capacity, .. } = *self.arena.at(bucket);
-        let (capacity, words) = (u32::from(capacity), packed.run_words());
-        if capacity == RUNS_MAX {
-            let is_tight = len + u32::from(SPILLS_FOR_EACH_PURGE) > capacity;
-            self.arena.at_mut::<Bucket>(bucket).spills = if is_tight { SPILLS_FOR_EACH_PURGE } else { 0 };
-            return Ok(len < capacity);
-        }
-        if len * 2 >= capacity {
-            let larger = (capacity * 2).max(FIRST_CAPACITY);
-            let block = self.alloc(larger * words)?;
-            if capacity > 0 {
-                self.arena.copy_large(runs, block, len * words);
-                self.arena.free(runs, capacity * words);
-            }
-            let header = self.arena.at_mut::<Bucket>(bucket);
-            (header.runs, header.capacity) = (block, larger as u16);
-        }
-        Ok(true)
-    }
-
-    /// Keeps the runs for which `keep` holds, in any order, and renews the summary.
     #[inline(always)]
-    fn retain_runs(&mut self, cx: &Cx, packed: &Packed, bucket: Addr, mut keep: impl FnMut(&mut Self, Addr) -> bool) {
-        let Bucket { mut len, runs, .. } = *self.arena.at(bucket);
-        let words = packed.run_words();
-        let (mut waiting, mut floor) = (0, i64::MAX);
-        let (mut at, mut end) = (runs, runs + len * words);
-        while at < end {
-            if keep(self, at) {
-                let run = self.arena.at::<Run>(at);
-                waiting |= run.waiting;
-                floor = floor.min(run.rank);
-                at += words;
-            } else {
-                self.release_env(&cx.rule.env, at + RUN_HEADER_WORDS);
-                (len, end) = (len - 1, end - words);
-                self.arena.copy(end, at, words);
-            }
-        }
-        let header = self.arena.at_mut::<Bucket>(bucket);
-        (header.len, header.waiting, header.floor) = (len, waiting, floor);
+    pub(super) fn first_run(&self, site: &PackedSite) -> Run {
+        Run { last_moment: self.last_moment(site.table.first_period), rank: i64::MAX, state: 0, waiting: site.table.first_waiting }
     }
 
-    fn purge(&mut self, cx: &Cx, packed: &Packed, bucket: Addr, drops: impl Fn(&Run, i64) -> bool) {
-        self.retain_runs(cx, packed, bucket, |machine, at| !drops(machine.arena.at(at), machine.clock));
+    #[inline(always)]
+    pub(super) fn open_env(&mut self, env: Addr, presence: u64) {
+        const { assert!(BIRTH == 1) };
+        *self.arena.at_mut(env) = [presence, self.step];
+    }
+
+    #[inline(never)]
+    fn finish_captures(&mut self, site: &PackedSite, env: Addr) -> Result<(), Full> {
+        self.retain_env(&site.cx.rule.env, env);
+        self.capture(&site.computed, env)
+    }
+
+    /// The last time at which a guard that starts now still holds.
+    #[inline(always)]
+    fn last_moment(&self, period: i64) -> i64 {
+        let deadline = self.clock.saturating_add(period);
+        if (deadline == NEVER) | (period == NEVER) { NEVER } else { deadline.saturating_sub(1) }
     }
 
     /// Moves the runs of the event's key.
     #[inline(always)]
-    pub(super) fn step_packed(
-        &mut self,
-        cx: &Cx,
-        packed: &Packed,
-        bucket: Addr,
-        network: &Network,
-        class: u32,
-    ) -> Result<(), Full> {
-        let mut passed = 0;
-        for filter in &packed.filters {
-            passed |= u32::from(self.passes(network, filter.condition, class)?) << filter.input;
+    pub(super) fn step_packed(&mut self, site: &PackedSite, bucket: Addr, network: &Network, class: u32) -> Result<(), Full> {
+        let mut inputs = site.classed_inputs(class);
+        if !site.other_filters.is_empty() {
+            inputs |= self.other_inputs(site, network, class)?;
         }
         let Bucket { waiting, floor, .. } = *self.arena.at(bucket);
-        let mut limit = i64::MIN;
-        if let Some(gate) = &packed.gate {
-            match gate.order.limit(self.value(&gate.value, NONE)?) {
-                Some(found) if found >= floor => limit = found,
-                _ => passed &= !packed.gated,
-            }
+        let mut passed = Passed { inputs: inputs & waiting, limit: i64::MAX };
+        if let Some(gate) = &site.table.gate {
+            passed.apply_gate(site, gate.order.limit(self.value(&gate.value, NONE)?), floor);
         }
-        if passed & waiting != 0 {
-            self.step_runs(cx, packed, bucket, passed, limit);
+        if passed.inputs != 0 {
+            self.step_runs(site, bucket, passed);
         }
         Ok(())
     }
 
-    fn step_runs(&mut self, cx: &Cx, packed: &Packed, bucket: Addr, passed: u32, limit: i64) {
-        let automaton = packed.automaton(cx);
-        self.retain_runs(cx, packed, bucket, |machine, at| {
-            let run = machine.arena.at::<Run>(at);
-            let hits = passed & run.waiting & if run.rank <= limit { !0 } else { !packed.gated };
-            if run.has_expired(machine.clock) {
-                return false;
-            }
-            hits == 0 || {
-                let goes_on = machine.step_run(cx, packed, automaton, at, hits);
-                machine.or_halt(cx, goes_on).unwrap_or(false)
-            }
-        });
+    #[inline(never)]
+    fn other_inputs(&mut self, site: &PackedSite, network: &Network, class: u32) -> Result<u32, Full> {
+        let passes = |passed, filter: &PackedFilter| Ok(passed | u32::from(self.passes(network, filter.condition, class)?) << filter.input);
+        site.other_filters.iter().try_fold(0, passes)
     }
 
-    /// Says whether the run goes on.
+    #[inline(never)]
+    fn step_runs(&mut self, site: &PackedSite, bucket: Addr, passed: Passed) {
+        self.retain_runs(site, bucket, passed);
+    }
+
+    /// Makes the moves of these inputs, in their order, and says whether the run goes on.
     #[inline(always)]
-    fn step_run(
-        &mut self,
-        cx: &Cx,
-        packed: &Packed,
-        automaton: &Automaton,
-        at: Addr,
-        mut hits: u32,
-    ) -> Result<bool, Full> {
-        let env = at + RUN_HEADER_WORDS;
-        for input in bits(hits & packed.tested) {
-            if let Site::Wait(wait) = cx.site(automaton.first_site + input) {
-                hits &= !(u32::from(!self.holds(wait.test.as_ref(), env)?) << input);
-            }
+    fn step_run(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> bool {
+        if hits & site.table.tested != 0 {
+            hits = self.test_inputs(site, at, hits);
         }
-        let mut run = *self.arena.at::<Run>(at);
         while hits != 0 {
             let input = hits.trailing_zeros();
-            let step = automaton.move_on(run.state, input);
-            self.observer.passed(cx.id, automaton.first_site + input);
-            if step.to == Target::Fail {
-                return Ok(false);
+            let step = &site.steps[(self.arena.at::<Run>(at).state + input) as usize];
+            self.observer.passed(site.cx.id, site.automaton.first_site + input);
+            if step.to == FAIL || step.has_effects && !self.apply_effects(site, at, input, step) {
+                return false;
             }
-            if packed.capturing >> input & 1 != 0 {
-                self.record_move(cx, automaton, automaton.first_site + input, step, env)?;
+            if step.to == MATCH {
+                self.packed_match(site, at);
+                return false;
             }
-            let Target::State(next) = step.to else {
-                return self.add_match(cx, env, packed.env_words).map(|()| false);
-            };
-            let (before, after) =
-                (automaton.states[run.state as usize] as u32, automaton.states[usize::from(next)] as u32);
-            hits &= after;
-            run.state = next.into();
-            run.waiting = run.waiting & after | after & !before;
-            if (before ^ after) & (packed.guards | packed.gated) != 0 {
-                self.renew_run(cx, packed, automaton, &mut run, [before, after], env)?;
-            }
+            let run = self.arena.at_mut::<Run>(at);
+            run.state = step.to;
+            run.waiting = if step.has_effects { run.waiting } else { run.waiting & step.kept | step.entered };
+            hits &= step.kept;
         }
-        *self.arena.at_mut(at) = run;
-        Ok(true)
+        true
     }
 
-    /// Gives a run the deadline and the rank of its new state.
-    fn renew_run(
-        &mut self,
-        cx: &Cx,
-        packed: &Packed,
-        automaton: &Automaton,
-        run: &mut Run,
-        [before, after]: [u32; 2],
-        env: Addr,
-    ) -> Result<(), Full> {
-        if after & packed.guards == 0 {
-            run.deadline = NEVER;
+    /// Takes out the inputs whose tests fail.
+    #[inline(never)]
+    fn test_inputs(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> u32 {
+        for input in bits(hits & site.table.tested) {
+            if let Site::Wait(wait) = site.cx.site(site.automaton.first_site + input) {
+                let holds = self.holds(wait.test.as_ref(), at + RUN_HEADER_WORDS);
+                hits &= !(u32::from(self.or_halt(&site.cx, holds) != Some(true)) << input);
+            }
         }
-        if after & packed.gated == 0 {
-            run.rank = i64::MAX;
-        }
-        for input in bits(after & !before & (packed.guards | packed.gated)) {
-            match cx.site(automaton.first_site + input) {
-                Site::Timer(Timer { due: Due::After(period), .. }) => run.deadline = self.clock.saturating_add(*period),
-                Site::Wait(Wait { threshold: Some(threshold), .. }) => {
-                    run.set_rank(packed, threshold.order.rank(self.value(&threshold.bound, env)?));
+        hits
+    }
+
+    #[inline(never)]
+    fn packed_match(&mut self, site: &PackedSite, at: Addr) {
+        let added = self.add_match(&site.cx, at + RUN_HEADER_WORDS, site.table.env_words);
+        self.or_halt(&site.cx, added);
+    }
+
+    /// Makes a move's captures, and gives the run its new state's guard, threshold and waits. Gives false if memory ran out.
+    #[inline(never)]
+    fn apply_effects(&mut self, site: &PackedSite, at: Addr, input: u32, step: &Step) -> bool {
+        let (cx, automaton, table) = (&*site.cx, &site.automaton, &site.table);
+        let (env, mut run) = (at + RUN_HEADER_WORDS, *self.arena.at::<Run>(at));
+        let moved = automaton.moves[(run.state + input) as usize];
+        let mut result = self.record_move(cx, automaton, automaton.first_site + input, moved, env);
+        if step.to != MATCH {
+            run.waiting = run.waiting & step.kept | step.entered;
+            run.last_moment = if step.kept & table.guards == 0 { NEVER } else { run.last_moment };
+            run.rank = if step.kept & table.gated == 0 { i64::MAX } else { run.rank };
+            for input in bits(step.entered & (table.guards | table.gated)) {
+                match cx.site(automaton.first_site + input) {
+                    Site::Timer(Timer { due: Due::After(period), .. }) => run.last_moment = self.last_moment(*period),
+                    Site::Wait(Wait { threshold: Some(threshold), .. }) => {
+                        let bound = self.value(&threshold.bound, env);
+                        result = result.and(bound.map(|bound| run.set_rank(table.gated, threshold.order.rank(bound))));
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
+            *self.arena.at_mut(at) = run;
         }
-        Ok(())
-    }
-
-    fn sweep_chain(&mut self, wiring: &Wiring, slot: usize) {
-        // Freeing a bucket may free text on the same chain, so the walk goes on from the last bucket kept.
-        let (mut block, mut kept) = (self.keys.slots()[slot], NONE);
-        while block != NONE {
-            let freed = self.site_of(block).map(|site| self.sweep_bucket(wiring, site, block));
-            block = match freed {
-                Some(true) if kept == NONE => self.keys.slots()[slot],
-                Some(true) => self.arena.at::<Keyed>(kept).next,
-                Some(false) => {
-                    kept = block;
-                    self.arena.at::<Keyed>(block).next
-                }
-                None => self.arena.at::<Keyed>(block).next,
-            };
-        }
-    }
-
-    /// Drops a packed bucket's expired runs, or all of them if its rule is halted, and frees it if none is left.
-    fn sweep_bucket(&mut self, wiring: &Wiring, site: u32, bucket: Addr) -> bool {
-        let state = self.sites[site as usize];
-        let cx = wiring.cx(state.rule);
-        let Site::Packed(packed) = cx.site(state.local) else { return false };
-        if bucket == self.pinned {
-            return false;
-        }
-        let halted = self.rules[cx.id as usize].halted;
-        self.purge(&cx, packed, bucket, |run, clock| halted || run.has_expired(clock));
-        let Bucket { len, runs, capacity, .. } = *self.arena.at(bucket);
-        if len == 0 {
-            if capacity > 0 {
-                self.arena.free(runs, u32::from(capacity) * packed.run_words());
-            }
-            self.free_bucket(site, packed.key.as_ref(), bucket, BUCKET_WORDS);
-            self.sweeper.buckets -= 1;
-        }
-        len == 0
-    }
-
-    /// Sweeps every packed bucket. It takes as long as the state is large, so it is for when memory has run out.
-    #[cold]
-    pub(super) fn sweep_all(&mut self, wiring: &Wiring) {
-        for slot in 0..self.keys.slots().len() {
-            self.sweep_chain(wiring, slot);
-        }
-        for site in 0..self.sites.len() as u32 {
-            let bucket = self.sites[site as usize].bucket;
-            if bucket != NONE {
-                self.sweep_bucket(wiring, site, bucket);
-            }
-        }
-    }
-
-    pub(super) fn packed_words(&self, packed: &Packed, bucket: Addr) -> u32 {
-        BUCKET_WORDS + u32::from(self.arena.at::<Bucket>(bucket).capacity) * packed.run_words()
+        self.or_halt(cx, result).is_some()
     }
 }

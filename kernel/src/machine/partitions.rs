@@ -51,6 +51,7 @@ impl Recognizer {
 
 impl<O: Observer> Machine<O> {
     /// Gives the current event to its partition.
+    #[inline(never)]
     pub(super) fn recognize(&mut self, cx: &Cx, recognizer: &Recognizer) -> Result<(), Full> {
         self.rules[cx.id as usize].rows_in += 1;
         if recognizer.window.is_some_and(|window| !window.timed) {
@@ -105,6 +106,7 @@ impl<O: Observer> Machine<O> {
         }
     }
 
+    #[inline(never)]
     fn new_partition(&mut self, cx: &Cx, recognizer: &Recognizer, keyed: Keyed) -> Result<Addr, Full> {
         let partition = self.alloc(recognizer.partition_words(cx))?;
         let next = std::mem::replace(&mut self.rules[cx.id as usize].roots, partition);
@@ -169,6 +171,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// A window may have dropped runs of the partition, or an interval may have ended.
+    #[inline(never)]
     pub(super) fn partition_due(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
         while let Some(window) = recognizer.window
             && let Some(env) = self.oldest_run(cx, recognizer, partition)

@@ -58,6 +58,7 @@ impl<O: Observer> Machine<O> {
         runs.count() as u64 * u64::from(env_of(cx.rule.env.words))
     }
 
+    #[inline(never)]
     pub(super) fn step_nfa(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
         let mut run = std::mem::take(&mut self.arena.at_mut::<Partition>(partition).runs);
         let mut lists = Lists { partition, last_run: NONE, last_held: NONE };

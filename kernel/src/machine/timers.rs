@@ -41,7 +41,7 @@ impl<O: Observer> Machine<O> {
                 self.value(period, env_of(frame))?.long().map(|period| self.clock.saturating_add(period.max(0)))
             }
             Due::Partition => None,
-            Due::At { cron, zone } => cron.next_after(&cx.wiring.tables().zones[*zone as usize], self.clock),
+            Due::At { cron, zone } => cron.next_after(&cx.program.tables().zones[*zone as usize], self.clock),
         };
         if let Some(due) = due.filter(|&due| due != NEVER) {
             self.join_heap(site, None, 0, Entry { rank: due, frame, link })?;
@@ -114,7 +114,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn timer_at<'w>(&self, wiring: &'w Wiring, site: u32) -> (Cx<'w>, u32, &'w Timer) {
+    fn timer_at<'w>(&self, wiring: &'w Wiring, site: u32) -> (&'w Cx, u32, &'w Timer) {
         let state = &self.sites[site as usize];
         let cx = wiring.cx(state.rule);
         let Site::Timer(timer) = cx.site(state.local) else { unreachable!("only timers go on the agenda") };
@@ -130,6 +130,7 @@ impl<O: Observer> Machine<O> {
         self.clock = time;
     }
 
+    #[inline(never)]
     fn fire_until(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
         let mut rounds = 0;
         while let instant = self.agenda.next_due()
@@ -166,7 +167,7 @@ impl<O: Observer> Machine<O> {
                 }
                 self.cancel_timer(site, &timer.due, link);
                 let noted = self.hits.push(Hit { rule: cx.id, site: local, frame: link - timer.offset });
-                self.or_halt(&cx, noted);
+                self.or_halt(cx, noted);
             };
             self.agenda.postpone_first(next);
         }

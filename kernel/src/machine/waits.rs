@@ -8,7 +8,7 @@ use crate::store::Full;
 use crate::store::arena::{Addr, NONE, Pair, words_in};
 use crate::store::heap::{self, ENTRY_WORDS, Entry, Heap, Walk};
 use crate::store::keys::Keyed;
-use crate::tables::{Order, Wait, WaitKey};
+use crate::tables::{Network, Order, Wait, WaitKey};
 use crate::word;
 
 const HEAP: u32 = words_in::<Keyed>();
@@ -45,6 +45,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Shows every site its bucket for this key, so that a thousand rules on one key cost one walk.
+    #[inline(never)]
     fn locate(&mut self, site: u32, space: u32, key: u64) -> Addr {
         self.located[space as usize] = Some(key);
         let (mut block, mut found) = (self.keys.chain(space, key), NONE);
@@ -156,8 +157,17 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Notes a hit for each frame in the bucket whose filter the event passes.
+    #[inline(never)]
+    pub(super) fn collect(&mut self, cx: &Cx, site: u32, wait: &Wait, bucket: Addr, network: &Network, class: u32) {
+        let passes = self.passes(network, wait.condition, class);
+        if passes != Ok(false) {
+            let collected = passes.and_then(|_| self.collect_passing(cx, site, wait, bucket));
+            self.or_halt(cx, collected);
+        }
+    }
+
     #[inline(always)]
-    pub(super) fn collect(&mut self, cx: &Cx, site: u32, wait: &Wait, bucket: Addr) -> Result<(), Full> {
+    fn collect_passing(&mut self, cx: &Cx, site: u32, wait: &Wait, bucket: Addr) -> Result<(), Full> {
         let limit = match &wait.threshold {
             Some(threshold) => threshold.order.limit(self.value(&threshold.value, NONE)?),
             None => Some(0),

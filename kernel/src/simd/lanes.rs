@@ -1,11 +1,12 @@
 //! The sieve's loops, written once for vectors of any number of 64-bit lanes. The scalar path is the case of one lane.
 //!
 //! Each lane walks its own strip of the block. So a lane's last value is the record before, and its results shift into
-//! a mask with no work across lanes. Lanes are filled by plain loads, which measure faster than gathers.
+//! a mask with no work across lanes. Lanes are filled by plain loads and blends, which measure faster than gathers.
 #![expect(unsafe_code, reason = "unchecked loads, and calls to instructions that were detected")]
 
-use super::{BLOCK_RECORDS, BLOCK_STEP, Column, Form, Isa, Sieve, Sifted};
+use super::{BLOCK_RECORDS, BLOCK_STEP, Column, Form, Isa, Sieve, Sifted, WOKEN_FOR_PLAIN};
 use crate::machine::bits;
+use crate::tables::CLASS_BITS;
 
 /// A vector of signed 64-bit lanes.
 ///
@@ -15,7 +16,8 @@ pub trait Lanes: Copy {
     const COUNT: usize;
     unsafe fn splat(value: i64) -> Self;
     /// # Safety
-    /// For each lane `i`, the eight bytes at `first + i * step` must be readable.
+    /// Lane `i` is the eight bytes at `first + i * step`. All bytes from the first lane's to the last's must be
+    /// readable, and `step` at least 8.
     unsafe fn load(first: *const u8, step: usize) -> Self;
     unsafe fn add(self, other: Self) -> Self;
     unsafe fn and(self, other: Self) -> Self;
@@ -83,7 +85,7 @@ impl Routine {
         match isa {
             Isa::Scalar => Some(Self(sift::<i64>)),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 if is_x86_feature_detected!("avx2") => Some(Self(super::x86::sift_avx2)),
+            Isa::Avx2 if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") => Some(Self(super::x86::sift_avx2)),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") => {
                 Some(Self(super::x86::sift_avx512))
@@ -96,6 +98,18 @@ impl Routine {
     pub fn run(self, sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
         // SAFETY: `detect` found the entry's instructions.
         unsafe { self.0(sieve, block, count, sifted) }
+    }
+}
+
+/// How far ahead memory is fetched. Strips are too short for the processor to do so by itself.
+const PREFETCH_BYTES: usize = 4096;
+
+#[inline(always)]
+fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, wherever it points.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }
 
@@ -131,19 +145,27 @@ impl<'a> Strips<'a> {
         }
     }
 
-    /// A bit for each record whose value is outside the range.
+    /// Over the rows of a block, fetches the records of a later one, in their order.
+    #[inline(always)]
+    fn prefetch_row<V: Lanes>(self, row: usize) {
+        for lane in 0..V::COUNT {
+            prefetch(self.bytes.as_ptr().wrapping_add(PREFETCH_BYTES + (row * V::COUNT + lane) * self.stride));
+        }
+    }
+
+    /// A bit for each record whose value, cut to the bits of `keep`, is outside the range.
     ///
     /// # Safety
     /// The processor has `V`'s instructions, and the strips were made for `V`.
     #[inline(always)]
-    unsafe fn outside<V: Lanes>(self, form: Form, (low, span): (i64, u64)) -> u64 {
+    unsafe fn outside<V: Lanes>(self, form: Form, keep: i64, (low, span): (i64, u64)) -> u64 {
         // SAFETY: the caller's duties, and every `row` is below `len`.
         unsafe {
             // `value - low > span`, unsigned, is this signed comparison.
             let (bias, end) = (V::splat(i64::MIN.wrapping_sub(low)), V::splat(span as i64 ^ i64::MIN));
             let mut mask = V::splat(0);
             for row in (0..self.len).rev() {
-                mask = mask.shift_in_greater(self.row::<V>(row, form).add(bias), end);
+                mask = mask.shift_in_greater(self.row::<V>(row, form).and(V::splat(keep)).add(bias), end);
             }
             mask.join(self.len)
         }
@@ -158,8 +180,10 @@ impl<'a> Strips<'a> {
         // SAFETY: the caller's duties. Every `row` is below `len`, which isn't zero, and the one-lane strips cover the
         // same records.
         unsafe {
+            self.prefetch_row::<V>(0);
             let (mut before, mut falls) = (self.row::<V>(0, form).and(V::splat(keep)), V::splat(0));
             for row in 1..self.len {
+                self.prefetch_row::<V>(row);
                 let value = self.row::<V>(row, form).and(V::splat(keep));
                 (before, falls) = (value, falls.shift_in_greater(before, value));
             }
@@ -178,7 +202,7 @@ impl<'a> Strips<'a> {
 /// The processor has `V`'s instructions.
 #[inline(always)]
 pub unsafe fn sift<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
-    assert!((BLOCK_STEP..=BLOCK_RECORDS).contains(&count) && count.is_multiple_of(BLOCK_STEP));
+    assert!((BLOCK_STEP..=BLOCK_RECORDS).contains(&count) && count.is_multiple_of(BLOCK_STEP) && sieve.stride >= 8);
     // SAFETY: the caller's duty. A constant count lets the loops of a full block unroll.
     unsafe {
         match count {
@@ -205,8 +229,7 @@ unsafe fn sift_records<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sift
             return false;
         }
     }
-    sifted.classed = sieve.classed;
-    sifted.masks.fill(u64::MAX >> (64 - count));
+    sifted.masks = [u64::MAX >> (64 - count); CLASS_BITS];
     for test in &sieve.tests {
         let strips = Strips::new::<V>(block, sieve.stride, count, test.column);
         let mut outside = u64::MAX;
@@ -214,14 +237,28 @@ unsafe fn sift_records<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sift
             // SAFETY: as above. Each arm is a loop of its own, with no branch inside.
             outside &= unsafe {
                 match test.column.form {
-                    Form::Plain => strips.outside::<V>(Form::Plain, span),
-                    Form::Double => strips.outside::<V>(Form::Double, span),
-                    Form::BigEndian => strips.outside::<V>(Form::BigEndian, span),
+                    Form::Plain => strips.outside::<V>(Form::Plain, -1, span),
+                    Form::Double => strips.outside::<V>(Form::Double, -1, span),
+                    Form::BigEndian => strips.outside::<V>(Form::BigEndian, -1, span),
                 }
             };
         }
         bits(test.needed_by).for_each(|condition| sifted.masks[condition as usize] &= !outside);
     }
-    sifted.any = sifted.masks.iter().take(sieve.classed).fold(0, |any, mask| any | mask);
+    let all = u64::MAX >> (64 - count);
+    sifted.woken = if sieve.wakes_always { all } else { sifted.masks.iter().take(sieve.classed).fold(0, |any, mask| any | mask) };
+    sifted.plain = 0;
+    if sifted.woken.count_ones() >= WOKEN_FOR_PLAIN
+        && let Some(oddities) = &sieve.oddities
+    {
+        sifted.plain = all;
+        for oddity in oddities {
+            let column = Column { offset: oddity.offset as usize, form: Form::Plain };
+            let strips = Strips::new::<V>(block, sieve.stride, count, column);
+            // SAFETY: as above.
+            sifted.plain &= unsafe { strips.outside::<V>(Form::Plain, oddity.keep as i64, (oddity.low as i64, oddity.span)) };
+        }
+        sifted.spread(sieve.classed);
+    }
     true
 }

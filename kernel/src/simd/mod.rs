@@ -1,7 +1,7 @@
 //! The sieve: classifies a block of records where they lie, with vector instructions, and checks their order in time.
 //!
-//! It takes no notice of nulls. A null fails every atom, so the sieve can only wake too many records, and the class of
-//! a record with a null is worked out again.
+//! Its atoms take no notice of nulls. A null fails every atom, so the sieve can only wake too many records. Where it
+//! wakes many, it also finds those that are plain, and their classes stand. The others are classified again.
 
 mod lanes;
 #[cfg(target_arch = "x86_64")]
@@ -13,7 +13,7 @@ use std::str::FromStr;
 use crate::layout::{ByteOrder, Encoding, Layout, Place};
 use crate::schema::{Schema, Type};
 use crate::tables::CLASS_BITS;
-use crate::wiring::{ClassAtom, spans};
+use crate::wiring::{ClassAtom, Port, spans};
 
 /// The most records in a block: one for each bit of a mask.
 pub(crate) const BLOCK_RECORDS: usize = 64;
@@ -21,6 +21,9 @@ pub(crate) const BLOCK_RECORDS: usize = 64;
 pub(crate) const BLOCK_STEP: usize = 8;
 /// Each range of an atom takes a pass over the block. With more, a search for each record is quicker.
 const RANGES_MAX: usize = 8;
+
+/// Below this many woken records, it is quicker to look at each than to find the plain ones for the whole block.
+const WOKEN_FOR_PLAIN: u32 = 8;
 
 /// An instruction set. It never changes the rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,6 +89,22 @@ struct ColumnTest {
     needed_by: u32,
 }
 
+/// A sign that a record isn't plain: the bits `keep` of the word at `offset` make a number from `low` to `low + span`.
+#[derive(Clone, Copy)]
+pub(crate) struct Oddity {
+    pub offset: u32,
+    pub keep: u64,
+    pub low: u64,
+    pub span: u64,
+}
+
+impl Oddity {
+    #[inline(always)]
+    pub fn shows_in(&self, word: u64) -> bool {
+        (word & self.keep).wrapping_sub(self.low) <= self.span
+    }
+}
+
 pub(crate) struct Sieve {
     routine: lanes::Routine,
     stride: usize,
@@ -93,27 +112,46 @@ pub(crate) struct Sieve {
     time: Option<(Column, i64)>,
     tests: Vec<ColumnTest>,
     classed: usize,
+    wakes_always: bool,
+    /// `None` where no record is plain.
+    oddities: Option<Vec<Oddity>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Sifted {
-    /// A bit for each record that passes some condition.
-    pub any: u64,
+    /// A bit for each record that may move a rule.
+    pub woken: u64,
+    /// A bit for each record that is known to be plain, and has its class here.
+    pub plain: u64,
     /// For each condition, a bit for each record.
     masks: [u64; CLASS_BITS],
-    classed: usize,
+    classes: [u16; BLOCK_RECORDS],
 }
 
 impl Default for Sifted {
     fn default() -> Self {
-        Self { any: 0, masks: [0; CLASS_BITS], classed: 0 }
+        Self { woken: 0, plain: 0, masks: [0; CLASS_BITS], classes: [0; BLOCK_RECORDS] }
     }
 }
 
 impl Sifted {
+    /// Turns the masks into a class for each record, in a form that compiles to vector instructions.
+    #[inline(always)]
+    fn spread(&mut self, classed: usize) {
+        const RECORD_BITS: [u16; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
+        let mut classes = [[0u16; 16]; BLOCK_RECORDS / 16];
+        for (condition_bit, &mask) in RECORD_BITS.iter().zip(&self.masks).take(classed) {
+            for (classes, mask) in classes.iter_mut().zip(bytemuck::cast::<u64, [u16; 4]>(mask)) {
+                for (class, record_bit) in classes.iter_mut().zip(RECORD_BITS) {
+                    *class |= if mask & record_bit != 0 { *condition_bit } else { 0 };
+                }
+            }
+        }
+        self.classes = bytemuck::cast(classes);
+    }
+
     #[inline(always)]
     pub fn class(&self, record: u32) -> u32 {
-        self.masks.iter().take(self.classed).rev().fold(0, |class, mask| class * 2 + (mask >> record & 1) as u32)
+        self.classes[record as usize % BLOCK_RECORDS].into()
     }
 }
 
@@ -148,7 +186,8 @@ fn column_test(atom: &ClassAtom, ty: Type, place: &Place, size: usize) -> Option
 
 impl Sieve {
     /// Gives `None` where the layout has a field that can't be tested in a vector.
-    pub fn new(isa: Isa, schema: &Schema, layout: &Layout, atoms: &[ClassAtom], classed: u32) -> Option<Self> {
+    pub fn new(isa: Isa, schema: &Schema, layout: &Layout, port: &Port) -> Option<Self> {
+        (layout.size >= 8).then_some(())?;
         let time = match layout.time.encoding {
             Encoding::Absent => None,
             _ => Some(column_of(&layout.time, layout.size).map(|(column, spare)| (column, -1 << spare))?),
@@ -156,17 +195,20 @@ impl Sieve {
         let test = |atom: &ClassAtom| {
             column_test(atom, schema.fields[atom.field as usize].ty, &layout.fields[atom.field as usize], layout.size)
         };
-        let tests = atoms.iter().map(test).collect::<Option<_>>()?;
+        let tests = port.atoms.iter().map(test).collect::<Option<_>>()?;
         Some(Self {
             routine: lanes::Routine::detect(isa)?,
             stride: layout.size,
             time,
             tests,
-            classed: classed as usize,
+            classed: port.network.classed as usize,
+            wakes_always: port.wakes_always,
+            oddities: port.loaders.is_quick().then(|| port.loaders.oddities.clone()),
         })
     }
 
-    /// Classifies the `count` records of a block. Gives false, and no classes, if it can't vouch for their order in time.
+    /// Classifies the first `count` records, and prefetches later ones. Gives false, and no classes, if it can't vouch
+    /// for their order in time.
     #[inline]
     pub fn sift(&self, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
         self.routine.run(self, block, count, sifted)

@@ -8,8 +8,8 @@ use super::lanes::{Lanes, sift};
 use super::{Sieve, Sifted};
 
 /// # Safety
-/// The processor has AVX2.
-#[target_feature(enable = "avx2")]
+/// The processor has AVX2 and POPCNT.
+#[target_feature(enable = "avx2,popcnt")]
 pub unsafe fn sift_avx2(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
     sift::<__m256i>(sieve, block, count, sifted)
 }
@@ -34,8 +34,10 @@ impl Lanes for __m256i {
 
     #[inline(always)]
     unsafe fn load(first: *const u8, step: usize) -> Self {
-        let lane = |lane: usize| i64::load(first.add(lane * step), 0);
-        _mm256_setr_epi64x(lane(0), lane(1), lane(2), lane(3))
+        // Each load starts early enough to put its word in its own lane, and lies between the first word and the last.
+        let load = |lane: usize| _mm256_loadu_si256(first.add(lane * (step - 8)).cast());
+        let (low, high) = (_mm256_blend_epi32::<0x0C>(load(0), load(1)), _mm256_blend_epi32::<0xC0>(load(2), load(3)));
+        _mm256_blend_epi32::<0xF0>(low, high)
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 //!
 //! Blocks go by 32-bit word addresses, so the arena may move when it grows. Address 0 is no block.
 //! A fixed arena is touched when it is made, and never allocates again.
+#![expect(unsafe_code, reason = "views a block as a struct after one bounds check")]
 
 use bytemuck::Pod;
 
@@ -16,7 +17,10 @@ const CLASSES: usize = 256;
 /// Keeps offsets within a block, and rounded sizes, clear of overflow.
 const WORDS_MAX: usize = 0xE000_0000;
 const GROWTH_WORDS: usize = 1 << 15;
+/// The words before this one belong to no block. Lists write to them in place of testing for `NONE`.
 const FIRST_BLOCK: u32 = 8;
+/// Words kept past the last block, so that any address in the arena can be viewed as a struct.
+const VIEW_WORDS_MAX: usize = 8;
 
 /// Two addresses or counts in one word.
 #[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
@@ -25,6 +29,8 @@ pub struct Pair(pub u32, pub u32);
 
 pub struct Arena {
     words: Vec<u64>,
+    /// The length of `words`, less [`VIEW_WORDS_MAX`].
+    len: u32,
     words_max: usize,
     top: u32,
     live_words: u32,
@@ -36,9 +42,14 @@ fn class_of(words: u32) -> (usize, u32) {
     if words <= EXACT_WORDS_MAX {
         return (words as usize, words);
     }
+    large_class_of(words.min(WORDS_MAX as u32))
+}
+
+#[inline(never)]
+fn large_class_of(words: u32) -> (usize, u32) {
     let shift = (words - 1).ilog2() - 2;
     let steps = ((words - 1) >> shift) + 1;
-    ((EXACT_WORDS_MAX + (shift - 4) * 4 + steps - 4) as usize % CLASSES, steps << shift)
+    ((EXACT_WORDS_MAX + (shift - 4) * 4 + steps - 4) as usize, steps << shift)
 }
 
 fn words_of(class: usize) -> u32 {
@@ -51,7 +62,7 @@ fn words_of(class: usize) -> u32 {
 impl Arena {
     pub fn new(bytes: usize, fixed: bool) -> Result<Self, Full> {
         let words_max = (bytes / 8).clamp(FIRST_BLOCK as usize, WORDS_MAX);
-        let mut arena = Self { words: Vec::new(), words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
+        let mut arena = Self { words: Vec::new(), len: 0, words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
         arena.extend_to(if fixed { words_max } else { FIRST_BLOCK as usize })?;
         Ok(arena)
     }
@@ -68,12 +79,12 @@ impl Arena {
     /// A block of `words` words, at least one, whose content is arbitrary.
     #[inline(always)]
     pub fn alloc(&mut self, words: u32) -> Result<Addr, Full> {
-        let (class, words) = class_of(words.min(WORDS_MAX as u32));
-        let mut block = self.free[class];
+        let (class, words) = class_of(words);
+        let mut block = self.free[class % CLASSES];
         if block == NONE {
             block = self.carve(class, words)?;
         } else {
-            self.free[class] = self.get(block) as Addr;
+            self.free[class % CLASSES] = self.get(block) as Addr;
         }
         self.live_words += words;
         Ok(block)
@@ -88,13 +99,14 @@ impl Arena {
 
     #[inline(always)]
     fn shelve(&mut self, block: Addr, class: usize) {
-        self.set(block, self.free[class].into());
-        self.free[class] = block;
+        self.set(block, self.free[class % CLASSES].into());
+        self.free[class % CLASSES] = block;
     }
 
+    #[inline(never)]
     fn carve(&mut self, class: usize, words: u32) -> Result<Addr, Full> {
         let end = self.top as usize + words as usize;
-        if end > self.words.len() && (end > self.words_max || self.extend_to(end).is_err()) {
+        if end > self.len as usize && (end > self.words_max || self.extend_to(end).is_err()) {
             return self.split_larger(class, words);
         }
         Ok(std::mem::replace(&mut self.top, end as u32))
@@ -103,11 +115,12 @@ impl Arena {
     #[cold]
     fn extend_to(&mut self, end: usize) -> Result<(), Full> {
         let end = end.next_multiple_of(GROWTH_WORDS).min(self.words_max);
-        if end > self.words.capacity() {
-            let capacity = (end + end / 4).min(self.words_max);
+        if end + VIEW_WORDS_MAX > self.words.capacity() {
+            let capacity = (end + end / 4).min(self.words_max) + VIEW_WORDS_MAX;
             self.words.try_reserve_exact(capacity - self.words.len()).map_err(|_| Full)?;
         }
-        self.words.resize(end, 0);
+        self.words.resize(end + VIEW_WORDS_MAX, 0);
+        self.len = end as u32;
         Ok(())
     }
 
@@ -130,12 +143,12 @@ impl Arena {
 
     #[inline(always)]
     pub fn get(&self, addr: Addr) -> u64 {
-        self.words[addr as usize]
+        *self.at(addr)
     }
 
     #[inline(always)]
     pub fn set(&mut self, addr: Addr, word: u64) {
-        self.words[addr as usize] = word;
+        *self.at_mut(addr) = word;
     }
 
     #[inline(always)]
@@ -148,15 +161,28 @@ impl Arena {
         &mut self.words[addr as usize..addr as usize + words as usize]
     }
 
-    /// Reads the words at `addr` as a `T`, whose size is a whole number of words.
+    #[inline(always)]
+    fn check_view<T>(&self, addr: Addr) {
+        const { assert!(size_of::<T>() <= VIEW_WORDS_MAX * 8 && align_of::<T>() <= 8) };
+        if addr >= self.len {
+            outside_arena();
+        }
+    }
+
+    /// Reads the words at `addr` as a `T`.
     #[inline(always)]
     pub fn at<T: Pod>(&self, addr: Addr) -> &T {
-        bytemuck::from_bytes(bytemuck::cast_slice(self.slice(addr, words_in::<T>())))
+        self.check_view::<T>(addr);
+        // SAFETY: `addr` is below `len`, and `words` has `VIEW_WORDS_MAX` more, which is room for a `T`. Words are
+        // aligned enough for it, and any bytes are a valid `Pod`.
+        unsafe { &*self.words.as_ptr().add(addr as usize).cast() }
     }
 
     #[inline(always)]
     pub fn at_mut<T: Pod>(&mut self, addr: Addr) -> &mut T {
-        bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(self.slice_mut(addr, words_in::<T>())))
+        self.check_view::<T>(addr);
+        // SAFETY: as in `at`. A `Pod` has no padding, so whatever is written leaves the words initialised.
+        unsafe { &mut *self.words.as_mut_ptr().add(addr as usize).cast() }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -167,17 +193,42 @@ impl Arena {
         bytemuck::cast_slice_mut(&mut self.words)
     }
 
-    /// Copies upward, word by word: blocks are mostly too short to repay a call to `memmove`.
+    /// Copies at least two words, between blocks that don't overlap. Most are too short to repay a call to `memmove`.
     #[inline(always)]
     pub fn copy(&mut self, from: Addr, to: Addr, words: u32) {
-        for offset in 0..words {
-            self.set(to + offset, self.get(from + offset));
+        match words {
+            ..4 => self.copy_ends::<[u64; 2]>(from, to, words),
+            4..=8 => self.copy_ends::<[u64; 4]>(from, to, words),
+            _ => self.copy_large(from, to, words),
         }
     }
 
+    #[inline(always)]
+    fn copy_ends<T: Pod>(&mut self, from: Addr, to: Addr, words: u32) {
+        let last = words - words_in::<T>();
+        (*self.at_mut::<T>(to), *self.at_mut::<T>(to + last)) = (*self.at(from), *self.at(from + last));
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self, addr: Addr, words: u32) {
+        match words {
+            0 => {}
+            1 => self.set(addr, 0),
+            2..=4 => (*self.at_mut(addr), *self.at_mut(addr + words - 2)) = ([0u64; 2], [0u64; 2]),
+            _ => self.slice_mut(addr, words).fill(0),
+        }
+    }
+
+    #[inline(never)]
     pub fn copy_large(&mut self, from: Addr, to: Addr, words: u32) {
         self.words.copy_within(from as usize..from as usize + words as usize, to as usize);
     }
+}
+
+#[cold]
+#[inline(never)]
+fn outside_arena() -> ! {
+    panic!("an address lies outside the arena")
 }
 
 pub const fn words_in<T>() -> u32 {

@@ -10,7 +10,8 @@ use super::Full;
 use super::arena::{Addr, Arena, NONE};
 use super::scratch::Scratch;
 
-const FIRST_SLOTS: usize = 1 << 13;
+const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
+const FIRST_SLOTS: usize = 1 << 14;
 /// Short chains make the branch on the first block predictable.
 const SLOTS_FOR_EACH_BLOCK: usize = 4;
 
@@ -41,7 +42,7 @@ pub struct KeyTable {
 
 #[inline(always)]
 pub fn mix(a: u64, b: u64) -> u64 {
-    let wide = u128::from(a.rotate_left(23) ^ b ^ 0x243F_6A88_85A3_08D3) * 0x9E37_79B9_7F4A_7C15;
+    let wide = u128::from(a.rotate_left(23) ^ b ^ 0x243F_6A88_85A3_08D3) * u128::from(MULTIPLIER);
     (wide >> 64) as u64 ^ wide as u64
 }
 
@@ -59,14 +60,15 @@ impl KeyTable {
 
     #[inline(always)]
     fn slot_of(&self, space: u32, key: u64) -> usize {
-        let slot = mix(space.into(), key) as usize & self.mask;
+        let wide = u128::from(key ^ u64::from(space) << 40) * u128::from(MULTIPLIER);
+        let slot = ((wide >> 64) as u64 ^ wide as u64) as usize & self.mask;
         if slot < self.slots.len() { slot } else { slot & (self.mask >> 1) }
     }
 
     /// The start of the chain that holds this key's blocks, among others.
     #[inline(always)]
     pub fn chain(&self, space: u32, key: u64) -> Addr {
-        self.slots[self.slot_of(space, key)]
+        self.slots.get(self.slot_of(space, key)).copied().unwrap_or(NONE)
     }
 
     /// The first block with this key for which `wanted` holds.
@@ -119,6 +121,7 @@ impl KeyTable {
     }
 
     /// Adds the slots that recent insertions call for. At its cap, the table stays right and its chains get longer.
+    #[inline(never)]
     pub fn rebalance(&mut self, arena: &mut Arena) {
         while self.is_crowded() && self.slots.push(NONE).is_ok() {
             let added = self.slots.len() - 1;

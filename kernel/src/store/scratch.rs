@@ -38,6 +38,7 @@ impl<T: Copy + Default> Scratch<T> {
     }
 
     #[cold]
+    #[inline(never)]
     fn grow(&mut self) -> Result<(), Full> {
         match self.items.len().max(16).min(self.len_max.saturating_sub(self.items.len())) {
             0 => Err(Full),

@@ -12,6 +12,7 @@ pub const FIRST_GLOBAL: Reg = FIELDS_MAX as Reg + 64;
 table! {
     /// Where a value comes from. Most need no code.
     #[derive(Eq, Hash)]
+    #[repr(u8)]
     pub enum Operand {
         Reg(Reg),
         Slot(u32),
@@ -29,6 +30,7 @@ table! {
     }
 
     #[derive(Copy, Eq, Hash)]
+    #[repr(u8)]
     pub enum OpKind {
         /// Reads slot number `a` of the environment.
         Slot,
@@ -135,6 +137,13 @@ table! {
 }
 
 impl OpKind {
+    /// Whether it takes only a few instructions and calls nothing, so that the kernel's inner loop runs it.
+    #[inline(always)]
+    pub(crate) fn is_common(self) -> bool {
+        use OpKind::*;
+        matches!(self, Copy | Add | Subtract | Multiply | ToInt | AddDouble | SubtractDouble | MultiplyDouble | DivideDouble | ToDouble | Equal | NotEqual | Less | LessOrEqual | LessDouble | LessOrEqualDouble | Not | Mix | And | Or)
+    }
+
     /// Whether `ops::apply` runs it: it reads only its two operands, and gives null for a null.
     #[inline(always)]
     pub fn is_plain(self) -> bool {

@@ -3,6 +3,8 @@
 //!
 //! A [`Rule`] numbers its nodes, sites and slots by itself, so its state depends on no other rule. Only the
 //! [`Network`]s and the registers are shared, and they hold no state.
+//!
+//! The enums of the hot path are `repr(u8)`: a plain tag is quicker to match than one packed into a field.
 
 mod code;
 mod network;
@@ -69,6 +71,7 @@ table! {
         pub output: Output,
     }
 
+    #[repr(u8)]
     pub enum Body {
         /// Each event that passes the filter gives a row, read straight from the event.
         Stream,
@@ -112,6 +115,7 @@ table! {
         List { event_type: u32, slots: Vec<u32> },
     }
 
+    #[repr(u8)]
     pub enum Effect {
         None,
         /// The cells are the fields of a new event.

@@ -10,6 +10,8 @@ table! {
     pub struct Network {
         /// The fields that some rule reads.
         pub fields: Vec<u32>,
+        /// Those of them that only atoms read.
+        pub tested_only: Vec<u32>,
         pub atoms: Vec<Atom>,
         /// The first `classed` have a bit each in the class.
         pub conditions: Vec<Condition>,

@@ -25,6 +25,7 @@ table! {
         pub overlap: Option<Overlap>,
     }
 
+    #[repr(u8)]
     pub enum Head {
         /// Matches once, when the rules start.
         Once,
@@ -58,6 +59,7 @@ table! {
         pub keeps_keys: bool,
     }
 
+    #[repr(u8)]
     pub enum NodeKind {
         Automaton(Automaton),
         /// `limits[i]` caps the copies of child `i`. The frame has a word for each limit, if there is any.
@@ -116,6 +118,7 @@ table! {
     }
 
     #[derive(Copy)]
+    #[repr(u8)]
     pub enum Target {
         State(u16),
         Match,
@@ -125,6 +128,7 @@ table! {
     }
 
     /// A place where state waits, for an event or for a time.
+    #[repr(u8)]
     pub enum Site {
         Wait(Wait),
         Timer(Timer),
@@ -177,6 +181,7 @@ table! {
         pub negated: bool,
     }
 
+    #[repr(u8)]
     pub enum Due {
         /// A constant period in nanoseconds, so deadlines come in order.
         After(i64),

@@ -114,6 +114,7 @@ table! {
     }
 
     #[derive(Copy, Eq, Hash)]
+    #[repr(u8)]
     pub enum RowAction {
         Open { env: u32 },
         Fork { from: u32, env: u32 },
