@@ -41,6 +41,8 @@ pub struct Counters {
     pub late_events: u64,
     /// Of all rules, whether or not they reach the sink.
     pub rows: u64,
+    /// The rows of `@never` rules, also of a call that ended in an error, and so gave no [`Outcome`].
+    pub violations: u64,
     pub state_bytes: u64,
     /// The most that the state has needed.
     pub peak_state_bytes: u64,
@@ -87,7 +89,11 @@ impl EngineBuilder {
         let wiring = Arc::new(Wiring::new(&self.program, &self.layouts, self.isa)?);
         let (Memory::Fixed(budget_bytes) | Memory::UpTo(budget_bytes)) = self.memory;
         let machine = Machine::new(&wiring, budget_bytes, matches!(self.memory, Memory::Fixed(_)), observer);
-        Ok(Engine { machine: Box::new(machine.map_err(|_| SetupError::Memory { budget_bytes })?), wiring })
+        Ok(Engine {
+            machine: Box::new(machine.map_err(|_| SetupError::Memory { budget_bytes })?),
+            wiring,
+            violations_seen: 0,
+        })
     }
 }
 
@@ -103,6 +109,7 @@ pub enum Call<'a> {
 pub struct Engine<O = ()> {
     wiring: Arc<Wiring>,
     machine: Box<Machine<O>>,
+    violations_seen: u64,
 }
 
 impl Engine {
@@ -176,7 +183,7 @@ impl<O: Observer> Engine<O> {
 
     #[inline(always)]
     fn outcome(&mut self) -> Result<Outcome, RunError> {
-        let violated = std::mem::take(&mut self.machine.violated);
+        let violated = std::mem::replace(&mut self.violations_seen, self.machine.violations) != self.machine.violations;
         if let Some(fault) = self.machine.fault {
             self.machine.fault = None;
             return Err(fault);
@@ -190,6 +197,7 @@ impl<O: Observer> Engine<O> {
             events: machine.events,
             late_events: machine.late_events,
             rows: machine.rules.iter().map(|rule| rule.rows).sum(),
+            violations: machine.violations,
             state_bytes: machine.arena.live_bytes(),
             peak_state_bytes: machine.arena.peak_bytes(),
         }

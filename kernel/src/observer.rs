@@ -7,6 +7,9 @@ use crate::row::Sink;
 ///
 /// Sites are numbered as in the tables, which are not a stable interface, and so neither is this.
 pub trait Observer: Sized {
+    /// With false, the kernel may take short cuts that skip the calls.
+    const WATCHES: bool = true;
+
     /// The way into the generic kernel. `()` overrides it, so that the usual kernel is compiled once, in this crate.
     #[doc(hidden)]
     fn call(engine: &mut Engine<Self>, call: &Call<'_>, sink: &mut dyn Sink) {
@@ -27,6 +30,8 @@ pub trait Observer: Sized {
 }
 
 impl Observer for () {
+    const WATCHES: bool = false;
+
     fn call(engine: &mut Engine, call: &Call<'_>, sink: &mut dyn Sink) {
         engine.run(call, sink);
     }

@@ -7,7 +7,9 @@ use crate::layout::{Encoding, Layout, Place};
 use crate::machine::{Cell, Express, Loaders, PackedSite, read_integer};
 use crate::program::Program;
 use crate::simd::{Isa, Sieve};
-use crate::tables::{ALWAYS, Atom, Body, Condition, Effect, EventTable, Head, Network, PatternBody, Rule, Site, Tables, Wait};
+use crate::tables::{
+    ALWAYS, Atom, Body, Condition, Effect, EventTable, Head, Network, PatternBody, Rule, Site, Tables, Wait,
+};
 use crate::word;
 
 pub(crate) struct Wiring {
@@ -179,7 +181,13 @@ impl Wiring {
         let sets_variables = tables.rules.iter().any(|rule| matches!(rule.output.effect, Effect::Assign { .. }));
         let (mut rules, mut listeners) = (Vec::new(), Vec::new());
         for (id, rule) in (0..).zip(&tables.rules) {
-            let cx = Arc::new(Cx { rule: rule.clone(), id, first_site: listeners.len() as u32, has_plain_rows: rule.has_plain_rows(), program: program.clone() });
+            let cx = Arc::new(Cx {
+                rule: rule.clone(),
+                id,
+                first_site: listeners.len() as u32,
+                has_plain_rows: rule.has_plain_rows(),
+                program: program.clone(),
+            });
             listeners.extend((0..).zip(&rule.sites).map(|(site, table)| match table {
                 Site::Packed(packed) => Listener::Packed(Arc::new(PackedSite::new(&cx, site, packed))),
                 Site::Wait(wait) => Listener::Wait { cx: cx.clone(), site, wait: Box::new(wait.clone()) },
@@ -199,7 +207,14 @@ impl Wiring {
     fn wakes(&self, condition: &Condition) -> Wakes {
         Wakes {
             sites: condition.waits.iter().map(|wait| self.cx(wait.rule).first_site + wait.site).collect(),
-            starters: condition.starts.iter().map(|&rule| Starter { cx: self.rules[rule as usize].clone(), packed: self.packed_start(rule).cloned() }).collect(),
+            starters: condition
+                .starts
+                .iter()
+                .map(|&rule| Starter {
+                    cx: self.rules[rule as usize].clone(),
+                    packed: self.packed_start(rule).cloned(),
+                })
+                .collect(),
         }
     }
 
@@ -213,7 +228,9 @@ impl Wiring {
     #[inline]
     pub fn packed_start(&self, rule: u32) -> Option<&Arc<PackedSite>> {
         let cx = self.cx(rule);
-        let Body::Pattern(PatternBody { head: Head::Filter { packed: Some(site), .. }, .. }) = cx.rule.body else { return None };
+        let Body::Pattern(PatternBody { head: Head::Filter { packed: Some(site), .. }, .. }) = cx.rule.body else {
+            return None;
+        };
         if let Listener::Packed(site) = &self.listeners[(cx.first_site + site) as usize] { Some(site) } else { None }
     }
 

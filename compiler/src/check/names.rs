@@ -66,6 +66,8 @@ pub struct Scope {
     pub views: Vec<Option<View>>,
     /// The current event's type, and its tag or alias.
     pub event: Option<(u32, Option<String>)>,
+    /// The tag of each filter so far, in the order of writing.
+    pub written: Vec<TagId>,
     pub pattern_alias: Option<String>,
     /// Measures and lambda parameters, innermost last.
     pub named: Vec<(String, Meaning)>,
@@ -94,6 +96,13 @@ impl Scope {
 
     pub fn restore(&mut self, views: Vec<(TagId, Option<View>)>) {
         views.into_iter().rev().for_each(|(tag, view)| self.views[tag as usize] = view);
+    }
+
+    /// Makes lists of the tags written from `first` on. Those under a `not` are bound by no match, but are lists too.
+    pub fn repeat_written(&mut self, first: usize) {
+        for &tag in self.written[first..].iter().collect::<std::collections::BTreeSet<_>>() {
+            self.views[tag as usize].iter_mut().filter(|view| !view.bound).for_each(|view| view.depth += 1);
+        }
     }
 
     /// Lets what is written later name these tags, which are null to it unless they were bound before.

@@ -82,6 +82,7 @@ impl Checker<'_> {
         let filter = self.filter(filter, name)?;
         let Some(name) = name else { return Ok((PatternKind::Filter { tag: None, filter }, Vec::new())) };
         let tag = self.scope.add_tag(&name.text, filter.event_type);
+        self.scope.written.push(tag);
         let known = &mut self.scope.tags[tag as usize];
         known.bindings += 1;
         if known.event_type != filter.event_type {
@@ -262,7 +263,9 @@ impl Checker<'_> {
             return Err(Diagnostic::error("a range of repeats needs `until`, to say when it ends", span)
                 .help("write `[1:5] a=A until B`, or `[5] a=A` for an exact count"));
         }
+        let first_written = self.scope.written.len();
         let inner = self.looped(inner, "this repeat")?;
+        self.scope.repeat_written(first_written);
         let mut binds: Vec<Bound> = inner.binds.iter().map(|&(tag, depth)| (tag, depth + 1)).collect();
         self.scope.mention(&binds);
         let until = until.map(|until| self.pattern(until)).transpose()?;

@@ -21,7 +21,11 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     pub(super) fn passes(&mut self, network: &Network, condition: u32, class: u32) -> Result<bool, Full> {
-        if condition < network.classed { Ok(class >> condition & 1 != 0) } else { self.passes_in_full(network, condition) }
+        if condition < network.classed {
+            Ok(class >> condition & 1 != 0)
+        } else {
+            self.passes_in_full(network, condition)
+        }
     }
 
     #[inline(never)]

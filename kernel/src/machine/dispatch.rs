@@ -83,8 +83,8 @@ impl<O: Observer> Machine<O> {
             for starter in &port.wakes[self.passed[index] as usize].starters {
                 if !wiring.sets_variables {
                     self.start_on_event(&starter.cx, starter.packed.as_deref());
-                } else if self.hits.push(Hit { rule: starter.cx.id, site: START, frame: NONE }).is_err() {
-                    self.out_of_memory(Some(starter.cx.id));
+                } else {
+                    self.note_hit(Hit { rule: starter.cx.id, site: START, frame: NONE });
                 }
             }
         }
@@ -163,7 +163,8 @@ impl<O: Observer> Machine<O> {
 
     /// Guards go first, then the rest, each lot in the order of the tree.
     pub(super) fn sort_by_tree(&mut self, cx: &Cx, hits: Range<usize>) {
-        let lot = |hit: &Hit| !matches!(cx.rule.sites.get(hit.site as usize), Some(Site::Timer(Timer { guard: true, .. })));
+        let lot =
+            |hit: &Hit| !matches!(cx.rule.sites.get(hit.site as usize), Some(Site::Timer(Timer { guard: true, .. })));
         self.hits[hits].sort_unstable_by(|a, b| {
             let by_tree = || tree_order(&self.arena, &cx.rule.nodes, a.frame, b.frame);
             lot(a).cmp(&lot(b)).then_with(by_tree).then(a.site.cmp(&b.site))

@@ -55,7 +55,9 @@ impl<O: Observer> Machine<O> {
             let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
             let is_false = |cell: Cell| cell.present & (cell.word == 0);
             let result = match op.kind {
-                OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
+                OpKind::And => {
+                    Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) }
+                }
                 OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
                 kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
             };

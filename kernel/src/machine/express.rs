@@ -22,6 +22,7 @@ pub struct Express {
     key: QuickField,
     /// The class bit of the events that start a run.
     starts: u32,
+    fatal: u32,
     gate: Option<(QuickField, Order)>,
     /// The captures that only copy a field, each with its slot, and the presence bits of those slots.
     copies: Box<[(u32, QuickField)]>,
@@ -37,17 +38,20 @@ impl Express {
         let (Some(starter), None) = (starters.next(), starters.next()) else { return None };
         let site = starter.packed.clone()?;
         let key = site.table.key.as_ref().filter(|key| key.space == probe.space && key.value == probe.key)?;
-        let field = |operand: &Operand| if let Operand::Reg(reg) = operand { port.loaders.quick_field(*reg) } else { None };
+        let field =
+            |operand: &Operand| if let Operand::Reg(reg) = operand { port.loaders.quick_field(*reg) } else { None };
         let gate = match &site.table.gate {
             Some(gate) => Some((field(&gate.value)?, gate.order)),
             None => None,
         };
-        let copies: Option<Box<[_]>> = site.copies.iter().map(|&(slot, reg)| Some((slot, port.loaders.quick_field(reg)?))).collect();
+        let copies: Option<Box<[_]>> =
+            site.copies.iter().map(|&(slot, reg)| Some((slot, port.loaders.quick_field(reg)?))).collect();
         let has_bound = site.table.gate.as_ref().is_some_and(|gate| gate.first_bound.is_some());
         (site.other_filters.is_empty() && wiring.rules_keyed_in(probe.space) == 1).then_some(Self {
             space: probe.space,
             key: field(&key.value)?,
             starts: port.with_starts,
+            fatal: site.fatal_classes(),
             gate,
             presence: site.copies.iter().fold(0, |presence, (slot, _)| presence | 1 << slot),
             steps_with_code: site.has_effects() || site.table.tested != 0,
@@ -82,6 +86,23 @@ impl<O: Observer> Machine<O> {
         let site = &*express.site;
         let Some(bucket) = self.sole_bucket(express, express.key.read(record)) else { return false };
         self.step += 1;
+        // With no reference to count and no one watching, runs that all end need no look.
+        if class & express.fatal != 0 && self.held == 0 && !O::WATCHES {
+            let header = self.arena.at_mut::<Bucket>(bucket);
+            (header.len, header.waiting, header.floor) = (0, 0, i64::MAX);
+        } else {
+            self.move_express(port, express, record, class, bucket);
+        }
+        if class & express.starts != 0 && !self.start_express(port, express, record, bucket) {
+            self.load_classed(&port.loaders, record);
+            self.start_apart(&site.cx, Some(site));
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn move_express(&mut self, port: &Port, express: &Express, record: &[u8], class: u32, bucket: Addr) {
+        let site = &*express.site;
         let Bucket { waiting, floor, .. } = *self.arena.at(bucket);
         let mut passed = Passed { inputs: site.classed_inputs(class) & waiting, limit: i64::MAX };
         if let Some((value, order)) = express.gate {
@@ -95,14 +116,9 @@ impl<O: Observer> Machine<O> {
             self.retain_runs(site, bucket, passed);
             self.pinned = NONE;
         }
-        if class & express.starts != 0 && !self.start_express(port, express, record, bucket) {
-            self.load_classed(&port.loaders, record);
-            self.start_apart(&site.cx, Some(site));
-        }
-        true
     }
 
-    /// Gives false, with nothing done, if the bucket is full or memory runs out.
+    /// Gives false, with nothing done, if the bucket is full or some rule has been halted.
     #[inline(always)]
     fn start_express(&mut self, port: &Port, express: &Express, record: &[u8], bucket: Addr) -> bool {
         let site = &*express.site;

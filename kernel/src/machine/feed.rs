@@ -5,8 +5,23 @@ use crate::batch::Records;
 use crate::error::RunError;
 use crate::observer::Observer;
 use crate::row::Sink;
-use crate::simd::{BLOCK_RECORDS, BLOCK_STEP, Sifted};
+use crate::simd::{Block, Shape, Sifted};
 use crate::wiring::{Port, Wiring};
+
+/// Records that the sieve has found in time order.
+#[derive(Clone, Copy)]
+struct Sorted<'a> {
+    wiring: &'a Wiring,
+    port: &'a Port,
+    records: Records<'a>,
+}
+
+impl<'a> Sorted<'a> {
+    #[inline(always)]
+    fn record(self, index: usize) -> Records<'a> {
+        Records { bytes: &self.records.bytes[index * self.port.size..][..self.port.size], ..self.records }
+    }
+}
 
 impl<O: Observer> Machine<O> {
     /// Moves the clock as an input line does: the first time starts the rules, and an earlier time moves nothing.
@@ -20,11 +35,11 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     pub(crate) fn feed_one(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
+        self.events += 1;
         let Some(time) = port.time(record.bytes, if self.started { self.clock } else { 0 }) else {
             self.fault.get_or_insert(RunError::Record { field: None, cause: "its value is too large for a `long`" });
             return;
         };
-        self.events += 1;
         self.late_events += u64::from(time < self.clock);
         self.move_clock(wiring, time, sink);
         self.handle_record(wiring, port, record, sink);
@@ -32,71 +47,128 @@ impl<O: Observer> Machine<O> {
 
     #[inline(never)]
     fn handle_record(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
-        if self.load(&port.loaders, record.bytes, record.text).is_some() {
-            let class = self.classify(port);
-            if (class != 0) | port.wakes_always {
-                return self.handle_input(wiring, port, class, sink);
-            }
+        match self.load(port, record) {
+            Some(class) => self.handle_input(wiring, port, class, sink),
+            None => self.settle(wiring, sink),
         }
-        self.settle(wiring, sink);
     }
 
     /// Stops after the first event that brings a fault.
     #[inline(never)]
     pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
         let mut sifted = Sifted::default();
-        let mut rest = records.bytes;
-        while !rest.is_empty() && self.fault.is_none() {
-            let is_full = rest.len() >= BLOCK_RECORDS * port.size;
-            let count = if is_full { BLOCK_RECORDS } else { rest.len() / port.size / BLOCK_STEP * BLOCK_STEP };
-            let (block, ahead) = (rest, if count == 0 { &[] } else { &rest[count * port.size..] });
-            let block = Records { bytes: &block[..block.len() - ahead.len()], ..records };
-            if count > 0
-                && self.started
-                && let Some(sieve) = &port.sieve
-                && port.time(&block.bytes[..port.size], self.clock).is_some_and(|first| first >= self.clock)
-                && sieve.sift(rest, count, &mut sifted)
+        let (mut rest, mut left) = (records.bytes, records.bytes.len() / port.size);
+        while left > 0 && self.fault.is_none() {
+            let shape = Shape::within(left);
+            let count = shape.map_or(left, Shape::len);
+            let bytes;
+            ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
+            if let (Some(shape), Some(sieve)) = (shape, &port.sieve)
+                && self.starts_on_time(wiring, port, &bytes[..port.size], sink)
+                && sieve.sift(bytes, shape, &mut sifted)
             {
-                let handled = match &port.express {
-                    _ if sifted.woken == 0 => Ok(()),
-                    Some(express) => self.feed_express(wiring, port, express, block, &sifted, sink),
-                    None => self.feed_woken(wiring, port, block, &sifted, sink),
-                };
-                self.events += handled.err().unwrap_or(count) as u64;
-                if handled.is_ok() {
-                    // The records that woke no rule only move the clock, which they may do late.
-                    self.move_clock_to(wiring, port, &block.bytes[(count - 1) * port.size..], sink);
-                }
+                let handled = self.feed_sifted(wiring, port, Records { bytes, ..records }, shape, &sifted, sink);
+                self.events += handled as u64;
             } else {
-                for bytes in block.bytes.chunks_exact(port.size) {
+                for bytes in bytes.chunks_exact(port.size) {
                     if self.fault.is_none() {
-                        self.feed_one(wiring, port, Records { bytes, ..block }, sink);
+                        self.feed_one(wiring, port, Records { bytes, ..records }, sink);
                     }
                 }
             }
-            rest = ahead;
         }
     }
 
+    /// Whether this record isn't late. If it is the very first, it starts the rules.
     #[inline(always)]
-    fn move_clock_to(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) {
-        self.advance(wiring, port.time(record, self.clock).unwrap_or(self.clock), sink);
+    fn starts_on_time(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> bool {
+        let Some(time) = port.time(record, if self.started { self.clock } else { 0 }) else { return false };
+        if !self.started {
+            self.start_rules(wiring, time, sink);
+        }
+        time >= self.clock
     }
 
-    /// Handles the woken records of a block that is in time order. At a fault, gives the number of records handled.
+    /// Handles records that are in time order, and gives how many: all, unless there is a fault.
+    #[inline(always)]
+    fn feed_sifted(
+        &mut self,
+        wiring: &Wiring,
+        port: &Port,
+        records: Records<'_>,
+        shape: Shape,
+        sifted: &Sifted,
+        sink: &mut dyn Sink,
+    ) -> usize {
+        let (sorted, last) = (Sorted { wiring, port, records }, shape.len() - 1);
+        for block in (0..shape.blocks).filter(|&block| sifted.block(block).woken != 0) {
+            let handled = match &port.express {
+                Some(express) => self.feed_express(sorted, express, block * shape.records, sifted.block(block), sink),
+                None => self.feed_woken(sorted, block * shape.records, sifted.block(block), sink),
+            };
+            if let Err(at_fault) = handled {
+                return at_fault + 1;
+            }
+        }
+        self.move_clock_to(sorted, last, sink).err().unwrap_or(last) + 1
+    }
+
+    /// Gives the record at `index`, with the clock at its time. The records that woke no rule only move the clock, which
+    /// they may do late. Gives the index of the one that brought a fault, if one did.
+    #[inline(always)]
+    fn move_clock_to<'a>(
+        &mut self,
+        sorted: Sorted<'a>,
+        index: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<Records<'a>, usize> {
+        let record = sorted.record(index);
+        let time = sorted.port.time(record.bytes, self.clock).unwrap_or(self.clock);
+        if self.agenda.next_due() <= time {
+            self.fire_through(sorted, index, time, sink)?;
+        }
+        self.clock = time;
+        Ok(record)
+    }
+
     #[inline(never)]
-    fn feed_woken(&mut self, wiring: &Wiring, port: &Port, block: Records<'_>, sifted: &Sifted, sink: &mut dyn Sink) -> Result<(), usize> {
-        for index in bits(sifted.woken) {
-            let bytes = &block.bytes[index as usize * port.size..][..port.size];
-            self.move_clock_to(wiring, port, bytes, sink);
-            if sifted.plain >> index & 1 != 0 {
-                self.load_classed(&port.loaders, bytes);
-                self.handle_input(wiring, port, sifted.class(index), sink);
+    fn fire_through(&mut self, sorted: Sorted<'_>, index: usize, time: i64, sink: &mut dyn Sink) -> Result<(), usize> {
+        let clock = self.clock;
+        let time_of = |index: usize| sorted.port.time(sorted.record(index).bytes, clock).unwrap_or(clock);
+        let mut skipped = index;
+        while skipped > 0 && time_of(skipped - 1) >= self.agenda.next_due().max(clock.saturating_add(1)) {
+            skipped -= 1;
+        }
+        for skipped in skipped..index {
+            self.advance(sorted.wiring, time_of(skipped), sink);
+            if self.fault.is_some() {
+                return Err(skipped);
+            }
+        }
+        self.advance(sorted.wiring, time, sink);
+        Ok(())
+    }
+
+    /// Handles the woken records of the block that starts at `first`. At a fault, gives the index of its record.
+    #[inline(never)]
+    fn feed_woken(
+        &mut self,
+        sorted: Sorted<'_>,
+        first: usize,
+        block: Block<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), usize> {
+        let Sorted { wiring, port, .. } = sorted;
+        for index in bits(block.woken) {
+            let record = self.move_clock_to(sorted, first + index as usize, sink)?;
+            if let Some(class) = block.class(index) {
+                self.load_classed(&port.loaders, record.bytes);
+                self.handle_input(wiring, port, class, sink);
             } else {
-                self.handle_record(wiring, port, Records { bytes, ..block }, sink);
+                self.handle_record(wiring, port, record, sink);
             }
             if self.fault.is_some() {
-                return Err(index as usize + 1);
+                return Err(first + index as usize);
             }
         }
         Ok(())
@@ -104,17 +176,26 @@ impl<O: Observer> Machine<O> {
 
     /// As `feed_woken`.
     #[inline(never)]
-    fn feed_express(&mut self, wiring: &Wiring, port: &Port, express: &Express, block: Records<'_>, sifted: &Sifted, sink: &mut dyn Sink) -> Result<(), usize> {
-        for index in bits(sifted.woken) {
-            let bytes = &block.bytes[index as usize * port.size..][..port.size];
-            self.move_clock_to(wiring, port, bytes, sink);
-            if sifted.plain >> index & 1 != 0 && self.step_express(port, express, bytes, sifted.class(index)) {
+    fn feed_express(
+        &mut self,
+        sorted: Sorted<'_>,
+        express: &Express,
+        first: usize,
+        block: Block<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), usize> {
+        let Sorted { wiring, port, .. } = sorted;
+        for index in bits(block.woken) {
+            let record = self.move_clock_to(sorted, first + index as usize, sink)?;
+            if let Some(class) = block.class(index)
+                && self.step_express(port, express, record.bytes, class)
+            {
                 self.end_input(wiring, sink);
             } else {
-                self.handle_record(wiring, port, Records { bytes, ..block }, sink);
+                self.handle_record(wiring, port, record, sink);
             }
             if self.fault.is_some() {
-                return Err(index as usize + 1);
+                return Err(first + index as usize);
             }
         }
         Ok(())

@@ -3,12 +3,14 @@
 //! A *plain* record has no null, no NaN and no long text in those fields, and takes a path with no branch for any of them.
 
 use super::{Cell, Machine};
+use crate::batch::Records;
 use crate::error::RunError;
 use crate::layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 use crate::observer::Observer;
 use crate::schema::Type;
 use crate::simd::Oddity;
 use crate::tables::EventTable;
+use crate::wiring::Port;
 use crate::word;
 
 /// A field that is the top bytes of the word at `offset`, in a plain record.
@@ -27,11 +29,12 @@ impl QuickField {
 }
 
 pub struct Loaders {
-    all: Vec<(u32, Type, Place)>,
     quick: Vec<QuickField>,
+    /// The same fields, for a record that isn't plain.
+    quick_in_full: Vec<(u32, Type, Place)>,
     /// Those of `quick` that are needed once the class is known.
     after_class: Vec<QuickField>,
-    /// Those of `all` that have no quick form.
+    /// The fields that have no quick form.
     slow: Vec<(u32, Type, Place)>,
     /// The signs that a record isn't plain.
     pub oddities: Vec<Oddity>,
@@ -60,29 +63,46 @@ impl Loaders {
     pub fn new(table: &EventTable, layout: &Layout) -> Self {
         let network = &table.network;
         let describe = |&field: &u32| (field, table.schema.fields[field as usize].ty, layout.fields[field as usize]);
-        let all: Vec<_> = network.fields.iter().map(describe).collect();
+        let mut quick_in_full = Vec::new();
         let (mut quick, mut slow, mut oddities) = (Vec::new(), Vec::new(), Vec::new());
         let mut presence = std::collections::BTreeMap::<usize, u64>::new();
-        for &(field, ty, place) in &all {
+        for (field, ty, place) in network.fields.iter().map(describe) {
             let Some((form, oddity)) = quick_form(field, ty, &place) else {
                 slow.push((field, ty, place));
                 continue;
             };
             quick.push(form);
+            quick_in_full.push((field, ty, place));
             oddities.extend(oddity);
             if let Nulls::PresenceBit { offset, bit } = place.nulls {
                 let start = (offset & !7).min(layout.size - 8);
                 *presence.entry(start).or_default() |= 1 << ((offset - start) * 8 + usize::from(bit));
             }
         }
-        oddities.extend(presence.into_iter().map(|(offset, keep)| Oddity { offset: offset as u32, keep, low: 0, span: keep - 1 }));
+        oddities.extend(presence.into_iter().map(|(offset, keep)| Oddity {
+            offset: offset as u32,
+            keep,
+            low: 0,
+            span: keep - 1,
+        }));
         let all_classed = network.classed as usize == network.conditions.len();
         let is_needed = |field: &&QuickField| !all_classed || network.tested_only.binary_search(&field.reg).is_err();
-        Self { all, after_class: quick.iter().filter(is_needed).copied().collect(), quick, slow, oddities }
+        Self { quick_in_full, after_class: quick.iter().filter(is_needed).copied().collect(), quick, slow, oddities }
     }
 
     pub fn quick_field(&self, reg: u32) -> Option<QuickField> {
         self.quick.iter().find(|field| field.reg == reg).copied()
+    }
+
+    /// Whether a field that is read one record at a time can be malformed.
+    pub fn can_fail(&self) -> bool {
+        let can_fail = |encoding| {
+            matches!(
+                encoding,
+                Encoding::PaddedText { .. } | Encoding::TextWord | Encoding::Integer { width: 8, signed: false, .. }
+            )
+        };
+        self.slow.iter().any(|(_, _, place)| can_fail(place.encoding))
     }
 
     /// Whether a plain record needs nothing but `load_classed`.
@@ -111,14 +131,24 @@ pub fn read_integer(record: &[u8], place: &Place) -> Option<i64> {
 }
 
 impl<O: Observer> Machine<O> {
-    /// Loads a record's fields. Gives `None`, with a fault, if the event can't be read.
+    /// Loads a record's fields, and gives its class. Gives `None` if it wakes no rule, or, with a fault, can't be read.
     #[inline(always)]
-    pub(super) fn load(&mut self, loaders: &Loaders, record: &[u8], text: &[u8]) -> Option<()> {
-        if loaders.oddities.iter().any(|oddity| oddity.shows_in(word_at(record, oddity.offset))) {
-            return self.load_slowly(&loaders.all, record, text);
+    pub(super) fn load(&mut self, port: &Port, record: Records<'_>) -> Option<u32> {
+        let loaders = &port.loaders;
+        self.load_quickly(&loaders.quick, record.bytes);
+        if !loaders.slow.is_empty() {
+            self.load_slowly(&loaders.slow, record.bytes, record.text)?;
         }
-        self.load_quickly(&loaders.quick, record);
-        if loaders.slow.is_empty() { Some(()) } else { self.load_slowly(&loaders.slow, record, text) }
+        // As in the sieve, the bytes as they lie pass every atom that their values pass.
+        let class = self.classify(port);
+        if (class == 0) & !port.wakes_always {
+            return None;
+        }
+        if loaders.oddities.iter().any(|oddity| oddity.shows_in(word_at(record.bytes, oddity.offset))) {
+            self.load_slowly(&loaders.quick_in_full, record.bytes, record.text)?;
+            return Some(self.classify(port));
+        }
+        Some(class)
     }
 
     /// Loads a plain record whose class the sieve has found.
@@ -135,12 +165,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn load_slowly(
-        &mut self,
-        fields: &[(u32, Type, Place)],
-        record: &[u8],
-        text: &[u8],
-    ) -> Option<()> {
+    fn load_slowly(&mut self, fields: &[(u32, Type, Place)], record: &[u8], text: &[u8]) -> Option<()> {
         for (field, ty, place) in fields {
             let fault = |cause| RunError::Record { field: Some(*field as usize), cause };
             self.regs[*field as usize] = match read_field(record, text, *ty, place) {

@@ -1,6 +1,6 @@
 //! Allocation for the rules, and what happens when it fails.
 
-use super::{Cx, Machine};
+use super::{Cx, Hit, Machine, RuleState};
 use crate::error::RunError;
 use crate::observer::Observer;
 use crate::store::Full;
@@ -9,7 +9,36 @@ use crate::store::keys::Keyed;
 use crate::tables::Body;
 use crate::wiring::{Listener, Wiring};
 
+/// The rule that is named most often.
+pub(super) fn busiest(rules: &mut [RuleState], named: impl Iterator<Item = u32>) -> Option<u32> {
+    rules.iter_mut().for_each(|rule| rule.measure = 0);
+    named.for_each(|rule| rules[rule as usize].measure += 1);
+    greatest(rules).map(|rule| rule as u32)
+}
+
+fn greatest(rules: &[RuleState]) -> Option<usize> {
+    (0..rules.len()).filter(|&rule| rules[rule].measure > 0).max_by_key(|&rule| rules[rule].measure)
+}
+
 impl<O: Observer> Machine<O> {
+    /// Notes a hit, before any is applied. If there is no room, the rule with the most hits is halted.
+    #[inline(always)]
+    pub(super) fn note_hit(&mut self, hit: Hit) {
+        if self.hits.push(hit).is_err() {
+            self.crowd_in_hit(hit);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn crowd_in_hit(&mut self, hit: Hit) {
+        let busiest = busiest(&mut self.rules, self.hits.iter().map(|other| other.rule)).unwrap_or(hit.rule);
+        self.out_of_memory(Some(busiest));
+        self.hits.retain(|other| other.rule != busiest);
+        // There is room now, unless the list can hold nothing, and then it was this rule that was halted.
+        _ = self.hits.push(hit);
+    }
+
     #[inline(always)]
     pub(super) fn alloc(&mut self, words: u32) -> Result<Addr, Full> {
         self.arena.alloc(words).or_else(|Full| self.reclaim_and_alloc(words))
@@ -92,7 +121,7 @@ impl<O: Observer> Machine<O> {
     fn largest_rule(&mut self, wiring: &Wiring) -> Option<usize> {
         for (id, rule) in (0..).zip(&wiring.tables().rules) {
             let (cx, roots) = (wiring.cx(id), self.rules[id as usize].roots);
-            self.rules[id as usize].measured_words = match &rule.body {
+            self.rules[id as usize].measure = match &rule.body {
                 Body::Recognize(recognizer) => self.partitions_words(cx, recognizer, roots),
                 _ => self.frames_words(cx, roots),
             };
@@ -101,12 +130,11 @@ impl<O: Observer> Machine<O> {
             let mut block = self.keys.slots()[slot];
             while block != NONE {
                 if let Some(Listener::Packed(site)) = self.site_of(block).map(|site| &wiring.listeners[site as usize]) {
-                    self.rules[site.cx.id as usize].measured_words += u64::from(self.packed_words(site, block));
+                    self.rules[site.cx.id as usize].measure += u64::from(self.packed_words(site, block));
                 }
                 block = self.arena.at::<Keyed>(block).next;
             }
         }
-        let sizes = self.rules.iter().map(|rule| rule.measured_words).enumerate();
-        sizes.filter(|&(_, words)| words > 0).max_by_key(|&(_, words)| words).map(|(rule, _)| rule)
+        greatest(&self.rules)
     }
 }

@@ -34,8 +34,8 @@ mod timers;
 mod waits;
 
 pub(crate) use env::read_slot;
-pub(crate) use lists::list_item;
 pub(crate) use express::Express;
+pub(crate) use lists::list_item;
 pub(crate) use load::{Loaders, read_integer};
 pub(crate) use packed::PackedSite;
 pub(crate) use text::text_bytes;
@@ -86,8 +86,8 @@ pub(crate) struct RuleState {
     pub rows: u64,
     /// The events that a `match_recognize` has seen.
     rows_in: i64,
-    /// Worked out only when memory runs out.
-    measured_words: u64,
+    /// Its share of whatever has run out, worked out only then.
+    measure: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -166,7 +166,7 @@ pub(crate) struct Machine<O> {
     unsettled: bool,
 
     pub fault: Option<RunError>,
-    pub violated: bool,
+    pub violations: u64,
     pub events: u64,
     pub late_events: u64,
     pub budget_bytes: usize,
@@ -223,7 +223,7 @@ impl<O: Observer> Machine<O> {
             any_halted: false,
             unsettled: false,
             fault: None,
-            violated: false,
+            violations: 0,
             events: 0,
             late_events: 0,
             budget_bytes,

@@ -1,6 +1,7 @@
 //! From matches to rows: in the order of the statements, and the oldest partial match first.
 
 use super::env::read_slot;
+use super::memory::busiest;
 use super::{Cell, Cx, Machine, Match};
 use crate::error::RunError;
 use crate::limits::CASCADE_MAX;
@@ -16,8 +17,11 @@ impl Rule {
     /// Whether each match gives a row with no code to run, and nothing follows from it.
     pub(crate) fn has_plain_rows(&self) -> bool {
         let output = &self.output;
-        let runs_code = output.test.is_some() || output.cells.iter().any(|cell| matches!(cell.value, Operand::Code { .. }));
-        !runs_code && output.effect == Effect::None && !matches!(self.body, Body::Pattern(PatternBody { overlap: Some(_), .. }))
+        let runs_code =
+            output.test.is_some() || output.cells.iter().any(|cell| matches!(cell.value, Operand::Code { .. }));
+        !runs_code
+            && output.effect == Effect::None
+            && !matches!(self.body, Body::Pattern(PatternBody { overlap: Some(_), .. }))
     }
 }
 
@@ -36,8 +40,36 @@ impl<O: Observer> Machine<O> {
     pub(super) fn own_match(&mut self, cx: &Cx, env: Addr) -> Result<(), Full> {
         let birth = if env == NONE { 0 } else { self.arena.get(env + BIRTH) };
         self.unsettled = true;
-        let noted = self.matches.push(Match { rule: cx.id, birth, arrival: self.matches.len() as u32, env });
-        noted.inspect_err(|_| self.free_match(cx, env))
+        let found = Match { rule: cx.id, birth, arrival: self.matches.len() as u32, env };
+        self.matches.push(found).or_else(|Full| self.crowd_in_match(cx, found))
+    }
+
+    /// A list that all rules share is full by the fault of the rule that has the most in it.
+    #[cold]
+    #[inline(never)]
+    fn crowd_in_match(&mut self, cx: &Cx, found: Match) -> Result<(), Full> {
+        let busiest =
+            busiest(&mut self.rules, self.matches.iter().map(|found| found.rule)).filter(|&rule| rule != cx.id);
+        let (Some(busiest), Some(wiring)) = (busiest, self.wiring.upgrade()) else {
+            self.free_match(cx, found.env);
+            return Err(Full);
+        };
+        self.out_of_memory(Some(busiest));
+        let mut kept = 0;
+        for index in 0..self.matches.len() {
+            let other = self.matches[index];
+            if other.rule == busiest {
+                self.free_match(wiring.cx(busiest), other.env);
+            } else {
+                self.matches[kept] = other;
+                kept += 1;
+            }
+        }
+        self.matches.truncate(kept);
+        // Arrivals only ever settle ties, so it is enough that they keep their order.
+        self.matches.sort_unstable_by_key(|other| other.arrival);
+        (0..).zip(self.matches.iter_mut()).for_each(|(arrival, other)| other.arrival = arrival);
+        self.matches.push(Match { arrival: kept as u32, ..found })
     }
 
     #[inline(always)]
@@ -99,7 +131,7 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     fn give_row(&mut self, cx: &Cx, sink: &mut dyn Sink) {
         self.rules[cx.id as usize].rows += 1;
-        self.violated |= cx.rule.never;
+        self.violations += u64::from(cx.rule.never);
         self.observer.matched(cx.id);
         if cx.rule.output.prints {
             sink.row(Row::new(&cx.program, &self.arena, cx.id, self.clock, &self.row));

@@ -13,8 +13,8 @@ use crate::store::Full;
 use crate::store::agenda::NEVER;
 use crate::store::arena::{Addr, NONE};
 use crate::tables::{
-    Automaton, BIRTH, Capture, Due, Network, NodeKind, Operand, Packed, PackedFilter, RUN_HEADER_WORDS, Reg, Site, Target, Timer,
-    Wait,
+    Automaton, BIRTH, Capture, Due, Network, NodeKind, Operand, Packed, PackedFilter, RUN_HEADER_WORDS, Reg, Site,
+    Target, Timer, Wait,
 };
 
 /// A move of the DFA, with what a packed run needs to know of it.
@@ -51,7 +51,9 @@ pub struct PackedSite {
 
 impl PackedSite {
     pub fn new(cx: &Arc<Cx>, site: u32, table: &Packed) -> Self {
-        let NodeKind::Automaton(automaton) = &cx.node(table.node).kind else { unreachable!("only automata are packed") };
+        let NodeKind::Automaton(automaton) = &cx.node(table.node).kind else {
+            unreachable!("only automata are packed")
+        };
         let steps = (0..).zip(&automaton.moves).map(|(index, step)| {
             let before = automaton.states[(index / automaton.inputs) as usize] as u32;
             let (to, after) = match step.to {
@@ -72,7 +74,8 @@ impl PackedSite {
                 None => other_filters.push(*filter),
             }
         }
-        let copied = |capture: &Capture| if let Operand::Reg(reg) = capture.value { Some((capture.slot, reg)) } else { None };
+        let copied =
+            |capture: &Capture| if let Operand::Reg(reg) = capture.value { Some((capture.slot, reg)) } else { None };
         Self {
             cx: cx.clone(),
             id: cx.first_site + site,
@@ -87,13 +90,26 @@ impl PackedSite {
         }
     }
 
+    /// The class bits of the events that end every run that they meet, whatever its state and its values.
+    pub(super) fn fatal_classes(&self) -> u32 {
+        let (table, automaton) = (&self.table, &self.automaton);
+        let is_fatal = |inputs: u32| {
+            (0..).zip(&automaton.states).all(|(state, &waiting)| {
+                let first = (waiting as u32 & !table.guards).trailing_zeros();
+                (inputs & !table.tested & !table.gated).checked_shr(first).is_some_and(|bits| bits & 1 != 0)
+                    && automaton.move_on(state, first).to == Target::Fail
+            })
+        };
+        self.classed.iter().filter(|[_, inputs]| is_fatal(*inputs)).map(|[bit, _]| bit).sum()
+    }
+
     pub(super) fn has_effects(&self) -> bool {
         self.steps.iter().any(|step| step.has_effects)
     }
 
     #[inline(always)]
     pub(super) fn classed_inputs(&self, class: u32) -> u32 {
-        let inputs = |[bit, inputs]: [u32; 2]| inputs & u32::from(class & bit != 0).wrapping_neg();
+        let inputs = |[bit, inputs]: [u32; 2]| std::hint::select_unpredictable(class & bit != 0, inputs, 0);
         inputs(self.classed[0]) | inputs(self.classed[1])
     }
 }
@@ -174,7 +190,12 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     pub(super) fn first_run(&self, site: &PackedSite) -> Run {
-        Run { last_moment: self.last_moment(site.table.first_period), rank: i64::MAX, state: 0, waiting: site.table.first_waiting }
+        Run {
+            last_moment: self.last_moment(site.table.first_period),
+            rank: i64::MAX,
+            state: 0,
+            waiting: site.table.first_waiting,
+        }
     }
 
     #[inline(always)]
@@ -198,7 +219,13 @@ impl<O: Observer> Machine<O> {
 
     /// Moves the runs of the event's key.
     #[inline(always)]
-    pub(super) fn step_packed(&mut self, site: &PackedSite, bucket: Addr, network: &Network, class: u32) -> Result<(), Full> {
+    pub(super) fn step_packed(
+        &mut self,
+        site: &PackedSite,
+        bucket: Addr,
+        network: &Network,
+        class: u32,
+    ) -> Result<(), Full> {
         let mut inputs = site.classed_inputs(class);
         if !site.other_filters.is_empty() {
             inputs |= self.other_inputs(site, network, class)?;
@@ -216,7 +243,9 @@ impl<O: Observer> Machine<O> {
 
     #[inline(never)]
     fn other_inputs(&mut self, site: &PackedSite, network: &Network, class: u32) -> Result<u32, Full> {
-        let passes = |passed, filter: &PackedFilter| Ok(passed | u32::from(self.passes(network, filter.condition, class)?) << filter.input);
+        let passes = |passed, filter: &PackedFilter| {
+            Ok(passed | u32::from(self.passes(network, filter.condition, class)?) << filter.input)
+        };
         site.other_filters.iter().try_fold(0, passes)
     }
 

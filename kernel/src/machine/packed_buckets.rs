@@ -144,7 +144,8 @@ impl<O: Observer> Machine<O> {
             && let Some(wiring) = self.wiring.upgrade()
         {
             for _ in 0..SLOTS_SWEPT_FOR_EACH_BUCKET {
-                self.sweeper.slot = if self.sweeper.slot + 1 < self.keys.slots().len() { self.sweeper.slot + 1 } else { 0 };
+                self.sweeper.slot =
+                    if self.sweeper.slot + 1 < self.keys.slots().len() { self.sweeper.slot + 1 } else { 0 };
                 self.sweep_chain(&wiring, self.sweeper.slot);
             }
         }

@@ -166,8 +166,7 @@ impl<O: Observer> Machine<O> {
                     break due;
                 }
                 self.cancel_timer(site, &timer.due, link);
-                let noted = self.hits.push(Hit { rule: cx.id, site: local, frame: link - timer.offset });
-                self.or_halt(cx, noted);
+                self.note_hit(Hit { rule: cx.id, site: local, frame: link - timer.offset });
             };
             self.agenda.postpone_first(next);
         }

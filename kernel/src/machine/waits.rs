@@ -176,7 +176,7 @@ impl<O: Observer> Machine<O> {
         let mut walk = Walk::new(&self.arena, bucket + HEAP, limit);
         while let Some(frame) = walk.next(&self.arena) {
             if self.holds(wait.test.as_ref(), env_of(frame))? {
-                self.hits.push(Hit { rule: cx.id, site, frame })?;
+                self.note_hit(Hit { rule: cx.id, site, frame });
             }
         }
         Ok(())

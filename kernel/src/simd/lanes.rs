@@ -4,9 +4,8 @@
 //! a mask with no work across lanes. Lanes are filled by plain loads and blends, which measure faster than gathers.
 #![expect(unsafe_code, reason = "unchecked loads, and calls to instructions that were detected")]
 
-use super::{BLOCK_RECORDS, BLOCK_STEP, Column, Form, Isa, Sieve, Sifted, WOKEN_FOR_PLAIN};
+use super::{BLOCKS, Column, Form, Isa, Masks, Pass, RECORDS_FOR_EACH_WOKEN, Shape, Sieve, Sifted};
 use crate::machine::bits;
-use crate::tables::CLASS_BITS;
 
 /// A vector of signed 64-bit lanes.
 ///
@@ -23,6 +22,8 @@ pub trait Lanes: Copy {
     unsafe fn and(self, other: Self) -> Self;
     /// Doubles each lane, and adds one where `a > b`.
     unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self;
+    /// Leaves a lane other than zero if it was, or if `a > b`.
+    unsafe fn or_greater(self, a: Self, b: Self) -> Self;
     unsafe fn double_rank(self) -> Self;
     unsafe fn swap_bytes(self) -> Self;
     /// Joins the lanes, each shifted left by its number times `bits`.
@@ -59,6 +60,11 @@ impl Lanes for i64 {
     }
 
     #[inline(always)]
+    unsafe fn or_greater(self, a: Self, b: Self) -> Self {
+        self | i64::from(a > b)
+    }
+
+    #[inline(always)]
     unsafe fn double_rank(self) -> Self {
         crate::word::double_rank(self as u64)
     }
@@ -74,7 +80,7 @@ impl Lanes for i64 {
     }
 }
 
-type Entry = unsafe fn(&Sieve, &[u8], usize, &mut Sifted) -> bool;
+type Entry = unsafe fn(&Sieve, &[u8], Shape, &mut Sifted) -> bool;
 
 /// The sieve for one instruction set. It exists only if the processor has that set.
 #[derive(Clone, Copy)]
@@ -85,7 +91,9 @@ impl Routine {
         match isa {
             Isa::Scalar => Some(Self(sift::<i64>)),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") => Some(Self(super::x86::sift_avx2)),
+            Isa::Avx2 if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") => {
+                Some(Self(super::x86::sift_avx2))
+            }
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") => {
                 Some(Self(super::x86::sift_avx512))
@@ -95,14 +103,14 @@ impl Routine {
     }
 
     #[inline(always)]
-    pub fn run(self, sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+    pub fn run(self, sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
         // SAFETY: `detect` found the entry's instructions.
-        unsafe { self.0(sieve, block, count, sifted) }
+        unsafe { self.0(sieve, bytes, shape, sifted) }
     }
 }
 
 /// How far ahead memory is fetched. Strips are too short for the processor to do so by itself.
-const PREFETCH_BYTES: usize = 4096;
+const PREFETCH_BYTES: usize = 16 << 10;
 
 #[inline(always)]
 fn prefetch(_address: *const u8) {
@@ -119,14 +127,14 @@ struct Strips<'a> {
     /// From the column of the first record to the column of the last.
     bytes: &'a [u8],
     stride: usize,
-    /// Records in each lane's strip.
+    /// Records in each lane's strip: an even number, so that the loops can take two at a time.
     len: usize,
 }
 
 impl<'a> Strips<'a> {
     #[inline(always)]
-    fn new<V: Lanes>(block: &'a [u8], stride: usize, count: usize, column: Column) -> Self {
-        Self { bytes: &block[column.offset..][..(count - 1) * stride + 8], stride, len: count / V::COUNT }
+    fn new<V: Lanes>(bytes: &'a [u8], stride: usize, count: usize, offset: usize) -> Self {
+        Self { bytes: &bytes[offset..][..(count - 1) * stride + 8], stride, len: count / V::COUNT }
     }
 
     /// # Safety
@@ -134,7 +142,7 @@ impl<'a> Strips<'a> {
     #[inline(always)]
     unsafe fn row<V: Lanes>(self, row: usize, form: Form) -> V {
         // SAFETY: the last lane reads record `(COUNT - 1) * len + row`, which is below `count`, and `bytes` ends with
-        // the eight bytes of record `count - 1`.
+        // the eight bytes of record `count - 1`. `sift` has checked that the stride is at least 8.
         unsafe {
             let words = V::load(self.bytes.as_ptr().add(row * self.stride), self.len * self.stride);
             match form {
@@ -164,8 +172,10 @@ impl<'a> Strips<'a> {
             // `value - low > span`, unsigned, is this signed comparison.
             let (bias, end) = (V::splat(i64::MIN.wrapping_sub(low)), V::splat(span as i64 ^ i64::MIN));
             let mut mask = V::splat(0);
-            for row in (0..self.len).rev() {
-                mask = mask.shift_in_greater(self.row::<V>(row, form).and(V::splat(keep)).add(bias), end);
+            for pair in (0..self.len / 2).rev() {
+                for row in [pair * 2 + 1, pair * 2] {
+                    mask = mask.shift_in_greater(self.row::<V>(row, form).and(V::splat(keep)).add(bias), end);
+                }
             }
             mask.join(self.len)
         }
@@ -180,15 +190,16 @@ impl<'a> Strips<'a> {
         // SAFETY: the caller's duties. Every `row` is below `len`, which isn't zero, and the one-lane strips cover the
         // same records.
         unsafe {
-            self.prefetch_row::<V>(0);
-            let (mut before, mut falls) = (self.row::<V>(0, form).and(V::splat(keep)), V::splat(0));
-            for row in 1..self.len {
-                self.prefetch_row::<V>(row);
-                let value = self.row::<V>(row, form).and(V::splat(keep));
-                (before, falls) = (value, falls.shift_in_greater(before, value));
+            let (mut before, mut fell) = (V::splat(i64::MIN), V::splat(0));
+            for pair in 0..self.len / 2 {
+                for row in [pair * 2, pair * 2 + 1] {
+                    self.prefetch_row::<V>(row);
+                    let value = self.row::<V>(row, form).and(V::splat(keep));
+                    (before, fell) = (value, fell.or_greater(before, value));
+                }
             }
             let whole = Self { len: self.len * V::COUNT, ..self };
-            let mut sorted = (falls.join(self.len) == 0) & (whole.row::<i64>(0, form) >= 0);
+            let mut sorted = (fell.join(0) == 0) & (whole.row::<i64>(0, form) >= 0);
             for lane in 1..V::COUNT {
                 sorted &= whole.row::<i64>(lane * self.len - 1, form) & keep
                     <= whole.row::<i64>(lane * self.len, form) & keep;
@@ -198,26 +209,36 @@ impl<'a> Strips<'a> {
     }
 }
 
+/// For each block of a run, a bit for each record whose value is outside the range.
+///
 /// # Safety
 /// The processor has `V`'s instructions.
 #[inline(always)]
-pub unsafe fn sift<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
-    assert!((BLOCK_STEP..=BLOCK_RECORDS).contains(&count) && count.is_multiple_of(BLOCK_STEP) && sieve.stride >= 8);
-    // SAFETY: the caller's duty. A constant count lets the loops of a full block unroll.
-    unsafe {
-        match count {
-            BLOCK_RECORDS => sift_records::<V>(sieve, block, BLOCK_RECORDS, sifted),
-            _ => sift_records::<V>(sieve, block, count, sifted),
-        }
+unsafe fn outside<V: Lanes>(
+    sieve: &Sieve,
+    bytes: &[u8],
+    shape: Shape,
+    column: Column,
+    keep: i64,
+    span: (i64, u64),
+) -> Masks {
+    let mut masks = [u64::MAX; BLOCKS];
+    for (block, mask) in masks.iter_mut().enumerate().take(shape.blocks) {
+        let offset = column.offset + block * shape.records * sieve.stride;
+        let strips = Strips::new::<V>(bytes, sieve.stride, shape.records, offset);
+        // SAFETY: the caller's duty, and the strips were just made for `V`.
+        *mask = unsafe { strips.outside::<V>(column.form, keep, span) };
     }
+    masks
 }
 
 /// # Safety
-/// The processor has `V`'s instructions, and `count` is a multiple of its lanes, and not zero.
+/// The processor has `V`'s instructions.
 #[inline(always)]
-unsafe fn sift_records<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
+pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
+    assert!(shape.is_valid() && sieve.stride >= 8);
     if let Some((column, keep)) = sieve.time {
-        let strips = Strips::new::<V>(block, sieve.stride, count, column);
+        let strips = Strips::new::<V>(bytes, sieve.stride, shape.len(), column.offset);
         // SAFETY: the caller's duty, and the strips were just made for `V`.
         let sorted = unsafe {
             match (column.form, keep) {
@@ -229,36 +250,47 @@ unsafe fn sift_records<V: Lanes>(sieve: &Sieve, block: &[u8], count: usize, sift
             return false;
         }
     }
-    sifted.masks = [u64::MAX >> (64 - count); CLASS_BITS];
-    for test in &sieve.tests {
-        let strips = Strips::new::<V>(block, sieve.stride, count, test.column);
-        let mut outside = u64::MAX;
-        for &span in &test.spans {
-            // SAFETY: as above. Each arm is a loop of its own, with no branch inside.
-            outside &= unsafe {
-                match test.column.form {
-                    Form::Plain => strips.outside::<V>(Form::Plain, -1, span),
-                    Form::Double => strips.outside::<V>(Form::Double, -1, span),
-                    Form::BigEndian => strips.outside::<V>(Form::BigEndian, -1, span),
+    let all = shape.all();
+    bits(sieve.possible).for_each(|condition| *sifted.mask(condition) = all);
+    let mut failing = [u64::MAX; BLOCKS];
+    for &Pass { column, span, needed_by } in &sieve.passes {
+        // SAFETY: the caller's duty. Each arm is a loop of its own, with no branch inside.
+        let found = unsafe {
+            match column.form {
+                Form::Plain => outside::<V>(sieve, bytes, shape, Column { form: Form::Plain, ..column }, -1, span),
+                Form::Double => outside::<V>(sieve, bytes, shape, Column { form: Form::Double, ..column }, -1, span),
+                Form::BigEndian => {
+                    outside::<V>(sieve, bytes, shape, Column { form: Form::BigEndian, ..column }, -1, span)
                 }
-            };
+            }
+        };
+        combine(&mut failing, found, |a, b| a & b);
+        if needed_by != 0 {
+            bits(needed_by).for_each(|condition| combine(sifted.mask(condition), failing, |a, b| a & !b));
+            failing = [u64::MAX; BLOCKS];
         }
-        bits(test.needed_by).for_each(|condition| sifted.masks[condition as usize] &= !outside);
     }
-    let all = u64::MAX >> (64 - count);
-    sifted.woken = if sieve.wakes_always { all } else { sifted.masks.iter().take(sieve.classed).fold(0, |any, mask| any | mask) };
-    sifted.plain = 0;
-    if sifted.woken.count_ones() >= WOKEN_FOR_PLAIN
+    let mut woken = if sieve.wakes_always { all } else { [0; BLOCKS] };
+    bits(sieve.possible).for_each(|condition| combine(&mut woken, *sifted.mask(condition), |a, b| a | b));
+    (sifted.woken, sifted.plain) = (woken, [0; BLOCKS]);
+    if woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * RECORDS_FOR_EACH_WOKEN >= shape.len()
         && let Some(oddities) = &sieve.oddities
     {
         sifted.plain = all;
         for oddity in oddities {
             let column = Column { offset: oddity.offset as usize, form: Form::Plain };
-            let strips = Strips::new::<V>(block, sieve.stride, count, column);
-            // SAFETY: as above.
-            sifted.plain &= unsafe { strips.outside::<V>(Form::Plain, oddity.keep as i64, (oddity.low as i64, oddity.span)) };
+            // SAFETY: the caller's duty.
+            let usual = unsafe {
+                outside::<V>(sieve, bytes, shape, column, oddity.keep as i64, (oddity.low as i64, oddity.span))
+            };
+            combine(&mut sifted.plain, usual, |a, b| a & b);
         }
-        sifted.spread(sieve.classed);
+        (0..shape.blocks).for_each(|block| sifted.spread(block, sieve.possible));
     }
     true
+}
+
+#[inline(always)]
+fn combine(masks: &mut Masks, others: Masks, with: impl Fn(u64, u64) -> u64) {
+    masks.iter_mut().zip(others).for_each(|(mask, other)| *mask = with(*mask, other));
 }

@@ -11,19 +11,62 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::layout::{ByteOrder, Encoding, Layout, Place};
+use crate::machine::bits;
 use crate::schema::{Schema, Type};
 use crate::tables::CLASS_BITS;
 use crate::wiring::{ClassAtom, Port, spans};
 
 /// The most records in a block: one for each bit of a mask.
-pub(crate) const BLOCK_RECORDS: usize = 64;
-/// A block is a multiple of this many records: the most lanes of any vector.
-pub(crate) const BLOCK_STEP: usize = 8;
+const BLOCK_RECORDS: usize = 64;
+/// A block is a multiple of this many records: two for each lane of the widest vector.
+const BLOCK_STEP: usize = 16;
+/// The most blocks that are sifted at once: enough to hide the set-up of each pass, and few enough to stay in cache.
+const BLOCKS: usize = 4;
 /// Each range of an atom takes a pass over the block. With more, a search for each record is quicker.
 const RANGES_MAX: usize = 8;
 
-/// Below this many woken records, it is quicker to look at each than to find the plain ones for the whole block.
-const WOKEN_FOR_PLAIN: u32 = 8;
+/// Where fewer wake than one in this many, it is quicker to look at each than to find the plain ones among all.
+const RECORDS_FOR_EACH_WOKEN: usize = 8;
+
+/// For each block, a bit for each record.
+type Masks = [u64; BLOCKS];
+
+/// The records of one sifting: whole blocks, or one that is short.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub blocks: usize,
+    /// In each block.
+    pub records: usize,
+}
+
+impl Shape {
+    /// The most that can be sifted at once, of these records.
+    #[inline(always)]
+    pub fn within(records: usize) -> Option<Self> {
+        let shape = Self {
+            blocks: (records / BLOCK_RECORDS).clamp(1, BLOCKS),
+            records: records.min(BLOCK_RECORDS) / BLOCK_STEP * BLOCK_STEP,
+        };
+        shape.is_valid().then_some(shape)
+    }
+
+    #[inline(always)]
+    fn is_valid(self) -> bool {
+        (1..=BLOCKS).contains(&self.blocks)
+            && (1..=BLOCK_RECORDS).contains(&self.records)
+            && self.records.is_multiple_of(BLOCK_STEP)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.blocks * self.records
+    }
+
+    #[inline(always)]
+    fn all(self) -> Masks {
+        std::array::from_fn(|block| if block < self.blocks { u64::MAX >> (BLOCK_RECORDS - self.records) } else { 0 })
+    }
+}
 
 /// An instruction set. It never changes the rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,9 +126,11 @@ struct Column {
     form: Form,
 }
 
-struct ColumnTest {
+/// One range of an atom.
+struct Pass {
     column: Column,
-    spans: Vec<(i64, u64)>,
+    span: (i64, u64),
+    /// On an atom's last range, the conditions that need the atom. Else zero.
     needed_by: u32,
 }
 
@@ -110,48 +155,75 @@ pub(crate) struct Sieve {
     stride: usize,
     /// The column of times, and the bits of it that are the time's.
     time: Option<(Column, i64)>,
-    tests: Vec<ColumnTest>,
-    classed: usize,
+    passes: Vec<Pass>,
+    /// The class bits, less those with an atom that the layout can never pass.
+    possible: u32,
     wakes_always: bool,
     /// `None` where no record is plain.
     oddities: Option<Vec<Oddity>>,
 }
 
 pub(crate) struct Sifted {
-    /// A bit for each record that may move a rule.
+    /// The records that may move a rule.
+    woken: Masks,
+    /// The records that are known to be plain, and have their classes here.
+    plain: Masks,
+    masks: [Masks; CLASS_BITS],
+    classes: [[u16; BLOCK_RECORDS]; BLOCKS],
+}
+
+/// What the sieve found in one block.
+#[derive(Clone, Copy)]
+pub(crate) struct Block<'a> {
     pub woken: u64,
-    /// A bit for each record that is known to be plain, and has its class here.
-    pub plain: u64,
-    /// For each condition, a bit for each record.
-    masks: [u64; CLASS_BITS],
-    classes: [u16; BLOCK_RECORDS],
+    plain: u64,
+    classes: &'a [u16; BLOCK_RECORDS],
+}
+
+impl Block<'_> {
+    /// A record's class, if it is known to be plain.
+    #[inline(always)]
+    pub fn class(&self, record: u32) -> Option<u32> {
+        (self.plain >> record & 1 != 0).then(|| self.classes[record as usize % BLOCK_RECORDS].into())
+    }
 }
 
 impl Default for Sifted {
     fn default() -> Self {
-        Self { woken: 0, plain: 0, masks: [0; CLASS_BITS], classes: [0; BLOCK_RECORDS] }
+        Self {
+            woken: [0; BLOCKS],
+            plain: [0; BLOCKS],
+            masks: [[0; BLOCKS]; CLASS_BITS],
+            classes: [[0; BLOCK_RECORDS]; BLOCKS],
+        }
     }
 }
 
 impl Sifted {
-    /// Turns the masks into a class for each record, in a form that compiles to vector instructions.
     #[inline(always)]
-    fn spread(&mut self, classed: usize) {
-        const RECORD_BITS: [u16; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
+    fn mask(&mut self, condition: u32) -> &mut Masks {
+        &mut self.masks[condition as usize % CLASS_BITS]
+    }
+
+    /// Turns a block's masks into a class for each record, in a form that compiles to vector instructions.
+    #[inline(always)]
+    fn spread(&mut self, block: usize, conditions: u32) {
+        let record_bits: [u16; 16] = std::array::from_fn(|record| 1 << record);
         let mut classes = [[0u16; 16]; BLOCK_RECORDS / 16];
-        for (condition_bit, &mask) in RECORD_BITS.iter().zip(&self.masks).take(classed) {
-            for (classes, mask) in classes.iter_mut().zip(bytemuck::cast::<u64, [u16; 4]>(mask)) {
-                for (class, record_bit) in classes.iter_mut().zip(RECORD_BITS) {
-                    *class |= if mask & record_bit != 0 { *condition_bit } else { 0 };
+        for condition in bits(conditions) {
+            for (classes, mask) in classes.iter_mut().zip(bytemuck::cast::<u64, [u16; 4]>(self.mask(condition)[block]))
+            {
+                for (class, record_bit) in classes.iter_mut().zip(record_bits) {
+                    *class |= if mask & record_bit != 0 { 1 << condition } else { 0 };
                 }
             }
         }
-        self.classes = bytemuck::cast(classes);
+        self.classes[block] = bytemuck::cast(classes);
     }
 
     #[inline(always)]
-    pub fn class(&self, record: u32) -> u32 {
-        self.classes[record as usize % BLOCK_RECORDS].into()
+    pub fn block(&self, block: usize) -> Block<'_> {
+        Block { woken: self.woken[block], plain: self.plain[block], classes: &self.classes[block] }
     }
 }
 
@@ -168,9 +240,10 @@ fn column_of(place: &Place, size: usize) -> Option<(Column, u32)> {
     Some((Column { offset, form }, 64 - 8 * width as u32))
 }
 
-fn column_test(atom: &ClassAtom, ty: Type, place: &Place, size: usize) -> Option<ColumnTest> {
+fn passes(atom: &ClassAtom, ty: Type, place: &Place, size: usize) -> Option<Vec<Pass>> {
     let (column, spare) = column_of(place, size)?;
     let (min, max) = match place.encoding {
+        _ if ty == Type::Bool && spare == 0 => return None,
         Encoding::Integer { signed: false, .. } => (0, (u64::MAX >> spare).min(i64::MAX as u64) as i64),
         _ if ty == Type::Bool => return None,
         _ => (i64::MIN >> spare, i64::MAX >> spare),
@@ -181,36 +254,44 @@ fn column_test(atom: &ClassAtom, ty: Type, place: &Place, size: usize) -> Option
         atom.atom.ranges.iter().filter(|range| range[0] <= if ty == Type::Bool { 1 } else { max } && range[1] >= min);
     let ranges: Vec<_> =
         inside.map(|range| [range[0].max(min) << spare, widen(range[1]) << spare | ((1 << spare) - 1)]).collect();
-    (ranges.len() <= RANGES_MAX).then(|| ColumnTest { column, spans: spans(&ranges), needed_by: atom.needed_by })
+    let mut passes: Vec<Pass> = spans(&ranges).into_iter().map(|span| Pass { column, span, needed_by: 0 }).collect();
+    passes.last_mut().into_iter().for_each(|last| last.needed_by = atom.needed_by);
+    (passes.len() <= RANGES_MAX).then_some(passes)
 }
 
 impl Sieve {
-    /// Gives `None` where the layout has a field that can't be tested in a vector.
+    /// Gives `None` where the layout has a field that can't be tested in a vector, or that must be checked in
+    /// every record.
     pub fn new(isa: Isa, schema: &Schema, layout: &Layout, port: &Port) -> Option<Self> {
-        (layout.size >= 8).then_some(())?;
+        if layout.size < 8 || port.loaders.can_fail() {
+            return None;
+        }
         let time = match layout.time.encoding {
             Encoding::Absent => None,
             _ => Some(column_of(&layout.time, layout.size).map(|(column, spare)| (column, -1 << spare))?),
         };
-        let test = |atom: &ClassAtom| {
-            column_test(atom, schema.fields[atom.field as usize].ty, &layout.fields[atom.field as usize], layout.size)
-        };
-        let tests = port.atoms.iter().map(test).collect::<Option<_>>()?;
+        let (mut all_passes, mut possible) = (Vec::new(), port.all_classes);
+        for atom in &port.atoms {
+            let field = atom.field as usize;
+            let own = passes(atom, schema.fields[field].ty, &layout.fields[field], layout.size)?;
+            possible &= if own.is_empty() { !atom.needed_by } else { !0 };
+            all_passes.extend(own);
+        }
         Some(Self {
             routine: lanes::Routine::detect(isa)?,
             stride: layout.size,
             time,
-            tests,
-            classed: port.network.classed as usize,
+            passes: all_passes,
+            possible,
             wakes_always: port.wakes_always,
             oddities: port.loaders.is_quick().then(|| port.loaders.oddities.clone()),
         })
     }
 
-    /// Classifies the first `count` records, and prefetches later ones. Gives false, and no classes, if it can't vouch
+    /// Classifies records, and prefetches later ones. Gives false, and no classes, if it can't vouch
     /// for their order in time.
     #[inline]
-    pub fn sift(&self, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
-        self.routine.run(self, block, count, sifted)
+    pub fn sift(&self, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
+        self.routine.run(self, bytes, shape, sifted)
     }
 }

@@ -5,20 +5,20 @@
 use std::arch::x86_64::*;
 
 use super::lanes::{Lanes, sift};
-use super::{Sieve, Sifted};
+use super::{Shape, Sieve, Sifted};
 
 /// # Safety
 /// The processor has AVX2 and POPCNT.
 #[target_feature(enable = "avx2,popcnt")]
-pub unsafe fn sift_avx2(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
-    sift::<__m256i>(sieve, block, count, sifted)
+pub unsafe fn sift_avx2(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
+    sift::<__m256i>(sieve, bytes, shape, sifted)
 }
 
 /// # Safety
 /// The processor has AVX-512 F and BW.
 #[target_feature(enable = "avx512f,avx512bw")]
-pub unsafe fn sift_avx512(sieve: &Sieve, block: &[u8], count: usize, sifted: &mut Sifted) -> bool {
-    sift::<__m512i>(sieve, block, count, sifted)
+pub unsafe fn sift_avx512(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
+    sift::<__m512i>(sieve, bytes, shape, sifted)
 }
 
 /// The byte shuffle that reverses each half of 16 bytes.
@@ -53,6 +53,11 @@ impl Lanes for __m256i {
     #[inline(always)]
     unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
         _mm256_sub_epi64(self.add(self), _mm256_cmpgt_epi64(a, b))
+    }
+
+    #[inline(always)]
+    unsafe fn or_greater(self, a: Self, b: Self) -> Self {
+        _mm256_or_si256(self, _mm256_cmpgt_epi64(a, b))
     }
 
     #[inline(always)]
@@ -102,6 +107,11 @@ impl Lanes for __m512i {
     unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
         let doubled = self.add(self);
         _mm512_mask_add_epi64(doubled, _mm512_cmpgt_epi64_mask(a, b), doubled, Self::splat(1))
+    }
+
+    #[inline(always)]
+    unsafe fn or_greater(self, a: Self, b: Self) -> Self {
+        _mm512_mask_mov_epi64(self, _mm512_cmpgt_epi64_mask(a, b), Self::splat(1))
     }
 
     #[inline(always)]

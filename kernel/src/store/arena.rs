@@ -62,7 +62,8 @@ fn words_of(class: usize) -> u32 {
 impl Arena {
     pub fn new(bytes: usize, fixed: bool) -> Result<Self, Full> {
         let words_max = (bytes / 8).clamp(FIRST_BLOCK as usize, WORDS_MAX);
-        let mut arena = Self { words: Vec::new(), len: 0, words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
+        let mut arena =
+            Self { words: Vec::new(), len: 0, words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
         arena.extend_to(if fixed { words_max } else { FIRST_BLOCK as usize })?;
         Ok(arena)
     }

@@ -60,6 +60,10 @@ impl<T: Copy + Default> Scratch<T> {
         self.items.truncate(left);
     }
 
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        self.items.retain(keep);
+    }
+
     #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
         self.items.truncate(len);

@@ -141,7 +141,28 @@ impl OpKind {
     #[inline(always)]
     pub(crate) fn is_common(self) -> bool {
         use OpKind::*;
-        matches!(self, Copy | Add | Subtract | Multiply | ToInt | AddDouble | SubtractDouble | MultiplyDouble | DivideDouble | ToDouble | Equal | NotEqual | Less | LessOrEqual | LessDouble | LessOrEqualDouble | Not | Mix | And | Or)
+        matches!(
+            self,
+            Copy | Add
+                | Subtract
+                | Multiply
+                | ToInt
+                | AddDouble
+                | SubtractDouble
+                | MultiplyDouble
+                | DivideDouble
+                | ToDouble
+                | Equal
+                | NotEqual
+                | Less
+                | LessOrEqual
+                | LessDouble
+                | LessOrEqualDouble
+                | Not
+                | Mix
+                | And
+                | Or
+        )
     }
 
     /// Whether `ops::apply` runs it: it reads only its two operands, and gives null for a null.
