@@ -203,7 +203,7 @@ fn boundary(text: &str, at: usize) -> usize {
 }
 
 /// Escapes control characters, and takes the middle out of a long text.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let length = text.chars().count();
     let cut = if length > MESSAGE_MAX { MESSAGE_MAX / 2..length - MESSAGE_MAX / 2 } else { 0..0 };
     let mut shown = String::new();

@@ -20,12 +20,14 @@ mod explain;
 mod lint;
 mod plan;
 mod rule;
+mod stack;
 mod syntax;
 mod term;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 use followby_kernel::tables::{Origin, Tables};
 use followby_kernel::{ImageError, Program, Schema};
+use syntax::ast::Statement;
 
 /// Compiles with the default options.
 pub fn compile(source: &str) -> Result<Compiled, Diagnostics> {
@@ -69,14 +71,35 @@ impl Compiler {
         Self { zone: Some(zone.to_owned()), ..self }
     }
 
+    /// Works on a thread of its own, so rules at the nesting limit need no large stack from the caller.
     pub fn compile(&self, source: &str) -> Result<Compiled, Diagnostics> {
-        let statements = syntax::parse(source)?;
+        stack::with_room(|| {
+            let statements = syntax::parse(source)?;
+            let tables = self.translate(source, &statements, drop)?.tables;
+            let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
+            let warnings = lint::warnings(source, &statements, &schemas).into();
+            let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
+            Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })
+        })
+    }
+
+    fn translate(
+        &self,
+        source: &str,
+        statements: &[Statement],
+        noted: impl FnMut(emit::Notes),
+    ) -> Result<Translation, Diagnostics> {
         let (mut terms, mut registers) = (term::Terms::default(), emit::Registers::default());
         let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone());
-        let rules = check::rules(source, &statements, &mut terms, &mut catalog, &mut registers)?;
-        let warnings = lint::warnings(source, &statements, &catalog.types).into();
-        let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
-        let tables = Tables { origin, ..emit::tables(&rules, terms, catalog, registers) };
-        Ok(Compiled { program: Program::from_tables(tables), warnings })
+        let rules = check::rules(source, statements, &mut terms, &mut catalog, &mut registers)?;
+        let tables = emit::tables(&rules, &mut terms, catalog, registers, noted);
+        Ok(Translation { rules, terms, tables })
     }
+}
+
+/// Tables, and the checked rules that they were made from.
+struct Translation {
+    rules: Vec<rule::Rule>,
+    terms: term::Terms,
+    tables: Tables,
 }

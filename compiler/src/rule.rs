@@ -16,6 +16,9 @@ pub struct Rule {
     pub test: Option<Term>,
     pub columns: Vec<(String, Column)>,
     pub effect: Effect,
+    pub span: Span,
+    /// Where each of its expressions stands in the text.
+    pub places: Vec<(Term, Span)>,
 }
 
 pub struct Tag {
@@ -42,6 +45,7 @@ pub struct Filter {
     pub event_type: u32,
     /// All must be true. None is itself an `and`.
     pub tests: Vec<Term>,
+    pub span: Span,
 }
 
 /// A tag, and the number of repeats that have made it a list.
@@ -139,9 +143,12 @@ pub struct Recognize {
     pub window: Option<(bool, i64)>,
     /// The period, and `or terminated`.
     pub interval: Option<(i64, bool)>,
+    pub pattern_span: Span,
 }
 
 pub struct RowVariable {
     pub test: Option<Term>,
+    /// Of its definition, or of the whole clause if it has none.
+    pub span: Span,
     pub is_list: bool,
 }

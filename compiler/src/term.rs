@@ -138,6 +138,19 @@ impl Terms {
         }
     }
 
+    fn text_len(&self, text: Term) -> Option<usize> {
+        match self.kind(text) {
+            Kind::LongText(text) => Some(text.len()),
+            Kind::Word(text) => Some(word::short_text_len(*text)),
+            _ => None,
+        }
+    }
+
+    /// The `int` that was widened to this `long`, if there is one.
+    pub fn narrow(&self, term: Term) -> Option<Term> {
+        (self.ty(term) == LONG).then(|| self.ids.get(&(self.kind(term).clone(), INT)).copied()).flatten()
+    }
+
     pub fn add(&mut self, kind: Kind, ty: Ty) -> Term {
         let all = |terms: &[Term]| terms.iter().fold(Reads::default(), |reads, &term| reads.and(self.reads(term)));
         let reads = match &kind {
@@ -190,13 +203,11 @@ impl Terms {
             (Some(a), Some(b)) if kind.is_plain() => {
                 self.add(ops::apply(kind, a, b).map_or(Kind::Null, Kind::Word), ty)
             }
-            _ if kind == OpKind::Concat && self.is_constant(a) && self.is_constant(b) => {
+            _ if kind == OpKind::Concat
+                && self.text_len(a).zip(self.text_len(b)).is_some_and(|(a, b)| a + b <= FOLDED_TEXT_BYTES_MAX) =>
+            {
                 let joined: String = [a, b].iter().filter_map(|&part| self.constant_text(part)).collect();
-                if joined.len() <= FOLDED_TEXT_BYTES_MAX {
-                    self.text(&joined)
-                } else {
-                    self.add(Kind::Op(kind, a, b), ty)
-                }
+                self.text(&joined)
             }
             _ => self.add(Kind::Op(kind, a, b), ty),
         }

@@ -2,15 +2,18 @@
 
 use followby_kernel::tables::OpKind;
 
-use super::expr::describe;
 use super::functions::expect_arguments;
 use super::names::{Clause, Meaning, suggest};
+use super::types::describe;
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TEXT, TagId, Term, Ty};
 
 const METHODS: [&str; 9] = ["countOf", "sumOf", "average", "min", "max", "firstOf", "lastOf", "anyOf", "allOf"];
+
+/// Each level multiplies the work by the list's length, and `average` also doubles the code.
+const LAMBDA_NESTING_MAX: usize = 4;
 
 /// All skip nulls.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,9 +138,15 @@ impl Checker<'_> {
             return Err(Diagnostic::error("a lambda is needed here", lambda.span)
                 .help("write `x => x.field`, where `x` is each event in turn"));
         };
+        if self.scope.lambdas == LAMBDA_NESTING_MAX {
+            let message = format!("lambdas nest deeper here than the limit of {LAMBDA_NESTING_MAX}");
+            return Err(Diagnostic::error(message, parameter.span));
+        }
+        self.scope.lambdas += 1;
         self.scope.named.push((parameter.text.clone(), Meaning::Event(self.element_of(tag, over.element))));
         let body = if is_test { self.test(body) } else { self.value(body) };
         self.scope.named.pop();
+        self.scope.lambdas -= 1;
         body
     }
 

@@ -16,6 +16,7 @@ use crate::term::{Kind, Term, Terms, Ty};
 pub struct Catalog {
     pub types: Vec<Schema>,
     pub zones: Vec<Zone>,
+    pub(super) skips_suggestions: bool,
     /// Types that exist without a declaration. Each joins `types` when a rule first names it.
     offered: Vec<Schema>,
     type_ids: HashMap<String, u32>,
@@ -50,6 +51,9 @@ impl Catalog {
     pub(super) fn event_type(&mut self, name: &Name) -> Checked<u32> {
         self.find_type(&name.text).ok_or_else(|| {
             let error = Diagnostic::error(format!("there is no event type `{}`", name.text), name.span);
+            if self.skips_suggestions {
+                return error;
+            }
             match closest(&name.text, self.types.iter().chain(&self.offered).map(|schema| schema.name.as_str())) {
                 Some(near) => {
                     error.label(format!("did you mean `{near}`?")).fix(name.span, super::names::spelling(near))
@@ -92,7 +96,11 @@ impl Catalog {
         self.variables.get(name).copied()
     }
 
+    /// The names to suggest.
     pub(super) fn variable_names(&self) -> Vec<&str> {
+        if self.skips_suggestions {
+            return Vec::new();
+        }
         let mut names: Vec<&str> = self.variables.keys().map(String::as_str).collect();
         names.sort_unstable();
         names

@@ -16,6 +16,9 @@ use crate::term::{Term, Ty};
 /// A column's name, with the place to blame for it, and its meaning.
 type Selected = (Name, Meaning);
 
+/// Each field of a selected event or list is a value, so `select *` could otherwise ask for millions.
+const ROW_VALUES_MAX: usize = 1 << 17;
+
 /// The name that Esper gives a column with no `as`: its text, with spaces only between words.
 fn name_from_text(text: &str) -> String {
     let is_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '"' | '\'' | '`');
@@ -67,6 +70,7 @@ impl Checker<'_> {
             return Err(Diagnostic::error(format!("a row already has a column `{}`", name.text), name.span)
                 .help("give this one another name with `as`"));
         }
+        self.check_row_size(&selected)?;
         match &select.insert_into {
             Some(insert) => self.insert(&insert.stream, &selected),
             None => Ok((
@@ -74,6 +78,23 @@ impl Checker<'_> {
                 Effect::None,
             )),
         }
+    }
+
+    fn check_row_size(&self, selected: &[Selected]) -> Checked<()> {
+        let mut values = 0;
+        for (name, meaning) in selected {
+            values += match *meaning {
+                Meaning::Value(_) => 1,
+                Meaning::Event(event) => self.catalog.schema(event.event_type).fields.len(),
+                Meaning::List { tag, .. } => self.catalog.schema(self.scope.tags[tag as usize].event_type).fields.len(),
+            };
+            if values > ROW_VALUES_MAX {
+                let message =
+                    format!("with its events' fields, this row has more values than the limit of {ROW_VALUES_MAX}");
+                return Err(Diagnostic::error(message, name.span).help("select the fields that you need"));
+            }
+        }
+        Ok(())
     }
 
     fn select_item(&mut self, item: &SelectItem, selected: &mut Vec<Selected>) -> Checked<()> {

@@ -1,134 +1,13 @@
-//! Operators, and the rules of types: numbers widen from `int` to `long` to `double`, and nothing else converts.
+//! Literals, arithmetic, logic and `case`.
 
-use followby_kernel::Type;
 use followby_kernel::tables::OpKind;
 
-use super::names::Meaning;
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Span};
 use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TEXT, Term, Ty};
 
-pub fn describe(ty: Ty) -> String {
-    match ty {
-        Ty::Value(Type::Int) => "an `int`".to_owned(),
-        Ty::Value(ty) => format!("a `{ty}`"),
-        Ty::Null => "null".to_owned(),
-        Ty::List => "a list".to_owned(),
-        Ty::Element => "an event".to_owned(),
-    }
-}
-
-/// The type that both can take.
-fn common(a: Ty, b: Ty) -> Option<Ty> {
-    match (a, b) {
-        _ if a == b => Some(a),
-        (Ty::Null, other) | (other, Ty::Null) => Some(other),
-        (INT | LONG, DOUBLE) | (DOUBLE, INT | LONG) => Some(DOUBLE),
-        (INT, LONG) | (LONG, INT) => Some(LONG),
-        _ => None,
-    }
-}
-
 impl Checker<'_> {
-    pub(super) fn value(&mut self, expr: &Expr) -> Checked<Term> {
-        match self.meaning(expr)? {
-            Meaning::Value(term) => Ok(term),
-            other => Err(self.not_a_value(other, expr.span)),
-        }
-    }
-
-    pub(super) fn not_a_value(&self, meaning: Meaning, span: Span) -> Diagnostic {
-        let text = span.text(self.source);
-        match meaning {
-            Meaning::Event(event) => {
-                let field = self.catalog.schema(event.event_type).fields.first().map_or("field", |field| &field.name);
-                Diagnostic::error("a value is needed here, not a whole event", span)
-                    .help(format!("name a field, as in `{text}.{field}`"))
-            }
-            _ => Diagnostic::error("a value is needed here, not a list", span)
-                .help(format!("`{text}.countOf()` is its length")),
-        }
-    }
-
-    pub(super) fn constant(&mut self, expr: &Expr, what: &str) -> Checked<Term> {
-        let term = self.value(expr)?;
-        if self.terms.is_constant(term) {
-            Ok(term)
-        } else {
-            Err(Diagnostic::error(format!("{what} must be a constant"), expr.span))
-        }
-    }
-
-    /// A value of one of these types. A null takes the first.
-    pub(super) fn typed(&mut self, expr: &Expr, types: &[Ty], needs: &str) -> Checked<Term> {
-        let term = self.value(expr)?;
-        match self.terms.ty(term) {
-            Ty::Null => Ok(self.terms.null(types[0])),
-            ty if types.contains(&ty) => Ok(term),
-            ty => Err(Diagnostic::error(needs, expr.span).label(format!("this is {}", describe(ty)))),
-        }
-    }
-
-    pub(super) fn test(&mut self, expr: &Expr) -> Checked<Term> {
-        self.typed(expr, &[BOOL], "a test must be true or false")
-    }
-
-    pub(super) fn number(&mut self, expr: &Expr) -> Checked<Term> {
-        self.typed(expr, &[INT, LONG, DOUBLE], "a number is needed here")
-    }
-
-    pub(super) fn whole_number(&mut self, expr: &Expr, what: &str) -> Checked<Term> {
-        self.typed(expr, &[INT, LONG], &format!("{what} must be a whole number"))
-    }
-
-    /// Widens a value to the type of what it is stored in.
-    pub(super) fn assigned(&mut self, term: Term, ty: Ty, target: &str, span: Span) -> Checked<Term> {
-        let found = self.terms.ty(term);
-        if common(found, ty) == Some(ty) {
-            return Ok(self.terms.widen(term, ty));
-        }
-        let error =
-            Diagnostic::error(format!("{target} is {}, and can't take {}", describe(ty), describe(found)), span);
-        Err(match (common(found, ty), ty) {
-            (Some(_), Ty::Value(ty)) => error.help(format!("to narrow a number, write `cast(..., {ty})`")),
-            _ => error,
-        })
-    }
-
-    /// Brings values to one type. Nulls alone count as `int`s.
-    pub(super) fn unify(&mut self, values: &[(Term, Span)]) -> Checked<(Vec<Term>, Ty)> {
-        let mut ty = Ty::Null;
-        for &(term, span) in values {
-            let found = self.terms.ty(term);
-            ty = common(ty, found).ok_or_else(|| self.mismatch(ty, term, span))?;
-        }
-        let ty = if ty == Ty::Null { INT } else { ty };
-        Ok((values.iter().map(|&(term, _)| self.terms.widen(term, ty)).collect(), ty))
-    }
-
-    fn mismatch(&self, expected: Ty, term: Term, span: Span) -> Diagnostic {
-        let (found, text) = (self.terms.ty(term), span.text(self.source));
-        let error = Diagnostic::error(format!("{} doesn't go with {}", describe(found), describe(expected)), span);
-        match self.terms.constant_text(term) {
-            Some(quoted)
-                if expected != BOOL
-                    && quoted.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
-                    && quoted.parse::<f64>().is_ok() =>
-            {
-                error.label("a number has no quotes").fix(span, quoted)
-            }
-            None if expected == TEXT && self.terms.is_constant(term) && !text.contains('\'') => {
-                error.label("text is written in quotes").fix(span, format!("'{text}'"))
-            }
-            _ => error.label(format!("this is {}", describe(found))),
-        }
-    }
-
-    pub(super) fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Checked<Vec<(Term, Span)>> {
-        exprs.into_iter().map(|expr| Ok((self.value(expr)?, expr.span))).collect()
-    }
-
     pub(super) fn operation(&mut self, expr: &Expr) -> Checked<Term> {
         match &expr.kind {
             ExprKind::Null => Ok(self.terms.null(Ty::Null)),
@@ -242,60 +121,6 @@ impl Checker<'_> {
         })
     }
 
-    /// Compares two values of one type.
-    pub(super) fn less(&mut self, a: Term, b: Term, or_equal: bool) -> Term {
-        let ops = match self.terms.ty(a) {
-            DOUBLE => [OpKind::LessDouble, OpKind::LessOrEqualDouble],
-            TEXT => [OpKind::LessText, OpKind::LessOrEqualText],
-            _ => [OpKind::Less, OpKind::LessOrEqual],
-        };
-        self.terms.op(ops[usize::from(or_equal)], a, b, BOOL)
-    }
-
-    fn negated_if(&mut self, test: Term, negated: bool) -> Term {
-        if negated { self.terms.not(test) } else { test }
-    }
-
-    fn membership(&mut self, value: &Expr, items: &[Expr], negated: bool) -> Checked<Term> {
-        let values = self.values(std::iter::once(value).chain(items))?;
-        let (terms, _) = self.unify(&values)?;
-        let mut tests: Vec<Term> =
-            terms[1..].iter().map(|&item| self.terms.op(OpKind::Equal, terms[0], item, BOOL)).collect();
-        if tests.is_empty() {
-            tests.push(self.terms.truth(false));
-        }
-        let any = self.terms.chain(OpKind::Or, tests, BOOL);
-        Ok(self.negated_if(any, negated))
-    }
-
-    /// As in Esper, the ends may come in either order, and the answer is never null.
-    fn range(&mut self, exprs: [&Expr; 3], includes: [bool; 2], negated: bool) -> Checked<Term> {
-        let values = exprs.iter().map(|expr| Ok((self.ordered(expr)?, expr.span))).collect::<Checked<Vec<_>>>()?;
-        let (terms, _) = self.unify(&values)?;
-        let (value, first, second) = (terms[0], terms[1], terms[2]);
-        let reversed = self.less(second, first, false);
-        let (low, high) = match self.terms.word(reversed) {
-            Some(0) => (first, second),
-            Some(_) => (second, first),
-            None => (self.terms.choose(reversed, second, first), self.terms.choose(reversed, first, second)),
-        };
-        let ends = vec![self.less(low, value, includes[0]), self.less(value, high, includes[1])];
-        let inside = self.terms.chain(OpKind::And, ends, BOOL);
-        let inside = self.terms.or_false(inside);
-        if !negated {
-            return Ok(inside);
-        }
-        let outside = vec![self.terms.is_present(value), self.terms.not(inside)];
-        Ok(self.terms.chain(OpKind::And, outside, BOOL))
-    }
-
-    fn like(&mut self, value: &Expr, pattern: &Expr, escape: Option<char>, negated: bool) -> Checked<Term> {
-        let value = self.typed(value, &[TEXT], "`like` matches text")?;
-        let pattern = self.typed(pattern, &[TEXT], "the pattern of `like` is text")?;
-        let test = self.terms.op(OpKind::Like { escape: escape.or(Some('\\')) }, value, pattern, BOOL);
-        Ok(self.negated_if(test, negated))
-    }
-
     fn case(&mut self, subject: Option<&Expr>, arms: &[(Expr, Expr)], otherwise: Option<&Expr>) -> Checked<Term> {
         let whens = arms.iter().map(|(when, _)| when);
         let tests: Vec<Term> = match subject {
@@ -311,21 +136,5 @@ impl Checker<'_> {
         let otherwise = values.get(arms.len()).copied().unwrap_or_else(|| self.terms.null(ty));
         let arms = tests.into_iter().zip(values).map(|(test, value)| [test, value]).collect();
         Ok(self.terms.add(Kind::Choose { arms, otherwise }, ty))
-    }
-
-    fn cast(&mut self, value: &Expr, to: Type, span: Span) -> Checked<Term> {
-        let (term, to) = (self.value(value)?, Ty::Value(to));
-        Ok(match (self.terms.ty(term), to) {
-            (from, _) if common(from, to) == Some(to) => self.terms.widen(term, to),
-            (LONG, INT) => self.terms.unary(OpKind::ToInt, term, to),
-            (DOUBLE, INT) => self.terms.unary(OpKind::DoubleToInt, term, to),
-            (DOUBLE, LONG) => self.terms.unary(OpKind::DoubleToLong, term, to),
-            (from, _) => {
-                return Err(Diagnostic::unsupported(
-                    &format!("a cast from {} to {}", describe(from), describe(to)),
-                    span,
-                ));
-            }
-        })
     }
 }

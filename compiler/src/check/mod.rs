@@ -3,6 +3,7 @@
 mod aggregates;
 mod catalog;
 mod columns;
+mod comparisons;
 mod expr;
 mod functions;
 mod names;
@@ -11,6 +12,7 @@ mod periods;
 mod positions;
 mod recognize;
 mod traits;
+mod types;
 
 use std::collections::HashMap;
 
@@ -23,9 +25,12 @@ use crate::diagnostic::Diagnostic;
 use crate::emit::Registers;
 use crate::rule::{Column, Rule, Source};
 use crate::syntax::ast::{self, Expr, Name, Span, Statement, StatementKind};
-use crate::term::{Terms, Ty};
+use crate::term::{Term, Terms, Ty};
 
 type Checked<T> = Result<T, Diagnostic>;
+
+/// A suggestion searches all the types or variables, so only the first errors get one.
+const SUGGESTIONS_MAX: usize = 20;
 
 /// Checks one statement.
 struct Checker<'a> {
@@ -62,6 +67,7 @@ pub fn rules(
             let error = Diagnostic::error(format!("two statements are named `{}`", name.text), name.span);
             errors.push(error.help("rows are told apart by their rule's name, so give this one another"));
         }
+        catalog.skips_suggestions = errors.len() >= SUGGESTIONS_MAX;
         let checker = Checker { source, terms, catalog, registers, scope: Scope::default() };
         match checker.statement(statement, index, any_named) {
             Ok(rule) => rules.extend(rule),
@@ -95,7 +101,14 @@ impl Checker<'_> {
         };
         let prints = statement.name.is_some() || !any_named && matches!(statement.kind, StatementKind::Select(_));
         let name = statement.name.as_ref().map_or_else(|| format!("stmt-{index}"), |name| name.text.clone());
-        Ok(Some(Rule { name, never: statement.never, prints, tags: self.scope.tags, source, test, columns, effect }))
+        let (Scope { tags, places, .. }, span) = (self.scope, statement.span);
+        Ok(Some(Rule { name, never: statement.never, prints, tags, source, test, columns, effect, span, places }))
+    }
+
+    /// Notes where a term stands in the text.
+    fn placed(&mut self, term: Term, expr: &Expr) -> Term {
+        self.scope.places.push((term, expr.span));
+        term
     }
 
     /// Checks what follows `from`, and leaves in scope what the rest of the statement sees.

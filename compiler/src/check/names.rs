@@ -7,7 +7,7 @@ use followby_kernel::tables::{OpKind, Reg};
 use super::{Checked, Checker};
 use crate::diagnostic::{Diagnostic, closest};
 use crate::rule::{Bound, Tag};
-use crate::syntax::ast::{Expr, ExprKind, Name};
+use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{BOOL, INT, Kind, LONG, TagId, Term, Ty};
 
 /// What an expression stands for.
@@ -71,9 +71,13 @@ pub struct Scope {
     pub pattern_alias: Option<String>,
     /// Measures and lambda parameters, innermost last.
     pub named: Vec<(String, Meaning)>,
+    /// How many lambdas are open.
+    pub lambdas: usize,
     pub clause: Clause,
     /// The `not`s with no positive partner.
     pub lone_nots: isize,
+    /// Where each expression so far stands in the text.
+    pub places: Vec<(Term, Span)>,
 }
 
 impl Scope {

@@ -1,6 +1,6 @@
 //! Patterns: which tags each part sees and binds, and the loops that must be refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use followby_kernel::limits::{NESTING_MAX, REPEAT_MAX};
 use followby_kernel::tables::OpKind;
@@ -43,7 +43,7 @@ impl Checker<'_> {
             split_test(self.terms, test, &mut tests);
         }
         self.scope.event = None;
-        Ok(Filter { event_type, tests })
+        Ok(Filter { event_type, tests, span: filter.span })
     }
 
     /// Leaves the scope as it was, except that the pattern's tags can be named.
@@ -270,9 +270,8 @@ impl Checker<'_> {
         self.scope.mention(&binds);
         let until = until.map(|until| self.pattern(until)).transpose()?;
         if let Some(until) = &until {
-            if let Some(&(tag, _)) =
-                until.binds.iter().find(|(tag, _)| inner.binds.iter().any(|(known, _)| known == tag))
-            {
+            let repeated: BTreeSet<_> = inner.binds.iter().map(|(tag, _)| tag).collect();
+            if let Some(&(tag, _)) = until.binds.iter().find(|(tag, _)| repeated.contains(tag)) {
                 let message =
                     format!("the tag `{}` is bound on both sides of `until`", self.scope.tags[tag as usize].name);
                 return Err(Diagnostic::error(message, until.span).help("give one of them another tag"));

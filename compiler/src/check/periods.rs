@@ -12,9 +12,14 @@ const SECOND: i64 = 1_000_000_000;
 impl Checker<'_> {
     /// A plain number counts seconds.
     pub(super) fn period(&mut self, expr: &Expr) -> Checked<Term> {
-        let ExprKind::Period(parts) = &expr.kind else { return self.nanoseconds(expr, SECOND) };
-        let parts = parts.iter().map(|(amount, unit)| self.nanoseconds(amount, *unit)).collect::<Checked<_>>()?;
-        Ok(self.terms.chain(OpKind::SaturatingAdd, parts, LONG))
+        let parts = match &expr.kind {
+            ExprKind::Period(parts) => {
+                parts.iter().map(|(amount, unit)| self.nanoseconds(amount, *unit)).collect::<Checked<_>>()?
+            }
+            _ => vec![self.nanoseconds(expr, SECOND)?],
+        };
+        let period = self.terms.chain(OpKind::SaturatingAdd, parts, LONG);
+        Ok(self.placed(period, expr))
     }
 
     fn nanoseconds(&mut self, amount: &Expr, unit: i64) -> Checked<Term> {

@@ -2,6 +2,8 @@
 //!
 //! The order of each follow list is the order in which Esper tries them, and it settles ties between matches.
 
+use std::collections::BTreeMap;
+
 use followby_kernel::limits::OPERANDS_MAX;
 use followby_kernel::tables::Position;
 
@@ -44,14 +46,22 @@ impl Piece {
         self.optional || self.repeated
     }
 
-    /// The most rows that the variable can take along one path, counted up to two.
-    pub fn rows_of(&self, variable: TagId) -> u32 {
-        let once = match &self.shape {
-            Shape::Variable(tag) => u32::from(*tag == variable),
-            Shape::Sequence(pieces) => pieces.iter().map(|piece| piece.rows_of(variable)).sum(),
-            Shape::Alternatives(pieces) => pieces.iter().map(|piece| piece.rows_of(variable)).max().unwrap_or(0),
+    /// For each variable, the most rows that it can take along one path, counted up to two.
+    pub fn rows(&self) -> BTreeMap<TagId, u32> {
+        let merge = |pieces: &[Piece], join: fn(u32, u32) -> u32| {
+            let mut all = BTreeMap::new();
+            for (variable, rows) in pieces.iter().flat_map(Piece::rows) {
+                all.entry(variable).and_modify(|known| *known = join(*known, rows)).or_insert(rows);
+            }
+            all
         };
-        (once << u32::from(self.repeated)).min(2)
+        let mut once = match &self.shape {
+            Shape::Variable(variable) => BTreeMap::from([(*variable, 1)]),
+            Shape::Sequence(pieces) => merge(pieces, u32::saturating_add),
+            Shape::Alternatives(pieces) => merge(pieces, u32::max),
+        };
+        once.values_mut().for_each(|rows| *rows = if self.repeated { 2 } else { (*rows).min(2) });
+        once
     }
 }
 

@@ -23,9 +23,8 @@ impl Checker<'_> {
 
         let piece = self.piece(&written.pattern, filter.event_type)?;
         let (positions, first) = positions::automaton(&piece, written.pattern.span)?;
-        let tags = 0..self.scope.tags.len() as u32;
-        let mut variables: Vec<_> =
-            tags.map(|tag| RowVariable { test: None, is_list: piece.rows_of(tag) > 1 }).collect();
+        let variable = |rows| RowVariable { test: None, span: written.span, is_list: rows > 1 };
+        let mut variables: Vec<_> = piece.rows().into_values().map(variable).collect();
         self.scope.clause = Clause::Define(Vec::new());
         self.definitions(&written.definitions, filter.event_type, &mut variables)?;
         let history = match std::mem::replace(&mut self.scope.clause, Clause::Measures) {
@@ -54,6 +53,7 @@ impl Checker<'_> {
             skip,
             window,
             interval,
+            pattern_span: written.pattern.span,
         })
     }
 
@@ -73,7 +73,7 @@ impl Checker<'_> {
         for (tag, (variable, definition)) in variables.iter_mut().zip(by_tag).enumerate() {
             if let Some((name, test)) = definition {
                 self.scope.enter_event(event_type, Some(name));
-                variable.test = Some(self.test(test)?);
+                (variable.test, variable.span) = (Some(self.test(test)?), test.span);
             }
             self.scope.views[tag] = Some(View { depth: variable.is_list.into(), bound: true });
         }

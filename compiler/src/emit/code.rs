@@ -60,7 +60,7 @@ impl Emitter<'_> {
         if let Some(&reg) = code.known.get(&term) {
             return reg;
         }
-        let reg = match self.terms.kind(term).clone() {
+        let reg = match *self.terms.kind(term) {
             Kind::Null | Kind::Word(_) | Kind::LongText(_) | Kind::Local(_) => {
                 self.registers.constant(self.terms, term)
             }
@@ -86,8 +86,8 @@ impl Emitter<'_> {
                 let (a, b) = (self.reg(a, code), self.reg(b, code));
                 self.compute(kind, a, b, code)
             }
-            Kind::Chain(kind, terms) => self.chain(kind, &terms, code),
-            Kind::Choose { arms, otherwise } => self.choose(&arms, otherwise, code),
+            Kind::Chain(kind, ref terms) => self.chain(kind, &terms.clone(), code),
+            Kind::Choose { ref arms, otherwise } => self.choose(&arms.clone(), otherwise, code),
             Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
         };
         code.learn(term, reg)

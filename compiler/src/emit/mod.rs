@@ -1,8 +1,11 @@
 //! From checked rules to the kernel's tables.
 
+mod automaton;
 mod code;
 mod index;
 mod network;
+mod nodes;
+mod notes;
 mod packed;
 mod pattern;
 mod recognize;
@@ -11,6 +14,7 @@ mod slots;
 
 use followby_kernel::tables::{self, Body, ColumnShape, Effect, Output, OutputColumn, Tables};
 use network::Networks;
+pub use notes::{Awaited, Notes};
 pub use registers::Registers;
 use slots::Slots;
 
@@ -28,14 +32,24 @@ struct Emitter<'a> {
     slots: Slots,
     nodes: Vec<tables::Node>,
     sites: Vec<tables::Site>,
+    notes: Notes,
 }
 
-pub fn tables(rules: &[Rule], mut terms: Terms, catalog: Catalog, mut registers: Registers) -> Tables {
+/// Hands each rule's notes to `noted`, in order.
+pub fn tables(
+    rules: &[Rule],
+    terms: &mut Terms,
+    catalog: Catalog,
+    mut registers: Registers,
+    mut noted: impl FnMut(Notes),
+) -> Tables {
     let mut networks = Networks::new(catalog.types.len());
     let emit = |(id, rule)| {
-        let (terms, registers, networks) = (&mut terms, &mut registers, &mut networks);
-        Emitter { terms, registers, networks, rule, id, slots: Slots::default(), nodes: Vec::new(), sites: Vec::new() }
-            .emit()
+        let (terms, registers, networks) = (&mut *terms, &mut registers, &mut networks);
+        let (slots, nodes, sites, notes) = Default::default();
+        let (table, notes) = Emitter { terms, registers, networks, rule, id, slots, nodes, sites, notes }.emit();
+        noted(notes);
+        table
     };
     let mut rules: Vec<tables::Rule> = (0..).zip(rules).map(emit).collect();
     let (spaces, networks) = networks.finish(&mut rules);
@@ -61,7 +75,7 @@ pub fn tables(rules: &[Rule], mut terms: Terms, catalog: Catalog, mut registers:
 }
 
 impl Emitter<'_> {
-    fn emit(mut self) -> tables::Rule {
+    fn emit(mut self) -> (tables::Rule, Notes) {
         let rule = self.rule;
         let output =
             self.output(if let Source::Stream(filter) = &rule.source { Some(filter.event_type) } else { None });
@@ -75,7 +89,7 @@ impl Emitter<'_> {
             }
             Source::Recognize(recognize) => Body::Recognize(Box::new(self.recognizer(recognize))),
         };
-        tables::Rule {
+        let table = tables::Rule {
             name: rule.name.clone(),
             never: rule.never,
             body,
@@ -83,7 +97,8 @@ impl Emitter<'_> {
             nodes: self.nodes,
             env: self.slots.env.shape(),
             output,
-        }
+        };
+        (table, self.notes)
     }
 
     fn output(&mut self, event_type: Option<u32>) -> Output {

@@ -39,21 +39,19 @@ pub struct Networks {
 impl Emitter<'_> {
     /// The condition that all of these tests make, none of which reads a tag.
     pub(super) fn condition(&mut self, event_type: u32, tests: &[Term]) -> u32 {
-        let (mut by_field, mut others) = (BTreeMap::<u32, Atom>::new(), Vec::new());
+        let (mut by_field, mut others) = (BTreeMap::<(u32, bool), Vec<_>>::new(), Vec::new());
         for &test in tests {
             match ranges::atom(self.terms, test) {
-                Some(atom) => {
-                    let narrow = |known: &mut Atom| known.ranges = ranges::intersection(&known.ranges, &atom.ranges);
-                    by_field.entry(atom.field).and_modify(narrow).or_insert(atom);
-                }
+                Some(atom) => by_field.entry((atom.field, atom.double)).or_default().push(atom.ranges),
                 None => others.push(test),
             }
         }
         let term = self.terms.all(others);
         let test = term.map(|test| self.operand(test, Some(event_type)));
         let Builder { network, atoms, conditions, .. } = &mut self.networks.types[event_type as usize];
+        let narrowed = |((field, double), all)| Atom { field, double, ranges: ranges::intersection(all) };
         let share = |atom| *atoms.entry(atom).or_insert_with_key(|atom| push(&mut network.atoms, atom.clone()));
-        let atoms: Vec<u32> = by_field.into_values().map(share).collect();
+        let atoms: Vec<u32> = by_field.into_iter().map(narrowed).map(share).collect();
         let new = Condition { atoms: atoms.clone(), test, ..Condition::default() };
         *conditions.entry((atoms, term)).or_insert_with(|| push(&mut network.conditions, new))
     }
@@ -138,8 +136,7 @@ impl Networks {
 
     /// Gives the number of key spaces and each type's network, and renumbers the conditions in the rules.
     pub fn finish(self, rules: &mut [Rule]) -> (u32, Vec<Network>) {
-        let mut networks: Vec<Network> = self.types.into_iter().map(Builder::into_network)
-            .collect();
+        let mut networks: Vec<Network> = self.types.into_iter().map(Builder::into_network).collect();
         let starts = |network: &Network| network.conditions.iter().map(|condition| condition.starts.len()).collect();
         let mut uses: Vec<Vec<usize>> = networks.iter().map(starts).collect();
         for_each_wait(rules, |_, event_type, _, condition| uses[event_type][*condition as usize] += 1);

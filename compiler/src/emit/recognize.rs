@@ -7,7 +7,7 @@ use followby_kernel::tables::{
 
 use super::Emitter;
 use super::slots::EnvBuilder;
-use crate::plan::row_dfa;
+use crate::plan::row_dfa::{self, NoDfa};
 use crate::rule::Recognize;
 
 impl Emitter<'_> {
@@ -46,9 +46,9 @@ impl Emitter<'_> {
         let counters: Vec<u32> = positions.iter().filter_map(|position| position.counter).collect();
 
         // Two runs at one position have the same future only if no definition looks back at a run's own rows.
-        let same_futures =
-            rule.variables.iter().all(|variable| variable.test.is_none_or(|test| !self.terms.reads(test).tags));
-        let one_wins = same_futures && !rule.all_matches;
+        let looks_back =
+            rule.variables.iter().position(|variable| variable.test.is_some_and(|test| self.terms.reads(test).tags));
+        let one_wins = looks_back.is_none() && !rule.all_matches;
         let oldest_wins = rule.skip == Skip::PastLastRow && rule.window.is_none() && rule.interval.is_none();
         let mut recognizer = Recognizer {
             keys,
@@ -69,9 +69,13 @@ impl Emitter<'_> {
             }),
             dfa: None,
         };
-        if same_futures && rule.interval.is_none() {
-            recognizer.dfa = row_dfa::build(&recognizer, !self.slots.env.shape().counted.is_empty());
-        }
+        let dfa = match looks_back {
+            Some(variable) => Err(NoDfa::LooksBack(variable as u32)),
+            None if rule.interval.is_some() => Err(NoDfa::Interval),
+            None => row_dfa::build(&recognizer, !self.slots.env.shape().counted.is_empty()),
+        };
+        self.notes.no_dfa = dfa.as_ref().err().copied();
+        recognizer.dfa = dfa.ok();
         recognizer
     }
 }

@@ -6,10 +6,18 @@ use followby_kernel::tables::{FIRST_GLOBAL, Global, Reg};
 
 use crate::term::{Kind, Term, Terms};
 
+/// Long text goes by its term, so that a use doesn't cost its length.
+#[derive(PartialEq, Eq, Hash)]
+enum Constant {
+    Null,
+    Word(u64),
+    LongText(Term),
+}
+
 #[derive(Default)]
 pub struct Registers {
     globals: Vec<Global>,
-    constants: HashMap<Kind, Reg>,
+    constants: HashMap<Constant, Reg>,
     /// No value outlives its expression, so all expressions share these.
     temporaries: Vec<Reg>,
 }
@@ -35,9 +43,14 @@ impl Registers {
     }
 
     pub(super) fn constant(&mut self, terms: &Terms, constant: Term) -> Reg {
-        self.constants.get(terms.kind(constant)).copied().unwrap_or_else(|| {
+        let key = match terms.kind(constant) {
+            Kind::Word(word) => Constant::Word(*word),
+            Kind::LongText(_) => Constant::LongText(constant),
+            _ => Constant::Null,
+        };
+        self.constants.get(&key).copied().unwrap_or_else(|| {
             let reg = self.variable(terms, constant);
-            self.constants.insert(terms.kind(constant).clone(), reg);
+            self.constants.insert(key, reg);
             reg
         })
     }

@@ -19,6 +19,17 @@ pub struct Sides {
     pub earlier: Term,
 }
 
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// It reads no tag.
+    Condition,
+    Key(Sides),
+    /// One of several that are hashed into a key. Hashes can collide, so it is also tested.
+    KeyPart(Sides),
+    Threshold(Sides, Order),
+    Rest,
+}
+
 pub struct FilterPlan {
     /// The tests that read no tag.
     pub condition: Vec<Term>,
@@ -64,12 +75,14 @@ fn hash(terms: &mut Terms, parts: impl Iterator<Item = Term>) -> Term {
 
 /// Moves the work that reads just one tag to when that tag is bound, so that it is done once, and only its result kept.
 fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term {
+    if !terms.reads(term).tags {
+        return term;
+    }
     if let Some(&hoisted) = done.get(&term) {
         return hoisted;
     }
     let ty = terms.ty(term);
     let hoisted = match terms.kind(term).clone() {
-        _ if !terms.reads(term).tags => term,
         Kind::Op(kind, a, b) => {
             let [a, b] = [a, b].map(|operand| hoist(terms, operand, done));
             let unwrap = |operand: Term| -> Option<(Option<TagId>, Term)> {
@@ -100,27 +113,45 @@ fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term 
     hoisted
 }
 
-pub fn plan(terms: &mut Terms, filter: &Filter) -> FilterPlan {
-    let (mut rest, condition): (Vec<Term>, Vec<Term>) = filter.tests.iter().partition(|&&test| terms.reads(test).tags);
-    let mut keys: Vec<Sides> = rest.iter().filter_map(|&test| as_key(terms, test)).collect();
+/// What becomes of each of the filter's tests.
+pub fn roles(terms: &Terms, filter: &Filter) -> Vec<Role> {
+    let mut keys: Vec<Sides> = filter.tests.iter().filter_map(|&test| as_key(terms, test)).collect();
     keys.sort_unstable();
     keys.dedup();
     keys.truncate(KEY_PARTS_MAX);
-    let key = match keys[..] {
-        [] => None,
-        [only] => {
-            rest.retain(|&test| as_key(terms, test) != Some(only));
-            Some(only)
-        }
-        // Hashes can collide, so the tests stay.
-        _ => Some(Sides {
-            event: hash(terms, keys.iter().map(|key| key.event)),
-            earlier: hash(terms, keys.iter().map(|key| key.earlier)),
-        }),
+    let mut has_threshold = false;
+    let role = |&test: &Term| match (as_key(terms, test), as_threshold(terms, test)) {
+        _ if !terms.reads(test).tags => Role::Condition,
+        (Some(key), _) if keys == [key] => Role::Key(key),
+        (Some(key), _) if keys.contains(&key) => Role::KeyPart(key),
+        (_, Some((sides, order))) if !std::mem::replace(&mut has_threshold, true) => Role::Threshold(sides, order),
+        _ => Role::Rest,
     };
-    let threshold = rest.iter().enumerate().find_map(|(index, &test)| Some((index, as_threshold(terms, test)?)));
-    if let Some((index, _)) = threshold {
-        rest.remove(index);
+    filter.tests.iter().map(role).collect()
+}
+
+pub fn plan(terms: &mut Terms, filter: &Filter) -> FilterPlan {
+    let (mut condition, mut rest, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut key, mut threshold) = (None, None);
+    for (&test, role) in filter.tests.iter().zip(roles(terms, filter)) {
+        match role {
+            Role::Condition => condition.push(test),
+            Role::Key(sides) => key = Some(sides),
+            Role::KeyPart(sides) => {
+                parts.push(sides);
+                rest.push(test);
+            }
+            Role::Threshold(sides, order) => threshold = Some((sides, order)),
+            Role::Rest => rest.push(test),
+        }
+    }
+    if !parts.is_empty() {
+        parts.sort_unstable();
+        parts.dedup();
+        key = Some(Sides {
+            event: hash(terms, parts.iter().map(|part| part.event)),
+            earlier: hash(terms, parts.iter().map(|part| part.earlier)),
+        });
     }
     let rest = terms.all(rest);
     let mut done = HashMap::new();
@@ -128,7 +159,7 @@ pub fn plan(terms: &mut Terms, filter: &Filter) -> FilterPlan {
     FilterPlan {
         condition,
         key: key.map(|key| Sides { earlier: hoisted(key.earlier), ..key }),
-        threshold: threshold.map(|(_, (sides, order))| (Sides { earlier: hoisted(sides.earlier), ..sides }, order)),
+        threshold: threshold.map(|(sides, order)| (Sides { earlier: hoisted(sides.earlier), ..sides }, order)),
         rest: rest.map(hoisted),
     }
 }

@@ -38,8 +38,11 @@ fn union(mut ranges: Ranges) -> Ranges {
     ranges
 }
 
-pub fn intersection(a: &[[i64; 2]], b: &[[i64; 2]]) -> Ranges {
-    complement(&union([complement(a), complement(b)].concat()))
+pub fn intersection(all: Vec<Ranges>) -> Ranges {
+    match <[Ranges; 1]>::try_from(all) {
+        Ok([only]) => only,
+        Err(all) => complement(&union(all.iter().flat_map(|ranges| complement(ranges)).collect())),
+    }
 }
 
 /// The part of `domain` where a test holds that changes at most once across it.
@@ -76,9 +79,7 @@ fn comparison(terms: &Terms, kind: OpKind, left: Term, right: Term) -> Option<Fi
     let equal = || match f64::from_bits(constant) {
         number if double && number.is_nan() => complement(&[domain]),
         _ if converted && constant == (-0.0f64).to_bits() => Vec::new(),
-        _ if converted => {
-            intersection(&compare(OpKind::LessOrEqualDouble, true), &compare(OpKind::LessOrEqualDouble, false))
-        }
+        _ if converted => intersection([true, false].map(|on_left| compare(OpKind::LessOrEqualDouble, on_left)).into()),
         _ => vec![[rank(constant); 2]],
     };
     let true_for = match kind {

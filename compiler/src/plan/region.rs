@@ -10,17 +10,18 @@ use followby_kernel::tables::{Cron, INPUTS_MAX, OpKind, Target};
 
 use super::filter::as_key;
 use crate::rule::{Filter, Pattern, PatternKind, Tag};
+use crate::syntax::ast::Span;
 use crate::term::{Kind, TagId, Term, Terms};
 
 /// Past this, a region is split into linked frames.
-const STATES_MAX: usize = 256;
+pub const STATES_MAX: usize = 256;
 /// The most keys that one filter is stored under.
 const ALTERNATIVE_KEYS_MAX: usize = 8;
 
 pub enum InputKind<'p> {
     Filter { tag: Option<TagId>, filter: Filter },
     Interval(Term),
-    At(&'p Cron, u32),
+    At(&'p Cron, u32, Span),
     Guard(Term),
 }
 
@@ -81,9 +82,11 @@ fn alternatives(terms: &Terms, filter: &Filter) -> Option<Vec<Filter>> {
         let with = |&choice: &Term| {
             let mut alternative = filter.clone();
             alternative.tests[index] = choice;
-            as_key(terms, choice).map(|_| alternative)
+            alternative
         };
-        (choices.len() <= ALTERNATIVE_KEYS_MAX).then(|| choices.iter().map(with).collect()).flatten()
+        let are_keys =
+            choices.len() <= ALTERNATIVE_KEYS_MAX && choices.iter().all(|&choice| as_key(terms, choice).is_some());
+        are_keys.then(|| choices.iter().map(with).collect())
     })
 }
 
@@ -142,7 +145,7 @@ impl<'a, 'p> Flattener<'a, 'p> {
         let (shape, input, mut operands): (_, _, Vec<(&Pattern, bool)>) = match &pattern.kind {
             PatternKind::Filter { tag, filter } => return self.add_filter(*tag, filter, parent, negated),
             PatternKind::Interval(period) => (Shape::Leaf, Some(InputKind::Interval(*period)), Vec::new()),
-            PatternKind::At { cron, zone } => (Shape::Leaf, Some(InputKind::At(cron, *zone)), Vec::new()),
+            PatternKind::At { cron, zone } => (Shape::Leaf, Some(InputKind::At(cron, *zone, pattern.span)), Vec::new()),
             PatternKind::Within { inner, period, max: None } => {
                 (Shape::Guard, Some(InputKind::Guard(*period)), vec![(inner, false)])
             }

@@ -6,10 +6,23 @@ use std::collections::HashMap;
 
 use followby_kernel::tables::{Recognizer, RowAction, RowDfa, RowMove, RowState, Skip};
 
-const TESTS_MAX: usize = 10;
+pub const TESTS_MAX: usize = 10;
 const RUNS_MAX: usize = 16;
 const STATES_MAX: usize = 1024;
 const TABLE_MAX: usize = 1 << 15;
+
+/// Why a recognizer stays an NFA.
+#[derive(Clone, Copy)]
+pub enum NoDfa {
+    /// This variable's definition reads an earlier variable.
+    LooksBack(u32),
+    Interval,
+    TooManyTests,
+    TooManyRuns,
+    TooManyStates,
+    /// Choosing between two matches takes counting their rows.
+    CountsRows,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Run {
@@ -39,7 +52,7 @@ struct Builder<'r> {
 }
 
 impl Builder<'_> {
-    fn state(&mut self, mut runs: Vec<Run>) -> Option<u32> {
+    fn state(&mut self, mut runs: Vec<Run>) -> Result<u32, NoDfa> {
         let mut groups: Vec<u32> = runs.iter().map(|run| run.group).collect();
         groups.dedup();
         runs.iter_mut().for_each(|run| run.group = groups.partition_point(|&group| group < run.group) as u32);
@@ -47,10 +60,12 @@ impl Builder<'_> {
             self.states.push(runs.clone());
             self.states.len() as u32 - 1
         });
-        (self.states.len() <= STATES_MAX && self.states.len() << self.tests.len() <= TABLE_MAX).then_some(number)
+        (self.states.len() <= STATES_MAX && self.states.len() << self.tests.len() <= TABLE_MAX)
+            .then_some(number)
+            .ok_or(NoDfa::TooManyStates)
     }
 
-    fn successors(&self, runs: &[Run], class: usize) -> Option<Vec<Successor>> {
+    fn successors(&self, runs: &[Run], class: usize) -> Result<Vec<Successor>, NoDfa> {
         let recognizer = self.recognizer;
         let old =
             runs.iter().map(|run| (Some(run.env), run.group, &recognizer.positions[run.position as usize].follow));
@@ -74,21 +89,21 @@ impl Builder<'_> {
                     });
                 }
                 if successors.len() > RUNS_MAX {
-                    return None;
+                    return Err(NoDfa::TooManyRuns);
                 }
             }
         }
-        Some(successors)
+        Ok(successors)
     }
 
-    /// Picks the matches that come out, and skips. Gives `None` where that takes counting rows.
-    fn choose(&self, successors: &mut Vec<Successor>) -> Option<()> {
+    /// Picks the matches that come out, and skips.
+    fn choose(&self, successors: &mut Vec<Successor>) -> Result<(), NoDfa> {
         let recognizer = self.recognizer;
         let mut latest = None;
         for successor in successors.iter_mut().filter(|successor| successor.gives_row) {
             let is_tie = latest == Some(successor.run.group);
             if is_tie && !recognizer.counters.is_empty() {
-                return None;
+                return Err(NoDfa::CountsRows);
             }
             successor.gives_row =
                 recognizer.all_matches || !is_tie && (latest.is_none() || recognizer.skip != Skip::PastLastRow);
@@ -102,10 +117,10 @@ impl Builder<'_> {
             });
         }
         successors.retain(|successor| successor.gives_row || successor.goes_on);
-        Some(())
+        Ok(())
     }
 
-    fn step(&mut self, runs: &[Run], class: usize) -> Option<RowMove> {
+    fn step(&mut self, runs: &[Run], class: usize) -> Result<RowMove, NoDfa> {
         let mut successors = self.successors(runs, class)?;
         self.choose(&mut successors)?;
         let mut in_use: Vec<u32> = successors.iter().filter_map(|successor| successor.from).collect();
@@ -118,7 +133,7 @@ impl Builder<'_> {
                 run.env = env;
                 continue;
             }
-            let env = (0..).find(|env| !in_use.contains(env))?;
+            let env = (0..).find(|env| !in_use.contains(env)).ok_or(NoDfa::TooManyRuns)?;
             in_use.push(env);
             self.environments = self.environments.max(env + 1);
             actions.push(from.map_or(RowAction::Open { env }, |from| RowAction::Fork { from, env }));
@@ -134,19 +149,18 @@ impl Builder<'_> {
         actions.retain(|action| self.needs_closing || !matches!(action, RowAction::Close { .. }));
         let to = self
             .state(successors.iter().filter(|successor| successor.goes_on).map(|successor| successor.run).collect())?;
-        Some(RowMove { to, actions })
+        Ok(RowMove { to, actions })
     }
 }
 
-/// Gives `None` where the DFA would be too large.
-pub fn build(recognizer: &Recognizer, needs_closing: bool) -> Option<RowDfa> {
+pub fn build(recognizer: &Recognizer, needs_closing: bool) -> Result<RowDfa, NoDfa> {
     let tests: Vec<u32> = (0..)
         .zip(&recognizer.variables)
         .filter(|(_, variable)| variable.test.is_some())
         .map(|(number, _)| number)
         .collect();
     if tests.len() > TESTS_MAX {
-        return None;
+        return Err(NoDfa::TooManyTests);
     }
     let mut builder =
         Builder { recognizer, tests, needs_closing, states: Vec::new(), numbers: HashMap::new(), environments: 0 };
@@ -162,5 +176,5 @@ pub fn build(recognizer: &Recognizer, needs_closing: bool) -> Option<RowDfa> {
         let without_oldest = builder.state(runs.iter().skip(1).copied().collect())?;
         states.push(RowState { runs: runs.iter().map(|run| run.env).collect(), without_oldest });
     }
-    Some(RowDfa { tests: builder.tests, environments: builder.environments, states, table, moves })
+    Ok(RowDfa { tests: builder.tests, environments: builder.environments, states, table, moves })
 }

@@ -325,11 +325,10 @@ pub enum ExprKind {
         escape: Option<char>,
         negated: bool,
     },
-    /// `value [not] regexp pattern`
+    /// `value [not] regexp pattern`, which the checker refuses.
     Regexp {
         value: Box<Expr>,
         pattern: Box<Expr>,
-        negated: bool,
     },
     /// `case [subject] when a then b ... [else c] end`
     Case {

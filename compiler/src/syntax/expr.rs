@@ -170,7 +170,7 @@ impl Parser<'_> {
         } else if keyword.is("like") {
             Ok(ExprKind::Like { value, pattern: first, escape: self.like_escape()?, negated })
         } else {
-            Ok(ExprKind::Regexp { value, pattern: first, negated })
+            Ok(ExprKind::Regexp { value, pattern: first })
         }
     }
 

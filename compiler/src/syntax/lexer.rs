@@ -73,6 +73,15 @@ pub(crate) fn find(source: &str, within: Span, text: &str) -> Option<Span> {
     scan(source, within).find(|token| token.is(text)).map(Token::span)
 }
 
+/// The characters of `within` with no comments, and with one space for each gap between tokens.
+pub(crate) fn one_line(source: &str, within: Span) -> impl Iterator<Item = char> {
+    let mut end = within.start;
+    scan(source, within).flat_map(move |token| {
+        let has_gap = std::mem::replace(&mut end, token.span().end) < token.start;
+        has_gap.then_some(' ').into_iter().chain(token.text.chars())
+    })
+}
+
 fn scan(source: &str, within: Span) -> impl Iterator<Item = Token<'_>> {
     let mut rest = within.text(source);
     std::iter::from_fn(move || {

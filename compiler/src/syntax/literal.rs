@@ -51,6 +51,17 @@ pub(super) fn unit_nanos(token: Token<'_>) -> Option<i64> {
     UNITS.iter().find(|(_, spellings, _)| token.is_any(spellings)).map(|&(nanos, ..)| nanos)
 }
 
+/// A period as a rule would write it, in the largest unit that divides it.
+pub(crate) fn period_text(nanos: i64) -> String {
+    match UNITS.iter().find(|(unit, ..)| nanos > 0 && nanos % unit == 0) {
+        Some((unit, spellings, _)) => {
+            let is_plural = *unit >= 3600 * SECOND && nanos > *unit;
+            format!("{} {}", nanos / unit, spellings[usize::from(is_plural)])
+        }
+        None => "0 sec".to_owned(),
+    }
+}
+
 pub(super) fn is_type(token: Token<'_>) -> bool {
     TYPES.iter().any(|(spelling, _)| token.is(spelling))
 }

@@ -21,7 +21,8 @@ mod statement;
 mod tests;
 mod timer;
 
-pub(crate) use lexer::find;
+pub(crate) use lexer::{find, one_line};
+pub(crate) use literal::period_text;
 pub(crate) use mistakes::{after, before};
 pub(crate) use parser::is_plain_name;
 pub(crate) use statement::parse;

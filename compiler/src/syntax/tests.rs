@@ -144,7 +144,7 @@ fn each_statement_gets_its_own_error() {
 }
 
 #[test]
-fn nesting_is_read_up_to_the_limit_on_a_small_stack() {
+fn nesting_is_read_up_to_the_limit() {
     const EXPR: &str = "select * from A where $";
     const PATTERN: &str = "select * from pattern [$]";
     const ROWS: &str = "select * from A match_recognize (measures 1 as x pattern $)";
@@ -179,10 +179,7 @@ fn nesting_is_read_up_to_the_limit_on_a_small_stack() {
             }
         }
     };
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(2 << 20).spawn_scoped(scope, check).unwrap().join()
-    })
-    .unwrap();
+    crate::stack::with_room(check);
 }
 
 #[test]

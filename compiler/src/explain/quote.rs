@@ -1,0 +1,103 @@
+//! Quotes a rule's own text: on one line, cut short, and with control characters escaped.
+
+use followby_kernel::tables::{OpKind, Site};
+
+use super::study::RuleView;
+use crate::diagnostic::printable;
+use crate::emit::Awaited;
+use crate::rule::Filter;
+use crate::syntax::ast::Span;
+use crate::syntax::{one_line, period_text};
+use crate::term::{BOOL, DOUBLE, Kind, TagId, Term};
+
+const CHARACTERS_MAX: usize = 160;
+
+fn cut(mut characters: impl Iterator<Item = char>) -> String {
+    let text = printable(&characters.by_ref().take(CHARACTERS_MAX).collect::<String>());
+    if characters.next().is_some() { text + "..." } else { text }
+}
+
+pub fn name(name: &str) -> String {
+    format!("`{}`", cut(name.chars()))
+}
+
+impl RuleView<'_> {
+    fn text(&self, span: Span) -> String {
+        cut(one_line(self.study.source, span))
+    }
+
+    pub fn quote(&self, span: Span) -> String {
+        format!("`{}`", self.text(span))
+    }
+
+    pub fn tag_name(&self, tag: TagId) -> String {
+        name(&self.rule.tags[tag as usize].name)
+    }
+
+    pub fn quote_filter(&self, tag: Option<TagId>, filter: &Filter) -> String {
+        let tag = tag.map(|tag| cut(self.rule.tags[tag as usize].name.chars()) + "=");
+        format!("`{}{}`", tag.unwrap_or_default(), self.text(filter.span))
+    }
+
+    pub fn quote_term(&self, term: Term, within: Span) -> String {
+        format!("`{}`", self.term(term, within))
+    }
+
+    /// A count or a limit.
+    pub fn amount(&self, term: Term) -> String {
+        self.study.terms.word(term).map_or_else(|| self.quote_term(term, self.rule.span), |n| (n as i64).to_string())
+    }
+
+    pub fn period(&self, term: Term) -> String {
+        match self.study.terms.word(term) {
+            Some(nanos) => period_text(nanos as i64),
+            None => self.quote_term(term, self.rule.span),
+        }
+    }
+
+    /// What a site waits for.
+    pub fn input(&self, site: u32) -> String {
+        match (&self.notes.sites[site as usize], &self.table.sites[site as usize]) {
+            (Awaited::Period(period), Site::Timer(timer)) if timer.guard => format!("{} is up", self.period(*period)),
+            (Awaited::Period(period), _) => format!("a wait of {} ends", self.period(*period)),
+            (Awaited::Calendar(span), _) => format!("{} is due", self.quote(*span)),
+            (Awaited::Event { tag, filter }, _) => self.quote_filter(*tag, filter),
+        }
+    }
+
+    /// As it is written, or else from its parts: `in` and `between` make tests that the text doesn't spell out.
+    fn term(&self, term: Term, within: Span) -> String {
+        let terms = &self.study.terms;
+        let written = |term| self.place(term, within);
+        if let Some(span) = written(term).or_else(|| written(terms.narrow(term)?)) {
+            return self.text(span);
+        }
+        let part = |term| self.term(term, within);
+        let infix = |a, op: &str, b| format!("{} {op} {}", part(a), part(b));
+        let text = match *terms.kind(term) {
+            Kind::Null => "null".to_owned(),
+            Kind::Word(word) if terms.ty(term) == DOUBLE => f64::from_bits(word).to_string(),
+            Kind::Word(word) if terms.ty(term) == BOOL => (word != 0).to_string(),
+            Kind::Op(OpKind::ToDouble | OpKind::Copy | OpKind::Coalesce, inner, _) => part(inner),
+            Kind::Op(OpKind::Not, inner, _) => format!("not ({})", part(inner)),
+            Kind::Op(OpKind::Equal, a, b) => infix(a, "=", b),
+            Kind::Op(OpKind::Is, a, b) => infix(a, "is", b),
+            Kind::Op(OpKind::Less | OpKind::LessDouble | OpKind::LessText, a, b) => infix(a, "<", b),
+            Kind::Op(OpKind::LessOrEqual | OpKind::LessOrEqualDouble | OpKind::LessOrEqualText, a, b) => {
+                infix(a, "<=", b)
+            }
+            Kind::Chain(OpKind::And, ref ends) if let [low, high] = ends[..] => infix(low, "and", high),
+            // An end of a range whose ends may come in either order.
+            Kind::Choose { ref arms, otherwise } if let [[reversed, value]] = arms[..] => {
+                let is_low = matches!(*terms.kind(reversed), Kind::Op(_, lesser, _) if lesser == value);
+                if is_low {
+                    format!("min({}, {})", part(otherwise), part(value))
+                } else {
+                    format!("max({}, {})", part(value), part(otherwise))
+                }
+            }
+            _ => "...".to_owned(),
+        };
+        cut(text.chars())
+    }
+}
