@@ -13,8 +13,9 @@ use crate::wiring::{Listener, Wiring};
 
 const FIRST_CAPACITY: u32 = 2;
 const RUNS_MAX: u32 = 256;
-/// How many runs a full bucket turns away before it looks for expired ones again.
-const SPILLS_FOR_EACH_PURGE: u16 = RUNS_MAX as u16 / 4;
+/// How many runs a full bucket turns away before it looks for expired ones again: if it found some, and if none.
+const SPILLS_AFTER_SOME: u16 = RUNS_MAX as u16 / 4;
+const SPILLS_AFTER_NONE: u16 = RUNS_MAX as u16 * 8;
 /// Idle buckets are left alone until there are this many, so that a set of keys that recur costs no sweeping.
 const BUCKETS_UNSWEPT: usize = 1 << 14;
 const SLOTS_SWEPT_FOR_EACH_BUCKET: usize = 24;
@@ -123,8 +124,11 @@ impl<O: Observer> Machine<O> {
         let Bucket { len, runs, capacity, .. } = *self.arena.at(bucket);
         let capacity = u32::from(capacity);
         if capacity == RUNS_MAX {
-            let is_tight = len + u32::from(SPILLS_FOR_EACH_PURGE) > capacity;
-            self.arena.at_mut::<Bucket>(bucket).spills = if is_tight { SPILLS_FOR_EACH_PURGE } else { 0 };
+            self.arena.at_mut::<Bucket>(bucket).spills = match capacity - len {
+                0 => SPILLS_AFTER_NONE,
+                freed if freed < SPILLS_AFTER_SOME.into() => SPILLS_AFTER_SOME,
+                _ => 0,
+            };
         } else if len * 2 >= capacity {
             let larger = (capacity * 2).max(FIRST_CAPACITY);
             self.pinned = bucket;
