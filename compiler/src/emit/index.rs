@@ -55,18 +55,27 @@ pub fn build(network: &mut Network) {
     network.atoms.iter().for_each(|atom| by_field.entry(atom.field).or_default().push(atom));
     let starts: BTreeMap<u32, Vec<i64>> =
         by_field.into_iter().map(|(field, atoms)| (field, stretch_starts(atoms.into_iter()))).collect();
-    // With no data to go by, take each of a field's stretches to be as likely as the next.
-    let share = |atom: &Atom| {
+    let mut sharers = vec![0.0f64; network.atoms.len()];
+    network.conditions.iter().flat_map(|condition| &condition.atoms).for_each(|&atom| sharers[atom as usize] += 1.0);
+    // With no data to go by, take each of a field's stretches to be as likely as the next. An atom that many conditions
+    // share is worth less, since it tells none of them apart.
+    let cost = |id: u32| {
+        let atom = &network.atoms[id as usize];
         let starts = &starts[&atom.field];
-        atom.ranges.iter().map(|&range| stretches(starts, range).len()).sum::<usize>() as f64 / starts.len() as f64
+        let covered: usize = atom.ranges.iter().map(|&range| stretches(starts, range).len()).sum();
+        covered as f64 / starts.len() as f64 * sharers[id as usize].sqrt()
     };
     let mut anchors: BTreeMap<u32, Vec<(u32, &Atom)>> = BTreeMap::new();
     for (number, condition) in (0..).zip(&network.conditions).skip(network.classed as usize) {
         if condition.starts.is_empty() && condition.waits.is_empty() {
             continue;
         }
-        let atoms = condition.atoms.iter().map(|&atom| &network.atoms[atom as usize]);
-        match atoms.min_by(|a, b| share(a).total_cmp(&share(b))) {
+        match condition
+            .atoms
+            .iter()
+            .min_by(|&&a, &&b| cost(a).total_cmp(&cost(b)))
+            .map(|&atom| &network.atoms[atom as usize])
+        {
             Some(atom) => anchors.entry(atom.field).or_default().push((number, atom)),
             None => network.unindexed.push(number),
         }

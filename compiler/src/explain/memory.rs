@@ -11,7 +11,7 @@ const PACKED_KEY_WORDS: u32 = 6;
 const PACKED_RUNS_MAX: u32 = 256;
 const WAIT_KEY_WORDS: u32 = 7;
 const WAIT_ENTRY_WORDS: u32 = 2;
-const PARTITION_WORDS: u32 = 7;
+const PARTITION_WORDS: u32 = 8;
 const ROW_RUN_WORDS: u32 = 2;
 const DISTINCT_KEY_WORDS: u32 = 5;
 

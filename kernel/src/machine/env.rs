@@ -29,12 +29,25 @@ pub fn write_slot(arena: &mut Arena, env: Addr, slot: u32, cell: Cell) {
     arena.set(presence, arena.get(presence) & !(1 << (slot & 63)) | u64::from(cell.present) << (slot & 63));
 }
 
+/// As `write_slot`, and gives what was there.
+#[inline(always)]
+pub fn swap_slot(arena: &mut Arena, env: Addr, slot: u32, cell: Cell) -> Cell {
+    let old = read_slot(arena, env, slot);
+    write_slot(arena, env, slot, cell);
+    old
+}
+
 #[inline(always)]
 pub fn clear_presence(arena: &mut Arena, env: Addr, words: u32) {
     arena.set(env, 0);
     if words > 64 {
-        (64..words).step_by(64).for_each(|presence| arena.set(env + presence, 0));
+        clear_later_presence(arena, env, words);
     }
+}
+
+#[inline(never)]
+fn clear_later_presence(arena: &mut Arena, env: Addr, words: u32) {
+    (64..words).step_by(64).for_each(|presence| arena.set(env + presence, 0));
 }
 
 /// Makes `env` hold nothing.

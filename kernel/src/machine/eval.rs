@@ -18,6 +18,11 @@ impl<O: Observer> Machine<O> {
             Operand::Reg(reg) => *reg,
             Operand::Slot(slot) => return Ok(read_slot(&self.arena, env, *slot)),
             Operand::Code { ops, result } => {
+                if let [op] = &**ops
+                    && op.kind.is_common()
+                {
+                    return Ok(self.run_one(op));
+                }
                 self.run(ops, env)?;
                 *result
             }
@@ -52,18 +57,26 @@ impl<O: Observer> Machine<O> {
                 code = self.run_rare(op, code, env)?;
                 continue;
             }
-            let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
-            let is_false = |cell: Cell| cell.present & (cell.word == 0);
-            let result = match op.kind {
-                OpKind::And => {
-                    Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) }
-                }
-                OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
-                kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
-            };
-            self.regs[op.to as usize] = result;
+            self.regs[op.to as usize] = self.common(op);
         }
         Ok(())
+    }
+
+    /// Most code is one op, which is quicker with no loop around it.
+    #[inline(never)]
+    fn run_one(&self, op: &Op) -> Cell {
+        self.common(op)
+    }
+
+    #[inline(always)]
+    fn common(&self, op: &Op) -> Cell {
+        let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
+        let is_false = |cell: Cell| cell.present & (cell.word == 0);
+        match op.kind {
+            OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
+            OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
+            kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
+        }
     }
 
     /// Runs an op that needs more than a few instructions, and gives the code that runs next.

@@ -1,6 +1,6 @@
 //! Takes records in: one at a time, or a block at a time behind the sieve. Both ways give the same rows.
 
-use super::{Express, Machine, bits};
+use super::{Machine, bits};
 use crate::batch::Records;
 use crate::error::RunError;
 use crate::observer::Observer;
@@ -10,15 +10,15 @@ use crate::wiring::{Port, Wiring};
 
 /// Records that the sieve has found in time order.
 #[derive(Clone, Copy)]
-struct Sorted<'a> {
-    wiring: &'a Wiring,
-    port: &'a Port,
-    records: Records<'a>,
+pub(super) struct Sorted<'a> {
+    pub wiring: &'a Wiring,
+    pub port: &'a Port,
+    pub records: Records<'a>,
 }
 
 impl<'a> Sorted<'a> {
     #[inline(always)]
-    fn record(self, index: usize) -> Records<'a> {
+    pub fn record(self, index: usize) -> Records<'a> {
         Records { bytes: &self.records.bytes[index * self.port.size..][..self.port.size], ..self.records }
     }
 }
@@ -103,7 +103,12 @@ impl<O: Observer> Machine<O> {
         let (sorted, last) = (Sorted { wiring, port, records }, shape.len() - 1);
         for block in (0..shape.blocks).filter(|&block| sifted.block(block).woken != 0) {
             let handled = match &port.express {
-                Some(express) => self.feed_express(sorted, express, block * shape.records, sifted.block(block), sink),
+                Some(express) if express.is_lean => {
+                    self.feed_express::<true>(sorted, express, block * shape.records, sifted.block(block), sink)
+                }
+                Some(express) => {
+                    self.feed_express::<false>(sorted, express, block * shape.records, sifted.block(block), sink)
+                }
                 None => self.feed_woken(sorted, block * shape.records, sifted.block(block), sink),
             };
             if let Err(at_fault) = handled {
@@ -151,7 +156,7 @@ impl<O: Observer> Machine<O> {
 
     /// Handles the woken records of the block that starts at `first`. At a fault, gives the index of its record.
     #[inline(never)]
-    fn feed_woken(
+    pub(super) fn feed_woken(
         &mut self,
         sorted: Sorted<'_>,
         first: usize,
@@ -164,33 +169,6 @@ impl<O: Observer> Machine<O> {
             if let Some(class) = block.class(index) {
                 self.load_classed(&port.loaders, record.bytes);
                 self.handle_input(wiring, port, class, sink);
-            } else {
-                self.handle_record(wiring, port, record, sink);
-            }
-            if self.fault.is_some() {
-                return Err(first + index as usize);
-            }
-        }
-        Ok(())
-    }
-
-    /// As `feed_woken`.
-    #[inline(never)]
-    fn feed_express(
-        &mut self,
-        sorted: Sorted<'_>,
-        express: &Express,
-        first: usize,
-        block: Block<'_>,
-        sink: &mut dyn Sink,
-    ) -> Result<(), usize> {
-        let Sorted { wiring, port, .. } = sorted;
-        for index in bits(block.woken) {
-            let record = self.move_clock_to(sorted, first + index as usize, sink)?;
-            if let Some(class) = block.class(index)
-                && self.step_express(port, express, record.bytes, class)
-            {
-                self.end_input(wiring, sink);
             } else {
                 self.handle_record(wiring, port, record, sink);
             }

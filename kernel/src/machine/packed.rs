@@ -114,14 +114,15 @@ impl PackedSite {
     }
 }
 
-/// The inputs whose conditions an event passes, and the highest rank that its value passes.
+/// The inputs whose conditions an event passes, and the highest rank that its value passes. `LEAN` says that the
+/// site has no threshold, no test and no move with effects.
 #[derive(Clone, Copy)]
-pub(super) struct Passed {
+pub(super) struct Passed<const LEAN: bool = false> {
     pub inputs: u32,
     pub limit: i64,
 }
 
-impl Passed {
+impl<const LEAN: bool> Passed<LEAN> {
     #[inline(always)]
     pub fn apply_gate(&mut self, site: &PackedSite, limit: Option<i64>, floor: i64) {
         match limit {
@@ -131,12 +132,13 @@ impl Passed {
     }
 }
 
-impl Visit for Passed {
+impl<const LEAN: bool> Visit for Passed<LEAN> {
     #[inline(always)]
     fn keeps<O: Observer>(self, machine: &mut Machine<O>, site: &PackedSite, at: Addr) -> bool {
         let run = machine.arena.at::<Run>(at);
-        let hits = run.waiting & if run.rank <= self.limit { self.inputs } else { self.inputs & !site.table.gated };
-        hits == 0 || machine.step_run(site, at, hits)
+        let hits =
+            run.waiting & if LEAN || run.rank <= self.limit { self.inputs } else { self.inputs & !site.table.gated };
+        hits == 0 || machine.step_run::<LEAN>(site, at, hits)
     }
 }
 
@@ -213,8 +215,12 @@ impl<O: Observer> Machine<O> {
     /// The last time at which a guard that starts now still holds.
     #[inline(always)]
     fn last_moment(&self, period: i64) -> i64 {
-        let deadline = self.clock.saturating_add(period);
-        if (deadline == NEVER) | (period == NEVER) { NEVER } else { deadline.saturating_sub(1) }
+        match self.clock.checked_add(period - 1) {
+            Some(last) if last < NEVER - 1 && period != NEVER => last,
+            // Deadlines saturate, and one that has done so never comes.
+            _ if period > 0 => NEVER,
+            _ => self.clock.saturating_sub(1),
+        }
     }
 
     /// Moves the runs of the event's key.
@@ -256,15 +262,16 @@ impl<O: Observer> Machine<O> {
 
     /// Makes the moves of these inputs, in their order, and says whether the run goes on.
     #[inline(always)]
-    fn step_run(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> bool {
-        if hits & site.table.tested != 0 {
+    fn step_run<const LEAN: bool>(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> bool {
+        if !LEAN && hits & site.table.tested != 0 {
             hits = self.test_inputs(site, at, hits);
         }
         while hits != 0 {
             let input = hits.trailing_zeros();
             let step = &site.steps[(self.arena.at::<Run>(at).state + input) as usize];
             self.observer.passed(site.cx.id, site.automaton.first_site + input);
-            if step.to == FAIL || step.has_effects && !self.apply_effects(site, at, input, step) {
+            let has_effects = !LEAN && step.has_effects;
+            if step.to == FAIL || has_effects && !self.apply_effects(site, at, input, step) {
                 return false;
             }
             if step.to == MATCH {
@@ -273,7 +280,7 @@ impl<O: Observer> Machine<O> {
             }
             let run = self.arena.at_mut::<Run>(at);
             run.state = step.to;
-            run.waiting = if step.has_effects { run.waiting } else { run.waiting & step.kept | step.entered };
+            run.waiting = if has_effects { run.waiting } else { run.waiting & step.kept | step.entered };
             hits &= step.kept;
         }
         true
@@ -291,7 +298,7 @@ impl<O: Observer> Machine<O> {
         hits
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn packed_match(&mut self, site: &PackedSite, at: Addr) {
         let added = self.add_match(&site.cx, at + RUN_HEADER_WORDS, site.table.env_words);
         self.or_halt(&site.cx, added);

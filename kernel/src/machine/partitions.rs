@@ -12,9 +12,12 @@ use crate::store::agenda::NEVER;
 use crate::store::arena::{Addr, NONE, Pair, words_in};
 use crate::store::heap::Entry;
 use crate::store::keys::{Keyed, mix};
-use crate::tables::{BIRTH, PARTITION_TIMER_OFFSET, PARTITION_TIMER_SITE, PARTITIONS_SITE, Recognizer, Variable};
+use crate::tables::{
+    BIRTH, History, PARTITION_TIMER_OFFSET, PARTITION_TIMER_SITE, PARTITIONS_SITE, Recognizer, Variable,
+};
 
-const PARTITION_SPACE: u32 = u32::MAX - 2;
+const HASHED_KEY_SPACE: u32 = u32::MAX - 2;
+const PLAIN_KEY_SPACE: u32 = u32::MAX - 3;
 const COUNT_LINK_OFFSET: u32 = PARTITION_TIMER_OFFSET + 1;
 
 /// Its memory follows, and then the environments of a DFA's runs.
@@ -30,6 +33,9 @@ pub struct Partition {
     pub runs: u32,
     /// The first of the matches that wait for their interval.
     pub held: Addr,
+    /// A held match near the end of the list, from which to look for the next one's place, or `NONE`.
+    pub recently_held: Addr,
+    spare: u32,
 }
 
 const _: () = assert!(words_in::<Keyed>() == PARTITION_TIMER_OFFSET);
@@ -63,47 +69,63 @@ impl<O: Observer> Machine<O> {
             }
         }
         let partition = self.partition(cx, recognizer)?;
-        let memory = memory_of(partition);
-        for &[slot, reg] in recognizer.history.iter().flat_map(|history| &history.places) {
-            self.regs[reg as usize] = read_slot(&self.arena, memory, slot);
+        for history in &recognizer.history {
+            self.shift_history(history, memory_of(partition))?;
         }
         match &recognizer.dfa {
             Some(dfa) => self.step_dfa(cx, recognizer, dfa, partition)?,
             None => self.step_nfa(cx, recognizer, partition)?,
         }
-        for history in &recognizer.history {
-            let mut value = self.value(&history.value.value, NONE)?;
-            if history.value.counted {
-                self.retain(value.word);
-            }
-            for &[slot, reg] in &history.places {
-                write_slot(&mut self.arena, memory, slot, value);
-                value = self.regs[reg as usize];
-            }
-            if history.value.counted {
-                self.release(value.word);
-            }
-        }
         self.rest(cx, recognizer, partition)
+    }
+
+    /// Puts a field's earlier values in their registers, and keeps the current one as the newest.
+    #[inline(always)]
+    fn shift_history(&mut self, history: &History, memory: Addr) -> Result<(), Full> {
+        let newest = self.value(&history.value.value, NONE)?;
+        let mut value = newest;
+        for &[slot, reg] in &history.places {
+            value = env::swap_slot(&mut self.arena, memory, slot, value);
+            self.regs[reg as usize] = value;
+        }
+        if self.held != 0 && history.value.counted {
+            self.retain(newest.word);
+            self.lend(value.word)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
     fn partition(&mut self, cx: &Cx, recognizer: &Recognizer) -> Result<Addr, Full> {
         let site = cx.first_site + PARTITIONS_SITE;
-        let mut hash = site.into();
-        for key in &recognizer.keys {
-            let cell = self.value(&key.part.value, NONE)?;
-            self.regs[key.reg as usize] = cell;
-            hash = mix(hash, cell.word);
+        let is_ours = |machine: &Self, partition| machine.arena.at::<Keyed>(partition).owner == site;
+        let (keyed, found);
+        if let [key] = &recognizer.keys[..]
+            && let cell = self.value(&key.part.value, NONE)?
+            && cell.present
+        {
+            // One value is its own hash, with nothing more to compare.
+            keyed = Keyed::new(PLAIN_KEY_SPACE, cell.word ^ u64::from(site).rotate_right(20), site);
+            found = self.keys.find(&self.arena, keyed.space, keyed.key, |partition| is_ours(self, partition));
+        } else {
+            let mut hash = site.into();
+            for key in &recognizer.keys {
+                let cell = self.value(&key.part.value, NONE)?;
+                self.regs[key.reg as usize] = cell;
+                hash = mix(hash, cell.word);
+            }
+            let has_key = |partition| {
+                recognizer
+                    .keys
+                    .iter()
+                    .all(|key| read_slot(&self.arena, memory_of(partition), key.slot) == self.regs[key.reg as usize])
+            };
+            keyed = Keyed::new(HASHED_KEY_SPACE, hash, site);
+            found = self
+                .keys
+                .find(&self.arena, keyed.space, hash, |partition| is_ours(self, partition) && has_key(partition));
         }
-        let is_ours = |partition| {
-            let has = |slot, reg: u32| read_slot(&self.arena, memory_of(partition), slot) == self.regs[reg as usize];
-            self.arena.at::<Keyed>(partition).owner == site && recognizer.keys.iter().all(|key| has(key.slot, key.reg))
-        };
-        match self.keys.find(&self.arena, PARTITION_SPACE, hash, is_ours) {
-            Some(partition) => Ok(partition),
-            None => self.new_partition(cx, recognizer, Keyed::new(PARTITION_SPACE, hash, site)),
-        }
+        found.map_or_else(|| self.new_partition(cx, recognizer, keyed), Ok)
     }
 
     #[inline(never)]
@@ -115,7 +137,8 @@ impl<O: Observer> Machine<O> {
         self.insert_keyed(partition, keyed);
         env::init(&mut self.arena, memory_of(partition), &recognizer.memory);
         for key in &recognizer.keys {
-            self.store(memory_of(partition), key.slot, self.regs[key.reg as usize], key.part.counted);
+            let cell = self.value(&key.part.value, NONE)?;
+            self.store(memory_of(partition), key.slot, cell, key.part.counted);
         }
         Ok(partition)
     }
@@ -125,6 +148,13 @@ impl<O: Observer> Machine<O> {
     pub(super) fn open_run(&mut self, cx: &Cx, recognizer: &Recognizer, env: Addr) {
         env::clear_presence(&mut self.arena, env, cx.rule.env.words);
         self.arena.set(env + BIRTH, self.step);
+        if recognizer.window.is_some() | recognizer.interval.is_some() {
+            self.set_deadlines(cx, recognizer, env);
+        }
+    }
+
+    #[inline(never)]
+    fn set_deadlines(&mut self, cx: &Cx, recognizer: &Recognizer, env: Addr) {
         if let Some(window) = recognizer.window {
             let leaves = self.window_now(cx, window.timed).saturating_add(window.size);
             write_slot(&mut self.arena, env, window.slot, Cell::of(leaves as u64));
@@ -192,8 +222,15 @@ impl<O: Observer> Machine<O> {
             return Ok(());
         }
         if recognizer.window.is_none() && recognizer.interval.is_none() {
-            return Ok(());
+            Ok(())
+        } else {
+            self.set_reminders(cx, recognizer, partition)
         }
+    }
+
+    #[inline(never)]
+    fn set_reminders(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
+        let held = self.arena.at::<Partition>(partition).held;
         let mut due = NEVER;
         if let Some(interval) = recognizer.interval.filter(|_| held != NONE) {
             due = self.arena.get(super::recognize_nfa::env_of(held) + interval.slot) as i64;

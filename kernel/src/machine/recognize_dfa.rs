@@ -28,14 +28,25 @@ impl<O: Observer> Machine<O> {
         for action in &step.actions {
             match *action {
                 RowAction::Open { env } => self.open_run(cx, recognizer, at(env)),
-                RowAction::Fork { from, env } => self.clone_env(&cx.rule.env, at(from), at(env)),
+                RowAction::Fork { from, env } => self.fork_run(cx, at(from), at(env)),
                 RowAction::Take { env, variable } => {
                     result = result.and(self.take_row(&recognizer.variables[variable as usize], at(env)))
                 }
-                RowAction::Complete { env } => result = result.and(self.add_match(cx, at(env), cx.rule.env.words)),
+                RowAction::Complete { env } => result = result.and(self.complete_run(cx, at(env))),
                 RowAction::Close { env } => self.release_env(&cx.rule.env, at(env)),
             }
         }
         result
+    }
+
+    // These two are rare, and out of line they leave the loop its registers.
+    #[inline(never)]
+    fn complete_run(&mut self, cx: &Cx, env: Addr) -> Result<(), Full> {
+        self.add_match(cx, env, cx.rule.env.words)
+    }
+
+    #[inline(never)]
+    fn fork_run(&mut self, cx: &Cx, from: Addr, to: Addr) {
+        self.clone_env(&cx.rule.env, from, to);
     }
 }

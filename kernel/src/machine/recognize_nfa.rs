@@ -98,7 +98,7 @@ impl<O: Observer> Machine<O> {
             self.reached[number as usize] = (self.serial_of_row(cx), first_row);
             let next = self.fork(cx, run, number)?;
             if position.follow.is_empty() {
-                self.hold(next, lists);
+                self.hold(cx, recognizer, next, lists);
             } else {
                 match std::mem::replace(&mut lists.last_run, next) {
                     NONE => self.arena.at_mut::<Partition>(lists.partition).runs = next,
@@ -112,7 +112,7 @@ impl<O: Observer> Machine<O> {
             }
             if position.last && !position.follow.is_empty() {
                 let complete = self.fork(cx, next, number)?;
-                self.hold(complete, lists);
+                self.hold(cx, recognizer, complete, lists);
             }
         }
         Ok(())
@@ -138,15 +138,38 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    fn hold(&mut self, run: Addr, lists: &mut Lists) {
+    fn hold(&mut self, cx: &Cx, recognizer: &Recognizer, run: Addr, lists: &mut Lists) {
+        let (first_row, recent) = (self.first_row(run), self.arena.at::<Partition>(lists.partition).recently_held);
+        if lists.last_held == NONE
+            && recent != NONE
+            && self.first_row(recent) < first_row + u64::from(recognizer.all_matches)
+        {
+            lists.last_held = recent;
+        }
         while let next = *self.held_after(lists.partition, lists.last_held)
             && next != NONE
-            && self.first_row(next) <= self.first_row(run)
+            && self.first_row(next) <= first_row
         {
-            lists.last_held = next;
+            if !recognizer.all_matches && self.first_row(next) == first_row && self.run_at(next).last_row < self.step {
+                // The new match is longer, so this one can never come out.
+                *self.held_after(lists.partition, lists.last_held) = self.free_run(cx, next);
+            } else {
+                lists.last_held = next;
+            }
         }
         let next = std::mem::replace(self.held_after(lists.partition, lists.last_held), run);
         self.arena.at_mut::<Run>(run).next = next;
+        self.arena.at_mut::<Partition>(lists.partition).recently_held = run;
+    }
+
+    /// Frees the held matches from `run` on that start at or before `row`, and gives the rest.
+    fn drop_held(&mut self, cx: &Cx, partition: Addr, mut run: Addr, row: u64) -> Addr {
+        while run != NONE && self.first_row(run) <= row {
+            let recent = &mut self.arena.at_mut::<Partition>(partition).recently_held;
+            *recent = if *recent == run { NONE } else { *recent };
+            run = self.free_run(cx, run);
+        }
+        run
     }
 
     /// Of two matches with the same first row, whether the later is preferred: it is longer, or greedier somewhere.
@@ -196,12 +219,12 @@ impl<O: Observer> Machine<O> {
             if !recognizer.all_matches && first_row > skipped_to {
                 skipped_to = skipped_to.max(self.give_out(cx, recognizer, best)?);
             }
-            *self.held_after(partition, kept) = self.drop_through(cx, first, first_row);
+            *self.held_after(partition, kept) = self.drop_held(cx, partition, first, first_row);
         }
         if skipped_to > 0 {
             let Partition { runs, held, .. } = *self.arena.at(partition);
             self.arena.at_mut::<Partition>(partition).runs = self.drop_through(cx, runs, skipped_to);
-            self.arena.at_mut::<Partition>(partition).held = self.drop_through(cx, held, skipped_to);
+            self.arena.at_mut::<Partition>(partition).held = self.drop_held(cx, partition, held, skipped_to);
         }
         Ok(())
     }
@@ -216,7 +239,7 @@ impl<O: Observer> Machine<O> {
         })
     }
 
-    /// Frees the runs of a list that start at or before `row`, and gives the rest.
+    /// Frees the runs that start at or before `row`, and gives the rest.
     fn drop_through(&mut self, cx: &Cx, mut run: Addr, row: u64) -> Addr {
         while run != NONE && self.first_row(run) <= row {
             run = self.free_run(cx, run);

@@ -121,6 +121,28 @@ fn prefetch(_address: *const u8) {
     }
 }
 
+/// Fetches later records at an even pace through all the passes, so that memory and the processor work side by side.
+struct Ahead {
+    next: *const u8,
+    /// For each turn of a loop.
+    step: usize,
+}
+
+impl Ahead {
+    #[inline(always)]
+    fn new<V: Lanes>(sieve: &Sieve, bytes: &[u8]) -> Self {
+        Self { next: bytes.as_ptr().wrapping_add(PREFETCH_BYTES), step: sieve.stride_for_each_pass * 2 * V::COUNT }
+    }
+
+    #[inline(always)]
+    fn turn<V: Lanes>(&mut self) {
+        for line in 0..(V::COUNT * 3).div_ceil(4) {
+            prefetch(self.next.wrapping_add(line * 64));
+        }
+        self.next = self.next.wrapping_add(self.step);
+    }
+}
+
 /// One column of a block, with the proof that its bytes are there.
 #[derive(Clone, Copy)]
 struct Strips<'a> {
@@ -153,26 +175,19 @@ impl<'a> Strips<'a> {
         }
     }
 
-    /// Over the rows of a block, fetches the records of a later one, in their order.
-    #[inline(always)]
-    fn prefetch_row<V: Lanes>(self, row: usize) {
-        for lane in 0..V::COUNT {
-            prefetch(self.bytes.as_ptr().wrapping_add(PREFETCH_BYTES + (row * V::COUNT + lane) * self.stride));
-        }
-    }
-
     /// A bit for each record whose value, cut to the bits of `keep`, is outside the range.
     ///
     /// # Safety
     /// The processor has `V`'s instructions, and the strips were made for `V`.
     #[inline(always)]
-    unsafe fn outside<V: Lanes>(self, form: Form, keep: i64, (low, span): (i64, u64)) -> u64 {
+    unsafe fn outside<V: Lanes>(self, form: Form, keep: i64, (low, span): (i64, u64), ahead: &mut Ahead) -> u64 {
         // SAFETY: the caller's duties, and every `row` is below `len`.
         unsafe {
             // `value - low > span`, unsigned, is this signed comparison.
             let (bias, end) = (V::splat(i64::MIN.wrapping_sub(low)), V::splat(span as i64 ^ i64::MIN));
             let mut mask = V::splat(0);
             for pair in (0..self.len / 2).rev() {
+                ahead.turn::<V>();
                 for row in [pair * 2 + 1, pair * 2] {
                     mask = mask.shift_in_greater(self.row::<V>(row, form).and(V::splat(keep)).add(bias), end);
                 }
@@ -186,14 +201,14 @@ impl<'a> Strips<'a> {
     /// # Safety
     /// As for `outside`.
     #[inline(always)]
-    unsafe fn is_sorted<V: Lanes>(self, form: Form, keep: i64) -> bool {
+    unsafe fn is_sorted<V: Lanes>(self, form: Form, keep: i64, ahead: &mut Ahead) -> bool {
         // SAFETY: the caller's duties. Every `row` is below `len`, which isn't zero, and the one-lane strips cover the
         // same records.
         unsafe {
             let (mut before, mut fell) = (V::splat(i64::MIN), V::splat(0));
             for pair in 0..self.len / 2 {
+                ahead.turn::<V>();
                 for row in [pair * 2, pair * 2 + 1] {
-                    self.prefetch_row::<V>(row);
                     let value = self.row::<V>(row, form).and(V::splat(keep));
                     (before, fell) = (value, fell.or_greater(before, value));
                 }
@@ -221,13 +236,14 @@ unsafe fn outside<V: Lanes>(
     column: Column,
     keep: i64,
     span: (i64, u64),
+    ahead: &mut Ahead,
 ) -> Masks {
     let mut masks = [u64::MAX; BLOCKS];
     for (block, mask) in masks.iter_mut().enumerate().take(shape.blocks) {
         let offset = column.offset + block * shape.records * sieve.stride;
         let strips = Strips::new::<V>(bytes, sieve.stride, shape.records, offset);
         // SAFETY: the caller's duty, and the strips were just made for `V`.
-        *mask = unsafe { strips.outside::<V>(column.form, keep, span) };
+        *mask = unsafe { strips.outside::<V>(column.form, keep, span, ahead) };
     }
     masks
 }
@@ -237,13 +253,14 @@ unsafe fn outside<V: Lanes>(
 #[inline(always)]
 pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
     assert!(shape.is_valid() && sieve.stride >= 8);
+    let ahead = &mut Ahead::new::<V>(sieve, bytes);
     if let Some((column, keep)) = sieve.time {
         let strips = Strips::new::<V>(bytes, sieve.stride, shape.len(), column.offset);
         // SAFETY: the caller's duty, and the strips were just made for `V`.
         let sorted = unsafe {
             match (column.form, keep) {
-                (Form::Plain, -1) => strips.is_sorted::<V>(Form::Plain, -1),
-                (form, _) => strips.is_sorted::<V>(form, keep),
+                (Form::Plain, -1) => strips.is_sorted::<V>(Form::Plain, -1, ahead),
+                (form, _) => strips.is_sorted::<V>(form, keep, ahead),
             }
         };
         if !sorted {
@@ -257,10 +274,14 @@ pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: 
         // SAFETY: the caller's duty. Each arm is a loop of its own, with no branch inside.
         let found = unsafe {
             match column.form {
-                Form::Plain => outside::<V>(sieve, bytes, shape, Column { form: Form::Plain, ..column }, -1, span),
-                Form::Double => outside::<V>(sieve, bytes, shape, Column { form: Form::Double, ..column }, -1, span),
+                Form::Plain => {
+                    outside::<V>(sieve, bytes, shape, Column { form: Form::Plain, ..column }, -1, span, ahead)
+                }
+                Form::Double => {
+                    outside::<V>(sieve, bytes, shape, Column { form: Form::Double, ..column }, -1, span, ahead)
+                }
                 Form::BigEndian => {
-                    outside::<V>(sieve, bytes, shape, Column { form: Form::BigEndian, ..column }, -1, span)
+                    outside::<V>(sieve, bytes, shape, Column { form: Form::BigEndian, ..column }, -1, span, ahead)
                 }
             }
         };
@@ -277,11 +298,12 @@ pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: 
         && let Some(oddities) = &sieve.oddities
     {
         sifted.plain = all;
+        ahead.step = 0;
         for oddity in oddities {
             let column = Column { offset: oddity.offset as usize, form: Form::Plain };
             // SAFETY: the caller's duty.
             let usual = unsafe {
-                outside::<V>(sieve, bytes, shape, column, oddity.keep as i64, (oddity.low as i64, oddity.span))
+                outside::<V>(sieve, bytes, shape, column, oddity.keep as i64, (oddity.low as i64, oddity.span), ahead)
             };
             combine(&mut sifted.plain, usual, |a, b| a & b);
         }

@@ -4,6 +4,8 @@
 //! wakes many, it also finds those that are plain, and their classes stand. The others are classified again.
 
 mod lanes;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -153,6 +155,8 @@ impl Oddity {
 pub(crate) struct Sieve {
     routine: lanes::Routine,
     stride: usize,
+    /// The share of a record that each pass prefetches.
+    stride_for_each_pass: usize,
     /// The column of times, and the bits of it that are the time's.
     time: Option<(Column, i64)>,
     passes: Vec<Pass>,
@@ -176,15 +180,20 @@ pub(crate) struct Sifted {
 #[derive(Clone, Copy)]
 pub(crate) struct Block<'a> {
     pub woken: u64,
-    plain: u64,
-    classes: &'a [u16; BLOCK_RECORDS],
+    pub plain: u64,
+    pub classes: &'a [u16; BLOCK_RECORDS],
 }
 
 impl Block<'_> {
     /// A record's class, if it is known to be plain.
     #[inline(always)]
     pub fn class(&self, record: u32) -> Option<u32> {
-        (self.plain >> record & 1 != 0).then(|| self.classes[record as usize % BLOCK_RECORDS].into())
+        (self.plain >> record & 1 != 0).then(|| self.plain_class(record))
+    }
+
+    #[inline(always)]
+    pub fn plain_class(&self, record: u32) -> u32 {
+        self.classes[record as usize % BLOCK_RECORDS].into()
     }
 }
 
@@ -280,6 +289,7 @@ impl Sieve {
         Some(Self {
             routine: lanes::Routine::detect(isa)?,
             stride: layout.size,
+            stride_for_each_pass: layout.size.div_ceil((all_passes.len() + usize::from(time.is_some())).max(1)),
             time,
             passes: all_passes,
             possible,

@@ -38,6 +38,7 @@ pub struct KeyTable {
     /// One less than the power of two that the slots are growing towards.
     mask: usize,
     blocks: usize,
+    changes: u64,
 }
 
 #[inline(always)]
@@ -51,7 +52,13 @@ impl KeyTable {
         let len = 1 << (bytes / size_of::<Addr>()).clamp(1, FIRST_SLOTS).ilog2();
         let mut slots = Scratch::new(bytes.max(size_of::<Addr>()), fixed)?;
         (0..len).try_for_each(|_| slots.push(NONE))?;
-        Ok(Self { slots, mask: len - 1, blocks: 0 })
+        Ok(Self { slots, mask: len - 1, blocks: 0, changes: 0 })
+    }
+
+    /// While this stays the same, so does what every key finds.
+    #[inline(always)]
+    pub fn changes(&self) -> u64 {
+        self.changes
     }
 
     pub fn slots(&self) -> &[Addr] {
@@ -88,7 +95,7 @@ impl KeyTable {
     /// Adds a block whose key and space are set.
     #[inline(always)]
     pub fn insert(&mut self, arena: &mut Arena, block: Addr) {
-        self.blocks += 1;
+        (self.blocks, self.changes) = (self.blocks + 1, self.changes + 1);
         self.link(arena, block);
     }
 
@@ -104,7 +111,7 @@ impl KeyTable {
 
     #[inline(always)]
     pub fn remove(&mut self, arena: &mut Arena, block: Addr) {
-        self.blocks -= 1;
+        (self.blocks, self.changes) = (self.blocks - 1, self.changes + 1);
         let keyed = *arena.at::<Keyed>(block);
         arena.at_mut::<Keyed>(keyed.next).previous = keyed.previous;
         if keyed.previous == NONE {
