@@ -42,10 +42,6 @@ impl Piece {
         within_limit(size, span).map(|()| Self { shape, optional: false, repeated: false, reluctant: false, size })
     }
 
-    fn is_quantified(&self) -> bool {
-        self.optional || self.repeated
-    }
-
     /// For each variable, the most rows that it can take along one path, counted up to two.
     pub fn rows(&self) -> BTreeMap<TagId, u32> {
         let merge = |pieces: &[Piece], join: fn(u32, u32) -> u32| {
@@ -105,15 +101,12 @@ impl Checker<'_> {
                 Piece::new(Shape::Alternatives(orders.collect::<Checked<_>>()?), span)
             }
             RowPatternKind::Quantified { inner, quantifier, reluctant } => {
-                let mut piece = self.piece(inner, event_type)?;
-                if piece.is_quantified() || inner.span.text(self.source).starts_with('(') {
-                    piece = Piece::new(Shape::Sequence(vec![piece]), span)?;
-                }
+                let piece = self.operand(inner, event_type)?;
                 let (optional, repeated) = (*quantifier != Quantifier::OneOrMore, *quantifier != Quantifier::ZeroOrOne);
                 Ok(Piece { optional, repeated, reluctant: *reluctant, ..piece })
             }
             RowPatternKind::Counted { inner, low, high } => {
-                let piece = self.piece(inner, event_type)?;
+                let piece = self.operand(inner, event_type)?;
                 let (low, high) = (self.copies(low.as_ref())?.unwrap_or(0), self.copies(high.as_ref())?);
                 if high.is_some_and(|high| high < low.max(1)) {
                     return Err(Diagnostic::error(
@@ -129,6 +122,17 @@ impl Checker<'_> {
         }
     }
 
+    /// What a quantifier or a count applies to. As in Esper, brackets make a group, and a group is never greedy.
+    fn operand(&mut self, inner: &RowPattern, event_type: u32) -> Checked<Piece> {
+        let piece = self.piece(inner, event_type)?;
+        if self.is_bracketed(inner) { Piece::new(Shape::Sequence(vec![piece]), inner.span) } else { Ok(piece) }
+    }
+
+    fn is_bracketed(&self, operand: &RowPattern) -> bool {
+        let text = operand.span.text(self.source);
+        text.starts_with('(') && text.ends_with(')')
+    }
+
     /// In a sequence, the copies that a count makes are spliced in.
     fn pieces(&mut self, parts: &[RowPattern], event_type: u32, splice: bool) -> Checked<Vec<Piece>> {
         let (mut pieces, mut size) = (Vec::new(), 0);
@@ -136,10 +140,9 @@ impl Checker<'_> {
             let piece = self.piece(part, event_type)?;
             size += piece.size;
             within_limit(size, part.span)?;
+            let is_count = matches!(part.kind, RowPatternKind::Counted { .. }) && !self.is_bracketed(part);
             match piece.shape {
-                Shape::Sequence(copies) if splice && matches!(part.kind, RowPatternKind::Counted { .. }) => {
-                    pieces.extend(copies)
-                }
+                Shape::Sequence(copies) if splice && is_count => pieces.extend(copies),
                 _ => pieces.push(piece),
             }
         }
