@@ -155,6 +155,14 @@ fn an_image_stands_in_for_its_rules() {
 }
 
 #[test]
+fn an_image_says_that_it_keeps_its_zone() {
+    let folder = Folder::new("select * from pattern [every timer:at(30, 9, *, *, *)];");
+    folder.run("compile rules.epl -o rules.image --zone Asia/Tokyo", 0);
+    folder.run("run rules.image ticks.csv --zone Europe/London", 0).says("--zone does not move");
+    assert!(!folder.run("run rules.image ticks.csv --zone Asia/Tokyo", 0).err.contains("--zone"));
+}
+
+#[test]
 fn rows_come_while_standard_input_is_still_open() {
     let folder = Folder::new(RISE);
     let mut child = folder.command("run rules.epl -").stdin(Stdio::piped()).spawn().unwrap();

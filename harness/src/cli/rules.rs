@@ -36,7 +36,23 @@ impl RuleFile<'_> {
     pub fn program(&self) -> Result<Program, Failure> {
         match Program::from_image(&self.bytes) {
             Err(ImageError::NotAnImage | ImageError::OtherTables) => Ok(self.compile()?.program),
-            loaded => loaded.map_err(|error| self.bad_image(&error)),
+            Err(error) => Err(self.bad_image(&error)),
+            Ok(program) => {
+                self.warn_of_other_zone(&program);
+                Ok(program)
+            }
+        }
+    }
+
+    /// An image's `timer:at` is bound to the zone that it was compiled with.
+    fn warn_of_other_zone(&self, program: &Program) {
+        let tables = program.tables();
+        let compiled = tables.origin.zone.as_deref().unwrap_or("UTC");
+        if self.args.zone.as_ref().is_some_and(|zone| zone.name != compiled) && !tables.zones.is_empty() {
+            note(&format!(
+                "warning: {}: --zone does not move this image's `timer:at`; compile the rules again with it\n",
+                self.name
+            ));
         }
     }
 
@@ -44,7 +60,9 @@ impl RuleFile<'_> {
     pub fn compile(&self) -> Result<Compiled, Failure> {
         if Program::is_image(&self.bytes) {
             let (compiler, source) = Compiler::of_image(&self.bytes).map_err(|error| self.bad_image(&error))?;
-            return self.compile_text(&compiler, &source);
+            let compiled = self.compile_text(&compiler, &source)?;
+            self.warn_of_other_zone(&compiled.program);
+            return Ok(compiled);
         }
         let source = str::from_utf8(&self.bytes).map_err(|error| {
             let line = 1 + self.bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
