@@ -10,7 +10,8 @@ use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TEXT, TagId, Term, Ty};
 
-const METHODS: [&str; 9] = ["countOf", "sumOf", "average", "min", "max", "firstOf", "lastOf", "anyOf", "allOf"];
+const METHODS: [&str; 10] =
+    ["countOf", "size", "sumOf", "average", "min", "max", "firstOf", "lastOf", "anyOf", "allOf"];
 
 /// Each level multiplies the work by the list's length, and `average` also doubles the code.
 const LAMBDA_NESTING_MAX: usize = 4;
@@ -47,6 +48,29 @@ impl Aggregate {
 struct Over {
     list: Term,
     element: Term,
+}
+
+fn method_named(name: &Name) -> Checked<&'static str> {
+    METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(&name.text)).ok_or_else(|| {
+        if name.text.eq_ignore_ascii_case("where") {
+            return Diagnostic::unsupported("a filtered list as a value", name.span)
+                .help("follow it with a method, such as `.countOf()`");
+        }
+        suggest(Diagnostic::unsupported(&format!("the list method `{}`", name.text), name.span), name, METHODS)
+    })
+}
+
+/// Splits `list.where(f).where(g)` into the list and its lambdas, in the order of writing.
+pub fn without_filters(mut list: &Expr) -> (&Expr, Vec<&Expr>) {
+    let mut filters = Vec::new();
+    while let ExprKind::Call { base: Some(base), name, args } = &list.kind
+        && let [filter] = &args[..]
+        && name.text.eq_ignore_ascii_case("where")
+    {
+        filters.insert(0, filter);
+        list = base;
+    }
+    (list, filters)
 }
 
 impl Checker<'_> {
@@ -116,6 +140,9 @@ impl Checker<'_> {
                     .help("the methods of lists can, as in `B.sumOf(b => b.qty)`"));
             }
         }
+        if let [_, second] = args {
+            return Err(Diagnostic::unsupported(&format!("a second argument of `{}`", name.text), second.span));
+        }
         let [argument] = expect_arguments(name, args, span)?;
         let element = self.terms.local(Ty::Element);
         self.scope.clause = Clause::Aggregate { element, over: None };
@@ -150,34 +177,39 @@ impl Checker<'_> {
         body
     }
 
+    /// Whether an element passes all the lambdas of the `where`s, if there are any.
+    fn kept(&mut self, tag: TagId, over: Over, filters: &[&Expr]) -> Checked<Option<Term>> {
+        let tests = filters.iter().map(|filter| self.lambda(tag, over, filter, true)).collect::<Checked<_>>()?;
+        Ok(self.terms.all(tests).map(|test| self.terms.or_false(test)))
+    }
+
+    /// `list.where(filter)...name(args)`
     pub(super) fn list_method(
         &mut self,
-        tag: TagId,
-        list: Term,
+        (tag, list): (TagId, Term),
+        filters: &[&Expr],
         name: &Name,
         args: &[Expr],
         span: Span,
     ) -> Checked<Meaning> {
-        let Some(method) = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(&name.text)) else {
-            return Err(suggest(
-                Diagnostic::unsupported(&format!("the list method `{}`", name.text), name.span),
-                name,
-                METHODS,
-            ));
-        };
+        let method = method_named(name)?;
+        if method == "size" {
+            expect_arguments::<0>(name, args, span)?;
+        }
         let len = self.terms.unary(OpKind::ListLen, list, INT);
-        if args.is_empty() && matches!(method, "countOf" | "firstOf" | "lastOf") {
+        let takes_all = args.is_empty() && matches!(method, "countOf" | "size" | "firstOf" | "lastOf");
+        if takes_all && filters.is_empty() {
             let (zero, one) = (self.terms.whole(0, INT), self.terms.whole(1, INT));
             let index = if method == "firstOf" { zero } else { self.terms.op(OpKind::Subtract, len, one, INT) };
             let element = self.terms.op(OpKind::ListItem, list, index, Ty::Element);
-            return Ok(if method == "countOf" {
+            return Ok(if matches!(method, "countOf" | "size") {
                 Meaning::Value(len)
             } else {
                 Meaning::Event(self.element_of(tag, element))
             });
         }
-        let [lambda] = expect_arguments(name, args, span)?;
         let over = Over { list, element: self.terms.local(Ty::Element) };
+        let kept = self.kept(tag, over, filters)?;
         let summaries = [
             ("sumOf", Aggregate::Sum),
             ("average", Aggregate::Average),
@@ -185,10 +217,22 @@ impl Checker<'_> {
             ("max", Aggregate::Max),
         ];
         if let Some((_, aggregate)) = summaries.into_iter().find(|(known, _)| *known == method) {
-            let value = self.lambda(tag, over, lambda, false)?;
+            let [lambda] = expect_arguments(name, args, span)?;
+            let mut value = self.lambda(tag, over, lambda, false)?;
+            if let Some(kept) = kept {
+                let none = self.terms.null(self.terms.ty(value));
+                value = self.terms.choose(kept, value, none);
+            }
             return self.summarise(aggregate, over, value, lambda.span).map(Meaning::Value);
         }
-        let test = self.lambda(tag, over, lambda, true)?;
+        let mut test = match takes_all {
+            true => self.terms.truth(true),
+            false => self.lambda(tag, over, &expect_arguments::<1>(name, args, span)?[0], true)?,
+        };
+        if let Some(kept) = kept {
+            let (op, other) = if method == "allOf" { (OpKind::Or, self.terms.not(kept)) } else { (OpKind::And, kept) };
+            test = self.terms.chain(op, vec![other, test], BOOL);
+        }
         if matches!(method, "firstOf" | "lastOf") {
             let none = self.terms.null(Ty::Element);
             let passing = self.terms.choose(test, over.element, none);

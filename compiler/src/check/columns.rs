@@ -6,6 +6,7 @@ use followby_kernel::limits::FIELDS_MAX;
 use followby_kernel::tables::Effect;
 use followby_kernel::{Schema, Type};
 
+use super::headings::heading;
 use super::names::{Event, Holder, Meaning, suggest};
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
@@ -18,30 +19,6 @@ type Selected = (Name, Meaning);
 
 /// Each field of a selected event or list is a value, so `select *` could otherwise ask for millions.
 const ROW_VALUES_MAX: usize = 1 << 17;
-
-/// The name that Esper gives a column with no `as`: its text, with spaces only between words.
-fn name_from_text(text: &str) -> String {
-    let is_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '"' | '\'' | '`');
-    let (mut name, mut quote, mut spaced) = (String::new(), None, false);
-    for letter in text.chars() {
-        match (quote, letter) {
-            (None, _) if letter.is_whitespace() => spaced = true,
-            _ => {
-                if std::mem::take(&mut spaced) && is_word(letter) && name.ends_with(is_word) {
-                    name.push(' ');
-                }
-                let is_quote = quote == Some(letter) || quote.is_none() && matches!(letter, '"' | '\'' | '`');
-                quote = if is_quote { quote.xor(Some(letter)) } else { quote };
-                match letter {
-                    '`' if is_quote => {}
-                    '\'' if is_quote => name.push('"'),
-                    _ => name.push(letter),
-                }
-            }
-        }
-    }
-    if name.eq_ignore_ascii_case("current_timestamp") { "current_timestamp()".to_owned() } else { name }
-}
 
 impl Checker<'_> {
     pub(super) fn select(&mut self, select: &Select) -> Checked<(Vec<(String, Column)>, Effect)> {
@@ -111,9 +88,8 @@ impl Checker<'_> {
                 }
             }
             SelectItem::Column { value, alias } => {
-                let name = alias
-                    .clone()
-                    .unwrap_or_else(|| Name { text: name_from_text(value.span.text(self.source)), span: value.span });
+                let name =
+                    alias.clone().unwrap_or_else(|| Name { text: heading(value, self.source), span: value.span });
                 selected.push((name, self.meaning(value)?));
             }
         }

@@ -2,7 +2,7 @@
 
 use followby_kernel::tables::{MathFunction, OpKind};
 
-use super::aggregates::Aggregate;
+use super::aggregates::{Aggregate, without_filters};
 use super::names::{Clause, Event, Holder, Meaning, suggest};
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
@@ -58,11 +58,18 @@ pub fn expect_arguments<'e, const N: usize>(name: &Name, args: &'e [Expr], span:
 impl Checker<'_> {
     pub(super) fn call(&mut self, base: Option<&Expr>, name: &Name, args: &[Expr], span: Span) -> Checked<Meaning> {
         let Some(base) = base else { return self.function(name, args, span).map(Meaning::Value) };
-        if matches!(&base.kind, ExprKind::Name(class) if class.text == "Math") {
-            return self.math(name, args, span).map(Meaning::Value);
+        match self.class(base) {
+            Some("Math") => return self.math(name, args, span).map(Meaning::Value),
+            Some(class) => {
+                return Err(Diagnostic::unsupported(&format!("`{class}.{}`", name.text), base.span.to(name.span)));
+            }
+            None => {}
         }
+        let (base, filters) = without_filters(base);
         match self.base(base)? {
-            Meaning::List { tag, list } => self.list_method(tag, list, name, args, span),
+            Meaning::List { tag, list } => self.list_method((tag, list), &filters, name, args, span),
+            _ if !filters.is_empty() => Err(Diagnostic::error("`where` needs a list, and this is none", base.span)
+                .help("a tag is a list after its repeat has ended")),
             Meaning::Event(event) if name.text == "nanos" => {
                 expect_arguments::<0>(name, args, span)?;
                 let now = self.terms.add(Kind::Reading(OpKind::NowNanos), LONG);

@@ -6,6 +6,8 @@ mod columns;
 mod comparisons;
 mod expr;
 mod functions;
+mod headings;
+mod java;
 mod names;
 mod pattern;
 mod periods;

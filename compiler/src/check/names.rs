@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use followby_kernel::tables::{OpKind, Reg};
 
-use super::{Checked, Checker};
+use super::{Checked, Checker, java};
 use crate::diagnostic::{Diagnostic, closest};
 use crate::rule::{Bound, Tag};
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
@@ -210,6 +210,10 @@ impl Checker<'_> {
                 "a test sees what is written before it, and a `select` after `match_recognize` sees the measures",
             );
         }
+        if self.scope.pattern_alias.as_ref() == Some(text) {
+            return Diagnostic::unsupported("a whole match as one value", name.span)
+                .help(format!("`{text}.*` gives a column for each tag"));
+        }
         let in_view =
             || self.scope.tags.iter().zip(&self.scope.views).filter(|(_, view)| view.is_some()).map(|(tag, _)| tag);
         let others =
@@ -249,9 +253,24 @@ impl Checker<'_> {
         })
     }
 
+    /// The Java class before a dot, unless the rule gives the name a meaning of its own.
+    pub(super) fn class<'e>(&mut self, base: &'e Expr) -> Option<&'e str> {
+        java::class(base).filter(|class| {
+            let is_type =
+                self.current_event().is_some_and(|event| self.catalog.schema(event.event_type).name == *class);
+            !is_type && self.owner(class).is_none()
+        })
+    }
+
     fn member(&mut self, base: &Expr, name: &Name) -> Checked<Meaning> {
         if matches!(&base.kind, ExprKind::Name(base) if self.scope.pattern_alias.as_ref() == Some(&base.text)) {
             return self.name(name);
+        }
+        if let Some(class) = self.class(base) {
+            let span = base.span.to(name.span);
+            let kind = java::constant(base, name)
+                .ok_or_else(|| Diagnostic::unsupported(&format!("`{class}.{}`", name.text), span))?;
+            return self.meaning(&Expr { kind, span });
         }
         let event = match self.base(base)? {
             Meaning::Event(event) => event,

@@ -2,15 +2,15 @@
 
 use followby_kernel::limits::{OPERANDS_MAX, RULES_MAX};
 
-use super::ast::{Expr, Name, Statement, StatementKind};
+use super::ast::{Expr, Name, Span, Statement, StatementKind};
 use super::lexer::Kind;
 use super::mistakes::suggest;
 use super::parser::{Parsed, Parser};
 use crate::diagnostic::{Diagnostic, closest};
 
-/// Annotations that can't change the rows: they document, or concern Esper's modules, locks and storage.
-const INERT: [&str; 8] =
-    ["Description", "Tag", "public", "protected", "private", "buseventtype", "NoLock", "EventRepresentation"];
+/// Annotations that can't change the rows: they document, or concern Esper's modules, logs, locks and storage.
+const INERT: [&str; 9] =
+    ["Description", "Tag", "Audit", "public", "protected", "private", "buseventtype", "NoLock", "EventRepresentation"];
 
 const UNSUPPORTED: [(&[&str], &str); 7] = [
     (&["context"], "a context (`context`)"),
@@ -116,17 +116,33 @@ impl Parser<'_> {
         } else if word.is("never") {
             *never = true;
             self.eat_all(&["(", ")"]);
+        } else if word.is("Hint") {
+            self.hint(start)?;
         } else if word.is_any(&INERT) {
             if self.at("(") {
                 self.arguments(Self::whole_expr)?;
             }
         } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
             return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
-        } else if let Some(intended) = closest(word.text, ["name", "never"].into_iter().chain(INERT)) {
+        } else if let Some(intended) = closest(word.text, ["name", "never", "Hint"].into_iter().chain(INERT)) {
             let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
             return Err(suggest(error, span, Some(&format!("@{intended}"))));
         } else {
             return Err(Diagnostic::unsupported(&format!("the annotation `@{}`", word.text), span));
+        }
+        Ok(())
+    }
+
+    /// Hints tune Esper's plans and memory. Of those that apply to patterns, only `iterate_only` changes the rows.
+    fn hint(&mut self, start: Span) -> Parsed<()> {
+        if self.at("(") {
+            self.arguments(Self::whole_expr)?;
+        }
+        let span = self.since(start);
+        if span.text(self.source).to_ascii_lowercase().contains("iterate_only") {
+            return Err(
+                Diagnostic::unsupported("the hint `iterate_only`", span).help("without it, each match gives a row")
+            );
         }
         Ok(())
     }
