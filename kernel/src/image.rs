@@ -10,6 +10,8 @@
 //! | the rest | The tables, by rkyv |
 //!
 //! The tables may change their form in any version. The rest may not, so that the compiler can open any older image.
+//!
+//! The checksum only catches accidents, so the tables are verified as well before anything runs them.
 
 use rkyv::rancor;
 use rkyv::util::AlignedVec;
@@ -17,6 +19,7 @@ use rkyv::util::AlignedVec;
 use crate::error::ImageError;
 use crate::schema::{Schema, Type};
 use crate::tables::{Origin, Tables};
+use crate::verify::verify;
 
 const MAGIC: &[u8; 8] = b"\x89FBYIMG\n";
 const VERSION: u32 = 1;
@@ -114,5 +117,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Tables, ImageError> {
     let mut aligned = AlignedVec::<16>::with_capacity(archived.len());
     aligned.extend_from_slice(archived);
     let tables = rkyv::from_bytes::<Tables, rancor::Error>(&aligned);
-    Ok(Tables { origin, ..tables.map_err(|_| ImageError::Damaged { cause: "its tables are malformed" })? })
+    let tables = tables.map_err(|_| ImageError::Damaged { cause: "its tables are malformed" })?;
+    verify(&tables).map_err(|cause| ImageError::Damaged { cause })?;
+    Ok(Tables { origin, ..tables })
 }

@@ -29,6 +29,7 @@ mod simd;
 mod store;
 #[doc(hidden)]
 pub mod tables;
+mod verify;
 mod wiring;
 #[doc(hidden)]
 pub mod word;

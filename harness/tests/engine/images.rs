@@ -1,7 +1,10 @@
 //! An image runs as its source does, or is refused.
 
+mod damage;
+
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use followby_compiler::Compiler;
 use followby_kernel::{Engine, ImageError, Program, Schema, Type};
@@ -19,9 +22,19 @@ fn image() -> Vec<u8> {
     compiler.compile(SOURCE).unwrap().program.to_image()
 }
 
-fn crc32(bytes: &[u8]) -> u32 {
+static CRC_OF_BYTE: LazyLock<[u32; 256]> = LazyLock::new(|| {
     let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xEDB8_8320);
-    !bytes.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift))
+    std::array::from_fn(|byte| (0..8).fold(byte as u32, shift))
+});
+
+fn crc32(bytes: &[u8]) -> u32 {
+    let table = &*CRC_OF_BYTE;
+    !bytes.iter().fold(!0, |crc, &byte| crc >> 8 ^ table[usize::from(crc as u8 ^ byte)])
+}
+
+fn repair_checksum(image: &mut [u8]) {
+    let checksum = crc32(&image[FORM_AT..]);
+    image[CHECKSUM_AT..FORM_AT].copy_from_slice(&checksum.to_le_bytes());
 }
 
 /// What a version with other tables would have written.
@@ -29,8 +42,7 @@ fn image_of_another_form() -> Vec<u8> {
     let mut image = image();
     image[FORM_AT + 3] = 0x7F;
     image.truncate(image.len() - 5);
-    let checksum = crc32(&image[FORM_AT..]);
-    image[CHECKSUM_AT..FORM_AT].copy_from_slice(&checksum.to_le_bytes());
+    repair_checksum(&mut image);
     image
 }
 

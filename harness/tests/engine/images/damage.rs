@@ -1,0 +1,199 @@
+//! Damaged tables behind a right checksum are refused, or run without a panic and come to an end.
+//!
+//! `FOLLOWBY_DAMAGES` sets how many damaged copies of each image are tried, and `FOLLOWBY_SEED` the first seed.
+
+use std::panic::catch_unwind;
+
+use fastrand::Rng;
+use followby_kernel::tables::{
+    Body, Due, FIRST_GLOBAL, Global, NodeKind, OpKind, Operand, RowAction, Site, Tables, Target,
+};
+use followby_kernel::{Batch, Engine, ImageError, Memory, Program, Schema, Type, word};
+
+use super::{FORM_AT, repair_checksum};
+use crate::spread::{self, MILLISECOND};
+use crate::{Rows, compile};
+
+const SCHEMAS: &str = "create schema A(id long, k string, v int, note string);
+    create schema B(k string, price double, open boolean, v int);";
+
+/// What the spread lacks: a second type, lone `not`s, and timers that start again.
+const BRISK: &[&str] = &[
+    "select * from pattern [every (a=A -> (not B(open) and b=B(k = a.k, price > a.v)))]",
+    "select * from pattern [every timer:interval(300 nsec) -> (a=A or b=B(price < 3)) -> not A(v = 2) -> c=B]",
+    "select * from pattern [every (not A(v = 1) -> (not B(open) and not A(v = 2)) -> b=B)]",
+    "select * from pattern [every a=A -> b=B(k = a.k, v > a.v) -> (c=B(k = a.k, v > b.v) or d=B(k = a.k, open))]",
+    "select * from pattern @DiscardPartialsOnMatch [every ([2] a=A) -> (b=B and c=A(v > 2) and not B(v = 0))]",
+    "select a[0].note || b.k as text, a.countOf(x => a.anyOf(y => y.note < x.note)) as n, a.firstOf(x => x.v > 1).k as k
+        from pattern [every (a=A until b=B(v > 2))]",
+    "insert into B select note as k, v / 2 as price, k like '%key%' as open, v from A;
+     select case when open then k else 'a constant that is long' end as text, current_timestamp as now from B",
+    "select * from A match_recognize (partition by k measures X.note as x, Y.note as y
+        all matches after match skip to current row pattern (X (Y | Z)) define Y as Y.v > 1, Z as Z.v < 3)",
+    "select * from B match_recognize (measures X.v as x pattern (X Y Z) define Y as Y.v > 1, Z as Z.open)",
+];
+
+fn program(statements: &str) -> Program {
+    compile(&format!("{SCHEMAS} {statements};"))
+}
+
+/// Each program, with a time between events that moves its timers.
+fn programs() -> Vec<(Program, i64)> {
+    let indexed: String = (0..18).map(|v| format!("select k from A(v between {} and {v});", v / 2)).collect();
+    let indexed = indexed + "select a.k as k from pattern [every a=A(v = 1) -> A(note like '%e')]";
+    let brisk = BRISK.iter().copied().chain([indexed.as_str()]).map(|statements| (program(statements), 100));
+    spread::cases("").into_iter().map(|case| (case.program, 2 * MILLISECOND)).chain(brisk).collect()
+}
+
+/// Changes a byte, a small whole number or a word, or copies one number over another.
+fn damage(tables: &mut [u8], random: &mut Rng) {
+    let numbers = tables.as_chunks_mut::<4>().0;
+    // Most of the tables' bytes are padding and empty lists, so most changes go where there is a number.
+    let pick = |random: &mut Rng| {
+        let place = |_| random.usize(..numbers.len() - 1);
+        let places: [usize; 3] = std::array::from_fn(place);
+        places.into_iter().find(|&at| (1..1 << 16).contains(&u32::from_le_bytes(numbers[at]))).unwrap_or(places[0])
+    };
+    let (at, other) = (pick(random), pick(random));
+    let number = u32::from_le_bytes(numbers[at]);
+    match random.u32(..10) {
+        0 => numbers[at][random.usize(..4)] = random.u8(..),
+        1 => numbers[at][random.usize(..4)] ^= 1 << random.u32(..8),
+        2 | 3 => numbers[at] = number.wrapping_add_signed([-2, -1, 1, 2][random.usize(..4)]).to_le_bytes(),
+        4 | 5 => numbers[at] = random.u32(..8).to_le_bytes(),
+        6 => numbers[at] = [63, 64, FIRST_GLOBAL, 1 << 31, u32::MAX][random.usize(..5)].to_le_bytes(),
+        7 => {
+            let words = [0, u64::MAX, i64::MAX as u64, 1 << 63, word::held_text(9), word::held_list(9, 2)];
+            numbers[at & !1..][..2].as_flattened_mut().copy_from_slice(&words[random.usize(..6)].to_le_bytes());
+        }
+        8 => numbers[at] = numbers[other],
+        _ => numbers.swap(at, other),
+    }
+}
+
+fn events(schema: &Schema, times: impl Iterator<Item = i64>, random: &mut Rng) -> Batch {
+    let mut batch = Batch::new(schema);
+    let is_plain = random.bool();
+    for time in times {
+        let mut record = batch.add(time);
+        for (index, field) in schema.fields.iter().enumerate() {
+            let texts = ["k", "note", "a key that is long", "a long note", &"note".repeat(40)];
+            match field.ty {
+                _ if !is_plain && random.u32(..8) == 0 => {}
+                Type::Bool => record.set_bool(index, random.bool()),
+                Type::Int => record.set_int(index, random.i32(0..10)),
+                // Some look like references.
+                Type::Long => record.set_long(index, [1, 7, word::held_text(12) as i64][random.usize(..3)]),
+                Type::Double => record.set_double(index, random.f64() * 10.0),
+                _ => record.set_text(index, texts[random.usize(..if is_plain { 2 } else { 5 })]).unwrap(),
+            }
+        }
+    }
+    batch
+}
+
+/// Goes on past a limit, so that halted rules are freed too. Gives the number of rows.
+fn run(program: &Program, gap: i64, random: &mut Rng) -> usize {
+    let budget = Memory::Fixed([6 << 10, 64 << 10][random.usize(..2)]);
+    let Ok(mut engine) = Engine::builder(program).memory(budget).build() else { return 0 };
+    let (mut rows, mut now) = (Rows::default(), 0);
+    for count in [1, 17, 2, 17] {
+        for event_type in program.event_types() {
+            let batch = events(program.schema(event_type), (now..now + count).map(|step| step * gap), random);
+            let pushed = engine.push_batch(event_type, &batch, &mut rows);
+            assert!(pushed.err().is_none_or(|error| error.is_limit() && !error.describe(program).is_empty()));
+            now += count;
+        }
+    }
+    _ = engine.advance((now + 600) * gap, &mut rows);
+    rows.0.len()
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+#[test]
+fn whatever_loads_runs_to_its_end() {
+    let first_seed = setting("FOLLOWBY_SEED", 0);
+    let (mut refused, mut gave_rows, mut tried) = (0, 0, 0);
+    for (program, gap) in programs() {
+        let image = program.to_image();
+        assert_eq!(Program::from_image(&image).err(), None, "{}", program.source());
+        // The form, the source, and the lengths of it, of no zone and of no schemas.
+        let tables_at = FORM_AT + 4 + program.source().len() + 3 * 8;
+        for seed in first_seed..first_seed + setting("FOLLOWBY_DAMAGES", 300) {
+            let (mut image, mut random) = (image.clone(), Rng::with_seed(seed));
+            (0..[1, 1, 2, 3][random.usize(..4)]).for_each(|_| damage(&mut image[tables_at..], &mut random));
+            repair_checksum(&mut image);
+            let rows = catch_unwind(move || Program::from_image(&image).map(|loaded| run(&loaded, gap, &mut random)));
+            match rows.unwrap_or_else(|_| panic!("seed {seed} of {}", program.source())) {
+                Ok(rows) => gave_rows += u64::from(rows > 0),
+                Err(ImageError::Damaged { cause }) => refused += u64::from(cause != "its tables are malformed"),
+                Err(error) => panic!("seed {seed} of {}: {error}", program.source()),
+            }
+            tried += 1;
+        }
+    }
+    println!("of {tried} damaged images, the verifier refused {refused}, and {gave_rows} gave rows");
+    assert!(refused > tried / 10 && gave_rows > tried / 10);
+}
+
+#[track_caller]
+fn refused(statements: &str, change: impl FnOnce(&mut Tables), cause: &'static str) {
+    let mut tables = program(statements).tables().clone();
+    change(&mut tables);
+    let image = Program::from_tables(tables).to_image();
+    assert_eq!(Program::from_image(&image).err(), Some(ImageError::Damaged { cause }));
+}
+
+#[test]
+fn loops_with_no_event_are_refused() {
+    let negate = |tables: &mut Tables| {
+        let node = &mut tables.rules[0].nodes[1];
+        assert!(matches!(node.kind, NodeKind::Every { .. }));
+        node.kind = NodeKind::Not;
+    };
+    let nested = "select * from pattern [every (every (every a=A -> B))]";
+    refused(nested, negate, "an `every` or a repeat loops with no event");
+    let adopt_parent = |tables: &mut Tables| tables.rules[0].nodes[1].children[0] = 0;
+    refused(nested, adopt_parent, "a pattern's nodes don't form a tree");
+
+    let stay = |tables: &mut Tables| {
+        let NodeKind::Automaton(automaton) = &mut tables.rules[0].nodes[0].kind else { unreachable!() };
+        automaton.moves[0].to = Target::State(0);
+    };
+    refused("select * from pattern [every a=A -> B(k = a.k)]", stay, "a move doesn't end the wait that made it");
+
+    let go_back = |tables: &mut Tables| {
+        let Site::Timer(timer) = &mut tables.rules[0].sites[0] else { unreachable!() };
+        timer.due = Due::After(-1);
+    };
+    refused("select * from pattern [every timer:interval(1 sec)]", go_back, "a timer's period is negative");
+}
+
+#[test]
+fn references_that_are_forged_or_uncounted_are_refused() {
+    let joined = "select note || 'x' as text from A";
+    let forge = |tables: &mut Tables| tables.globals[0] = Global::Word(word::held_text(9));
+    refused(joined, forge, "a value is taken for text that isn't");
+    let add = |tables: &mut Tables| {
+        let Operand::Code { ops, .. } = &mut tables.rules[0].output.cells[0].value else { unreachable!() };
+        ops[0].kind = OpKind::Add;
+    };
+    refused(joined, add, "a value is taken for text that isn't");
+    let read_stale = |tables: &mut Tables| tables.rules[0].output.cells[0].value = Operand::Reg(1);
+    refused(joined, read_stale, "code reads a field that isn't loaded");
+
+    let uncount = |tables: &mut Tables| tables.rules[0].env.counted.clear();
+    refused("select a.note as note from pattern [every a=A -> B]", uncount, "a slot is given values of two kinds");
+
+    let leave_open = |tables: &mut Tables| {
+        let Body::Recognize(recognizer) = &mut tables.rules[0].body else { unreachable!() };
+        for step in &mut recognizer.dfa.as_mut().unwrap().moves {
+            step.actions.retain(|action| !matches!(action, RowAction::Close { .. }));
+        }
+    };
+    let rows = "select * from A match_recognize (measures X.note as x pattern (X Y) define Y as Y.v > 1)";
+    refused(rows, leave_open, "a row automaton doesn't open and close its runs in turn");
+}
