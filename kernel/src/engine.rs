@@ -13,8 +13,8 @@ use crate::schema::EventType;
 use crate::simd::Isa;
 use crate::wiring::Wiring;
 
-/// A bound, in bytes, on the state of all rules together. Three quarters of it hold partial matches; the rest is for the
-/// key table and for the lists of one event.
+/// A bound, in bytes, on the state of all rules together. Three quarters of it hold partial matches; the rest is for
+/// the key table and for the lists of one event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Memory {

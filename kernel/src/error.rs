@@ -69,8 +69,9 @@ impl std::error::Error for SetupError {}
 
 /// An event could not be handled in full.
 ///
-/// The engine stays whole. A rule that is named as `rule` has been halted and its state freed; the other rules have seen
-/// the event, and go on. A batch ends with the event at fault, and [`Counters::events`](crate::Counters) shows which.
+/// The engine stays whole. A rule that is named as `rule` has been halted and its state freed; the other rules have
+/// seen the event, and go on. A batch ends with the event at fault, and [`Counters::events`](crate::Counters) shows
+/// which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RunError {

@@ -1,7 +1,7 @@
 //! Runs compiled event patterns over fixed-layout records.
 //!
-//! A [`Program`] is immutable tables. An [`Engine`] holds one program's state in an arena, takes records where they lie,
-//! and hands each [`Row`] to a [`Sink`]. The kernel knows no compiler, no I/O and no wall clock, and with
+//! A [`Program`] is immutable tables. An [`Engine`] holds one program's state in an arena, takes records where they
+//! lie, and hands each [`Row`] to a [`Sink`]. The kernel knows no compiler, no I/O and no wall clock, and with
 //! [`Memory::Fixed`] it allocates nothing after start-up.
 //!
 //! What the documentation hides is shared with followby's other crates, and may change in any version.

@@ -24,7 +24,8 @@ impl Emitter<'_> {
                 tail.as_ref().map(|tail| emitter.node(tail, Place { dated: !matches!(head, Head::Once), ..root }));
             (if let Head::Every(every) = head { Some(emitter.node(every, root)) } else { None }, tail)
         };
-        // A filter's captures, and a frame's size, depend on what later filters read. So a first pass only finds the slots.
+        // A filter's captures, and a frame's size, depend on what later filters read. So a first pass only finds the
+        // slots.
         emit_nodes(self);
         self.slots.complete_lists(self.terms);
         let (head_node, tail) = emit_nodes(self);

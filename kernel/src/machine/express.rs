@@ -1,9 +1,8 @@
 //! The step routine for a port whose events concern one packed site, under one key that is a plain field.
 //!
 //! It finds the buckets of a whole block first, so that their cache misses overlap. It reads a plain record where it
-//! lies, and loads the registers only when code must run.
-//! It moves runs with the same routines as the general path, to which it leaves every record that
-//! needs more.
+//! lies, and loads the registers only when code must run. It moves runs with the same routines as the general path, to
+//! which it leaves every record that needs more.
 
 use std::sync::Arc;
 
@@ -123,7 +122,8 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    /// Finds each plain record's bucket, if its key has one and no frames. Says which state of the table that holds for.
+    /// Finds each plain record's bucket, if its key has one and no frames. Says which state of the table that holds
+    /// for.
     #[inline(never)]
     fn find_buckets(
         &self,

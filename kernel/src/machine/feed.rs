@@ -118,8 +118,8 @@ impl<O: Observer> Machine<O> {
         self.move_clock_to(sorted, last, sink).err().unwrap_or(last) + 1
     }
 
-    /// Gives the record at `index`, with the clock at its time. The records that woke no rule only move the clock, which
-    /// they may do late. Gives the index of the one that brought a fault, if one did.
+    /// Gives the record at `index`, with the clock at its time. The records that woke no rule only move the clock,
+    /// which they may do late. Gives the index of the one that brought a fault, if one did.
     #[inline(always)]
     fn move_clock_to<'a>(
         &mut self,

@@ -1,6 +1,7 @@
 //! Reads the fields that the rules use, from a record into the registers.
 //!
-//! A *plain* record has no null, no NaN and no long text in those fields, and takes a path with no branch for any of them.
+//! A *plain* record has no null, no NaN and no long text in those fields, and takes a path with no branch for any of
+//! them.
 
 use super::{Cell, Machine};
 use crate::batch::Records;

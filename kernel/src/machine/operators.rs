@@ -1,7 +1,7 @@
 //! The nodes that have children: how each starts, and what it does when a child matches or fails.
 //!
-//! A report is handled at once, depth first, and may stop the frame that made it. So whatever goes on after a start or a
-//! report first checks that its frame still runs.
+//! A report is handled at once, depth first, and may stop the frame that made it. So whatever goes on after a start or
+//! a report first checks that its frame still runs.
 
 use super::frames::{Frame, env_of};
 use super::{Cx, Machine};

@@ -1,5 +1,5 @@
-//! `@SuppressOverlappingMatches` and `@DiscardPartialsOnMatch`, which both ask whether a match holds an event that one of
-//! this step's rows has taken.
+//! `@SuppressOverlappingMatches` and `@DiscardPartialsOnMatch`, which both ask whether a match holds an event that one
+//! of this step's rows has taken.
 
 use super::env::read_slot;
 use super::frames::{Frame, env_of};
@@ -50,7 +50,8 @@ impl<O: Observer> Machine<O> {
         Ok(!suppressed)
     }
 
-    /// Once a rule's rows of the step are out, fails the copies that hold one of their events, if the rule asks for that.
+    /// Once a rule's rows of the step are out, fails the copies that hold one of their events, if the rule asks for
+    /// that.
     pub(super) fn discard_partials(&mut self, cx: &Cx) -> Result<(), Full> {
         let first = self.hits.len();
         let result = match &cx.rule.body {

@@ -304,7 +304,8 @@ impl<O: Observer> Machine<O> {
         self.or_halt(&site.cx, added);
     }
 
-    /// Makes a move's captures, and gives the run its new state's guard, threshold and waits. Gives false if memory ran out.
+    /// Makes a move's captures, and gives the run its new state's guard, threshold and waits. Gives false if memory ran
+    /// out.
     #[inline(never)]
     fn apply_effects(&mut self, site: &PackedSite, at: Addr, input: u32, step: &Step) -> bool {
         let (cx, automaton, table) = (&*site.cx, &site.automaton, &site.table);
