@@ -9,6 +9,8 @@ use crate::limits::NESTING_MAX;
 use crate::tables::{FRAME_HEADER_WORDS, Head, Identity, Node, NodeKind, Overlap, PatternBody, Site};
 
 const DEPTH_MAX: u32 = NESTING_MAX as u32;
+/// Room for the longest chain of lone `not`s, with a few operators round each.
+const STACKED_STARTS_MAX: usize = 4 * NESTING_MAX;
 const NO_TREE: &str = "a pattern's nodes don't form a tree";
 
 /// What a node may do before its start returns. A timer of no length doesn't count: the machine bounds those rounds.
@@ -91,17 +93,15 @@ fn verify_tree(nodes: &[Node], roots: impl Iterator<Item = u32>) -> Verdict {
 }
 
 fn verify_starts(nodes: &[Node]) -> Verdict {
-    // A match at a start is handled before the start returns, so the stack grows with each node that makes one.
-    let makes_a_match = |node: &&Node| match &node.kind {
-        NodeKind::And { operands } => operands.iter().all(|operand| operand.negated),
-        kind => matches!(kind, NodeKind::Not),
-    };
-    let lone_nots = nodes.iter().filter(makes_a_match).count();
-    require(lone_nots <= NESTING_MAX, "a pattern has more `not`s with no partner than the limit")?;
-    let mut at_once = vec![AtOnce::default(); nodes.len()];
+    let (mut at_once, mut stacked) = (vec![AtOnce::default(); nodes.len()], vec![0; nodes.len()]);
     for (id, node) in nodes.iter().enumerate().rev() {
         let children: Vec<AtOnce> = node.children.iter().map(|&child| at_once[child as usize]).collect();
         at_once[id] = AtOnce::of(&node.kind, &children)?;
+        // A match at a start is handled before the start returns, so the steps of a `->` that make one pile up.
+        let below = node.children.iter().map(|&child| stacked[child as usize]);
+        let below = if let NodeKind::Sequence { .. } = node.kind { below.sum() } else { below.max().unwrap_or(0) };
+        stacked[id] = below + usize::from(at_once[id].matches);
+        require(stacked[id] <= STACKED_STARTS_MAX, "a pattern has too many parts in a row that match as they start")?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::panic::catch_unwind;
 
 use fastrand::Rng;
 use followby_kernel::tables::{
-    Body, Due, FIRST_GLOBAL, Global, NodeKind, OpKind, Operand, RowAction, Site, Tables, Target,
+    Body, Due, FIRST_GLOBAL, Global, Node, NodeKind, OpKind, Operand, RowAction, Site, Tables, Target,
 };
 use followby_kernel::{Batch, Engine, ImageError, Memory, Program, Schema, Type, word};
 
@@ -170,6 +170,28 @@ fn loops_with_no_event_are_refused() {
         timer.due = Due::After(-1);
     };
     refused("select * from pattern [every timer:interval(1 sec)]", go_back, "a timer's period is negative");
+}
+
+#[test]
+fn starts_that_would_overflow_the_stack_are_refused() {
+    let chain = |step: &str| format!("select * from pattern [{} -> A]", [step; 250].join(" -> "));
+    let guarded = chain("((not A) while (true)) while (true)");
+    assert_eq!(Program::from_image(&program(&guarded).to_image()).err(), None);
+    // Each step gets more operators between its root and its `not`.
+    let deepen = |tables: &mut Tables| {
+        let nodes = &mut tables.rules[0].nodes;
+        for id in (0..nodes.len()).filter(|&id| nodes[id].kind == NodeKind::Not).collect::<Vec<_>>() {
+            let (not, filter) = (nodes[id].clone(), nodes[id].children[0] as usize);
+            let (filter_node, mut parent) = (nodes[filter].clone(), id);
+            nodes[filter] = not.clone();
+            for (child, depth) in [filter, nodes.len(), nodes.len() + 1].into_iter().zip(not.depth + 1..) {
+                nodes.resize(nodes.len().max(child + 1), not.clone());
+                (nodes[parent].children, nodes[child].depth, parent) = (vec![child as u32], depth, child);
+            }
+            nodes[parent] = Node { depth: nodes[parent].depth, ..filter_node };
+        }
+    };
+    refused(&guarded, deepen, "a pattern has too many parts in a row that match as they start");
 }
 
 #[test]
