@@ -3,7 +3,7 @@
 //! Zones come from the database built into the compiler, so a rule means the same on every host. Where Esper would
 //! silently ignore an argument, or read it as something else, the argument is refused.
 
-use followby_kernel::calendar::{Cron, Days, OffsetChange, Thousandths, Zone};
+use followby_kernel::calendar::{ComputedField, Cron, Days, OffsetChange, Thousandths, Zone};
 use jiff::Timestamp;
 use jiff::tz::TimeZoneDatabase;
 
@@ -60,6 +60,24 @@ pub(crate) fn compile(
         return Err(Diagnostic::error("this `timer:at` never falls due", span).label("no date fits these fields"));
     }
     Ok((cron, fields.get(6).map_or(Ok(None), |field| zone_name(field, constant))?))
+}
+
+/// The field that this expression is the value or the step of, if the kernel can work that out when the timer starts.
+pub(crate) fn computed_field(fields: &[CronField], expr: &Expr) -> Option<ComputedField> {
+    fields.iter().enumerate().find_map(|(position, field)| {
+        let [item @ (CronItem::Value(own) | CronItem::Step(own))] = &field.items[..] else { return None };
+        let step = matches!(item, CronItem::Step(_));
+        match position {
+            _ if own.span != expr.span => None,
+            0 => Some(ComputedField::Minutes { step }),
+            1 => Some(ComputedField::Hours { step }),
+            2 if !step => Some(ComputedField::DayOfMonth),
+            3 => Some(ComputedField::Months { step }),
+            4 if !step => Some(ComputedField::DayOfWeek),
+            5 => Some(ComputedField::Seconds { step }),
+            _ => None,
+        }
+    })
 }
 
 fn zone_name(field: &CronField, constant: Constant<'_>) -> Result<Option<(String, Span)>, Diagnostic> {

@@ -1,7 +1,7 @@
 //! A checked statement: names resolved, types known, and nothing left to refuse.
 
 use followby_kernel::Type;
-use followby_kernel::tables::{Cron, Effect, Position, Reg, Skip};
+use followby_kernel::tables::{ComputedField, Cron, Effect, Position, Reg, Skip};
 
 use crate::syntax::ast::Span;
 use crate::term::{TagId, Term};
@@ -80,6 +80,7 @@ pub enum PatternKind {
     Interval(Term),
     At {
         cron: Box<Cron>,
+        computed: Vec<(ComputedField, Term)>,
         zone: u32,
     },
     /// `limits` is empty, or has an entry for each step.

@@ -30,6 +30,35 @@ pub struct Cron {
     pub usec: Option<Thousandths>,
 }
 
+/// A field of a schedule that is worked out when its timer starts. `step` is for `*/n`.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum ComputedField {
+    Minutes { step: bool },
+    Hours { step: bool },
+    Months { step: bool },
+    Seconds { step: bool },
+    DayOfMonth,
+    DayOfWeek,
+}
+
+impl Cron {
+    /// Gives `None` for a value that the field can't have.
+    pub(crate) fn set(&mut self, field: ComputedField, value: i64) -> Option<()> {
+        let (set, values, step) = match (field, &mut self.days) {
+            (ComputedField::Minutes { step }, _) => (&mut self.minutes, 0..=59, step),
+            (ComputedField::Hours { step }, _) => (&mut self.hours, 0..=23, step),
+            (ComputedField::Months { step }, _) => (&mut self.months, 1..=12, step),
+            (ComputedField::Seconds { step }, _) => (&mut self.seconds, 0..=59, step),
+            (ComputedField::DayOfMonth, Days::Listed { of_month, .. }) => (of_month, 1..=31, false),
+            (ComputedField::DayOfWeek, Days::Listed { of_week, .. }) => (of_week, 0..=6, false),
+            _ => return None,
+        };
+        let fits = |&known: &i64| if step { value > 0 && known % value == 0 } else { known == value };
+        *set = values.filter(fits).fold(0, |set, known| set | 1 << known);
+        (*set != 0).then_some(())
+    }
+}
+
 /// The days of a month on which a schedule falls due. Days of the week count from Sunday, which is 0.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
 pub enum Days {

@@ -97,12 +97,24 @@ impl Checker<'_> {
     }
 
     fn timer_at(&mut self, fields: &[CronField], span: Span) -> Parts {
+        let mut computed = Vec::new();
         let mut constant = |expr: &Expr| {
             let term = self.value(expr)?;
+            if !self.terms.is_constant(term)
+                && let Some(field) = cron::computed_field(fields, expr)
+            {
+                computed.push((field, self.whole_number(expr, "a field of `timer:at`")?));
+                // Every field can be 1, which stands in until the timer starts.
+                return Ok(CronValue::Number(1));
+            }
             match (self.terms.constant_text(term), self.terms.word(term), self.terms.ty(term)) {
-                _ if !self.terms.is_constant(term) => {
-                    Err(Diagnostic::unsupported("a field of `timer:at` that isn't constant", expr.span))
-                }
+                _ if !self.terms.is_constant(term) => Err(Diagnostic::unsupported(
+                    "a computed value in this part of `timer:at`",
+                    expr.span,
+                )
+                .help(
+                    "it can be the whole of one of the first six fields, or follow `*/` in any of them but the days",
+                )),
                 (Some(text), ..) => Ok(CronValue::Text(text)),
                 (_, Some(number), INT | LONG) => Ok(CronValue::Number(number as i64)),
                 (_, None, _) => Ok(CronValue::Null),
@@ -110,7 +122,7 @@ impl Checker<'_> {
             }
         };
         let (cron, zone) = cron::compile(fields, span, &mut constant)?;
-        Ok((PatternKind::At { cron: Box::new(cron), zone: self.catalog.zone(zone, span)? }, Vec::new()))
+        Ok((PatternKind::At { cron: Box::new(cron), computed, zone: self.catalog.zone(zone, span)? }, Vec::new()))
     }
 
     fn sequence(&mut self, written: &[ast::Pattern], written_limits: &[Option<Expr>]) -> Parts {

@@ -45,7 +45,10 @@ impl Emitter<'_> {
         match &input.kind {
             InputKind::Guard(period) => timer(self.due(*period), true),
             InputKind::Interval(period) => timer(self.due(*period), false),
-            InputKind::At(cron, zone, _) => timer(Due::At { cron: Box::new((*cron).clone()), zone: *zone }, false),
+            InputKind::At(cron, computed, zone, _) => {
+                let computed = computed.iter().map(|&(field, value)| (field, self.operand(value, None))).collect();
+                timer(Due::At { cron: Box::new((*cron).clone()), computed, zone: *zone }, false)
+            }
             InputKind::Filter { tag, filter } => {
                 let (plan, event_type) = (filter::plan(self.terms, filter), filter.event_type);
                 Site::Wait(Wait {

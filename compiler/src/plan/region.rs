@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{Cron, INPUTS_MAX, OpKind, Target};
+use followby_kernel::tables::{ComputedField, Cron, INPUTS_MAX, OpKind, Target};
 
 use super::filter::as_key;
 use crate::rule::{Filter, Pattern, PatternKind, Tag};
@@ -21,7 +21,7 @@ const ALTERNATIVE_KEYS_MAX: usize = 8;
 pub enum InputKind<'p> {
     Filter { tag: Option<TagId>, filter: Filter },
     Interval(Term),
-    At(&'p Cron, u32, Span),
+    At(&'p Cron, &'p [(ComputedField, Term)], u32, Span),
     Guard(Term),
 }
 
@@ -145,7 +145,9 @@ impl<'a, 'p> Flattener<'a, 'p> {
         let (shape, input, mut operands): (_, _, Vec<(&Pattern, bool)>) = match &pattern.kind {
             PatternKind::Filter { tag, filter } => return self.add_filter(*tag, filter, parent, negated),
             PatternKind::Interval(period) => (Shape::Leaf, Some(InputKind::Interval(*period)), Vec::new()),
-            PatternKind::At { cron, zone } => (Shape::Leaf, Some(InputKind::At(cron, *zone, pattern.span)), Vec::new()),
+            PatternKind::At { cron, computed, zone } => {
+                (Shape::Leaf, Some(InputKind::At(cron, computed, *zone, pattern.span)), Vec::new())
+            }
             PatternKind::Within { inner, period, max: None } => {
                 (Shape::Guard, Some(InputKind::Guard(*period)), vec![(inner, false)])
             }

@@ -15,7 +15,7 @@ use crate::store::Full;
 use crate::store::agenda::NEVER;
 use crate::store::arena::{Addr, NONE};
 use crate::store::heap::Entry;
-use crate::tables::{Due, Site, Timer};
+use crate::tables::{ComputedField, Cron, Due, Operand, Site, Timer};
 use crate::wiring::Wiring;
 
 /// A timer in a queue. One in a heap uses the first word as its link.
@@ -41,13 +41,32 @@ impl<O: Observer> Machine<O> {
                 self.value(period, env_of(frame))?.long().map(|period| self.clock.saturating_add(period.max(0)))
             }
             Due::Partition => None,
-            Due::At { cron, zone } => cron.next_after(&cx.program.tables().zones[*zone as usize], self.clock),
+            Due::At { cron, computed, zone } => self.next_on_calendar(cx, cron, computed, *zone, env_of(frame))?,
         };
         if let Some(due) = due.filter(|&due| due != NEVER) {
             self.join_heap(site, None, 0, Entry { rank: due, frame, link })?;
             self.agenda.bring_forward(site, due);
         }
         Ok(())
+    }
+
+    /// A schedule with a null field, or one out of its range, never falls due.
+    #[inline(never)]
+    fn next_on_calendar(
+        &mut self,
+        cx: &Cx,
+        cron: &Cron,
+        computed: &[(ComputedField, Operand)],
+        zone: u32,
+        env: Addr,
+    ) -> Result<Option<i64>, Full> {
+        let mut cron = cron.clone();
+        for (field, value) in computed {
+            if self.value(value, env)?.long().and_then(|value| cron.set(*field, value)).is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(cron.next_after(&cx.program.tables().zones[zone as usize], self.clock))
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ pub use network::*;
 pub use pattern::*;
 pub use recognize::*;
 
-pub use crate::calendar::{Cron, Zone};
+pub use crate::calendar::{ComputedField, Cron, Zone};
 use crate::schema::{Schema, Type};
 
 /// Declares table types, which all go into the image.

@@ -2,7 +2,7 @@
 //!
 //! Nodes and sites are numbered in the order in which ties are settled.
 
-use super::{Capture, Cron, EnvShape, Operand, Typed, table};
+use super::{Capture, ComputedField, Cron, EnvShape, Operand, Typed, table};
 
 /// The words at the start of every frame. Its environment follows, and then the words of its node.
 pub const FRAME_HEADER_WORDS: u32 = 4;
@@ -186,7 +186,7 @@ table! {
         /// A constant period in nanoseconds, so deadlines come in order.
         After(i64),
         Computed(Operand),
-        At { cron: Box<Cron>, zone: u32 },
+        At { cron: Box<Cron>, computed: Vec<(ComputedField, Operand)>, zone: u32 },
         /// A partition of a `match_recognize` sets its own.
         Partition,
     }

@@ -95,7 +95,10 @@ impl<'a> RuleVerifier<'a> {
         match &timer.due {
             Due::After(period) => require(*period >= 0, "a timer's period is negative"),
             Due::Computed(period) => self.words([period], self.tags()),
-            Due::At { zone, .. } => item(&self.tables.zones, *zone, "a timer's zone isn't there").map(drop),
+            Due::At { zone, computed, .. } => {
+                item(&self.tables.zones, *zone, "a timer's zone isn't there")?;
+                self.words(computed.iter().map(|(_, value)| value), self.tags())
+            }
             Due::Partition => Err("a pattern has the timer of a partition"),
         }
     }
