@@ -68,6 +68,8 @@ pub struct Traits {
     /// It can match, or fail, with no event and no time passing.
     pub matches_at_once: bool,
     pub fails_at_once: bool,
+    /// How many of its parts can match as they start, each before the start of the one before has returned.
+    pub stacked_starts: usize,
 }
 
 #[derive(Clone)]

@@ -155,3 +155,17 @@ fn thousands_of_errors_among_thousands_of_names() {
     assert_eq!(errors.iter().len(), 10_000);
     assert!(errors.iter().next().unwrap().apply_fix(&statements(0)).unwrap().contains("select var0 from"));
 }
+
+#[test]
+fn parts_that_match_as_they_start_are_counted_with_their_guards() {
+    let chain = |steps: usize, guards: usize| {
+        let step = format!("{}(not A){}", "(".repeat(guards), " while (true))".repeat(guards));
+        let source =
+            format!("create schema A(k int); select * from pattern [A -> {}];", vec![step; steps].join(" -> "));
+        followby_compiler::compile(&source).map(|compiled| compiled.program.to_image())
+    };
+    assert!(followby_kernel::Program::from_image(&chain(320, 0).unwrap()).is_ok());
+    for (steps, guards) in [(321, 0), (250, 20)] {
+        assert!(chain(steps, guards).unwrap_err().to_string().contains("limit of 320"));
+    }
+}

@@ -2,6 +2,8 @@
 
 /// How deep patterns and expressions may nest.
 pub const NESTING_MAX: usize = 256;
+/// Parts of a pattern, one after or inside another, that match as they start. Each takes room on the caller's stack.
+pub const STACKED_STARTS_MAX: usize = 320;
 /// Steps of one `->` chain, or operands of one `and`, `or` or `in`.
 pub const OPERANDS_MAX: usize = 4096;
 /// The largest count in `[n]`, `[low:high]` or `{low,high}`.

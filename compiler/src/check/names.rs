@@ -74,8 +74,6 @@ pub struct Scope {
     /// How many lambdas are open.
     pub lambdas: usize,
     pub clause: Clause,
-    /// The `not`s with no positive partner.
-    pub lone_nots: isize,
     /// Where each expression so far stands in the text.
     pub places: Vec<(Term, Span)>,
 }

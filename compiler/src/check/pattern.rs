@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use followby_kernel::limits::{NESTING_MAX, REPEAT_MAX};
+use followby_kernel::limits::{REPEAT_MAX, STACKED_STARTS_MAX};
 use followby_kernel::tables::OpKind;
 
 use super::{Checked, Checker, traits};
@@ -57,7 +57,7 @@ impl Checker<'_> {
             Written::FollowedBy { steps, limits } => self.sequence(steps, limits),
             Written::Or(operands) => self.alternatives(operands),
             Written::And(operands) => self.conjunction(operands),
-            Written::Not(inner) => self.negation(inner, span),
+            Written::Not(inner) => self.pattern(inner).map(|inner| (PatternKind::Not(Box::new(inner)), Vec::new())),
             Written::Every(inner) => self.every(inner, None),
             Written::EveryDistinct { keys, expiry, inner } => self.every(inner, Some((keys, expiry.as_ref()))),
             Written::Within { inner, period, max } => self.within(inner, period, max.as_ref()),
@@ -67,7 +67,12 @@ impl Checker<'_> {
             }
         }?;
         self.scope.mention(&binds);
-        Ok(Pattern { traits: traits::of(&kind, self.terms), kind, span, binds })
+        let traits = traits::of(&kind, self.terms);
+        if traits.stacked_starts > STACKED_STARTS_MAX {
+            let message = format!("more parts in a row match as they start than the limit of {STACKED_STARTS_MAX}");
+            return Err(Diagnostic::error(message, span).help("a `not` with no positive partner matches at once"));
+        }
+        Ok(Pattern { traits, kind, span, binds })
     }
 
     /// Checks something that sees a match of `pattern`.
@@ -184,25 +189,9 @@ impl Checker<'_> {
     }
 
     fn conjunction(&mut self, written: &[ast::Pattern]) -> Parts {
-        let is_not = |operand: &&ast::Pattern| matches!(operand.kind, ast::PatternKind::Not(_));
-        let nots = written.iter().filter(is_not).count();
-        // Partnered `not`s don't match at once, so they don't count.
-        self.scope.lone_nots -= if nots < written.len() { nots as isize } else { 0 };
         let operands = self.operands(written, |_, _| Some("bound in two operands of `and`"))?;
         let binds = union(&operands);
         Ok((PatternKind::And(operands), binds))
-    }
-
-    fn negation(&mut self, inner: &ast::Pattern, span: Span) -> Parts {
-        // Each match at a start is handled before the start returns, so a chain of them nests.
-        self.scope.lone_nots += 1;
-        if self.scope.lone_nots > NESTING_MAX as isize {
-            return Err(Diagnostic::error(
-                format!("this pattern has more `not`s with no partner than the limit of {NESTING_MAX}"),
-                span,
-            ));
-        }
-        Ok((PatternKind::Not(Box::new(self.pattern(inner)?)), Vec::new()))
     }
 
     /// Checks a pattern that is started again whenever it ends.

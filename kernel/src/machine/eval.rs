@@ -6,7 +6,7 @@ use super::text::text_bytes;
 use super::{Cell, Machine, like};
 use crate::observer::Observer;
 use crate::store::Full;
-use crate::store::arena::Addr;
+use crate::store::arena::{Addr, NONE};
 use crate::tables::{Op, OpKind, Operand};
 use crate::{ops, word};
 
@@ -38,6 +38,25 @@ impl<O: Observer> Machine<O> {
         let result = self.value(test, env)?;
         self.repay_loans(loans);
         Ok(result.word != 0)
+    }
+
+    /// As `holds`, for a loop that does little else, and so has room for a test of one op.
+    #[inline(always)]
+    pub(super) fn holds_in_line(&mut self, test: Option<&Operand>) -> Result<bool, Full> {
+        match test {
+            Some(Operand::Code { ops, .. })
+                if let [op] = &**ops
+                    && op.kind.is_common() =>
+            {
+                Ok(self.common(op).word != 0)
+            }
+            _ => self.holds_apart(test),
+        }
+    }
+
+    #[inline(never)]
+    fn holds_apart(&mut self, test: Option<&Operand>) -> Result<bool, Full> {
+        self.holds(test, NONE)
     }
 
     /// A whole number that may be absent or null.

@@ -4,7 +4,7 @@ use super::partitions::Partition;
 use super::{Cx, Machine};
 use crate::observer::Observer;
 use crate::store::Full;
-use crate::store::arena::{Addr, NONE};
+use crate::store::arena::Addr;
 use crate::tables::{Recognizer, RowAction, RowDfa};
 
 impl<O: Observer> Machine<O> {
@@ -18,7 +18,7 @@ impl<O: Observer> Machine<O> {
     ) -> Result<(), Full> {
         let mut index = self.arena.at::<Partition>(partition).runs as usize;
         for &variable in dfa.tests.iter().rev() {
-            index = index * 2 + usize::from(self.holds(recognizer.variables[variable as usize].test.as_ref(), NONE)?);
+            index = index * 2 + usize::from(self.holds_in_line(recognizer.variables[variable as usize].test.as_ref())?);
         }
         let step = &dfa.moves[dfa.table[index] as usize];
         self.arena.at_mut::<Partition>(partition).runs = step.to;

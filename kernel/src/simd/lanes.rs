@@ -110,7 +110,7 @@ impl Routine {
 }
 
 /// How far ahead memory is fetched. Strips are too short for the processor to do so by itself.
-const PREFETCH_BYTES: usize = 16 << 10;
+const PREFETCH_BYTES: usize = 8 << 10;
 
 #[inline(always)]
 fn prefetch(_address: *const u8) {

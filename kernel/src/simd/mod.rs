@@ -23,7 +23,7 @@ const BLOCK_RECORDS: usize = 64;
 /// A block is a multiple of this many records: two for each lane of the widest vector.
 const BLOCK_STEP: usize = 16;
 /// The most blocks that are sifted at once: enough to hide the set-up of each pass, and few enough to stay in cache.
-const BLOCKS: usize = 4;
+const BLOCKS: usize = 2;
 /// Each range of an atom takes a pass over the block. With more, a search for each record is quicker.
 const RANGES_MAX: usize = 8;
 

@@ -88,7 +88,7 @@ fn records(times: impl Iterator<Item = i64>) -> Vec<u8> {
 }
 
 fn shapes() -> impl Iterator<Item = Shape> {
-    [16, 32, 48, 64, 128, 192, 256].into_iter().filter_map(Shape::within)
+    [16, 32, 48, 64, 128].into_iter().filter_map(Shape::within)
 }
 
 #[test]

@@ -5,12 +5,10 @@
 use super::code::Scope;
 use super::slots::Kind;
 use super::{RuleVerifier, Verdict, item, require};
-use crate::limits::NESTING_MAX;
+use crate::limits::{NESTING_MAX, STACKED_STARTS_MAX};
 use crate::tables::{FRAME_HEADER_WORDS, Head, Identity, Node, NodeKind, Overlap, PatternBody, Site};
 
 const DEPTH_MAX: u32 = NESTING_MAX as u32;
-/// Room for the longest chain of lone `not`s, with a few operators round each.
-const STACKED_STARTS_MAX: usize = 4 * NESTING_MAX;
 const NO_TREE: &str = "a pattern's nodes don't form a tree";
 
 /// What a node may do before its start returns. A timer of no length doesn't count: the machine bounds those rounds.
@@ -101,7 +99,11 @@ fn verify_starts(nodes: &[Node]) -> Verdict {
         let below = node.children.iter().map(|&child| stacked[child as usize]);
         let below = if let NodeKind::Sequence { .. } = node.kind { below.sum() } else { below.max().unwrap_or(0) };
         stacked[id] = below + usize::from(at_once[id].matches);
-        require(stacked[id] <= STACKED_STARTS_MAX, "a pattern has too many parts in a row that match as they start")?;
+        // A tail is a chain of its own, which is one more part than the rule had.
+        require(
+            stacked[id] <= STACKED_STARTS_MAX + 1,
+            "a pattern has too many parts in a row that match as they start",
+        )?;
     }
     Ok(())
 }
