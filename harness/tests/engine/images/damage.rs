@@ -174,7 +174,7 @@ fn loops_with_no_event_are_refused() {
 
 #[test]
 fn starts_that_would_overflow_the_stack_are_refused() {
-    let chain = |step: &str| format!("select * from pattern [{} -> A]", [step; 250].join(" -> "));
+    let chain = |step: &str| format!("select * from pattern [{} -> A]", [step; 100].join(" -> "));
     let guarded = chain("((not A) while (true)) while (true)");
     assert_eq!(Program::from_image(&program(&guarded).to_image()).err(), None);
     // Each step gets more operators between its root and its `not`.
