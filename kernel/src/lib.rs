@@ -22,6 +22,7 @@ mod machine;
 mod observer;
 #[doc(hidden)]
 pub mod ops;
+mod port;
 mod program;
 mod row;
 mod schema;

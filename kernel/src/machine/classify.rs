@@ -2,10 +2,10 @@
 
 use super::{Machine, bits};
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::store::Full;
 use crate::store::arena::NONE;
 use crate::tables::{Index, NO_LIST, Network};
-use crate::wiring::Port;
 use crate::word;
 
 impl<O: Observer> Machine<O> {

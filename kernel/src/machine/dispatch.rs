@@ -5,12 +5,13 @@ use std::ops::Range;
 use super::frames::{env_of, tree_order};
 use super::{Cx, Hit, Machine, PackedSite, bits, env};
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::row::Sink;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::store::keys::Keyed;
 use crate::tables::{ALWAYS, BIRTH, Body, Head, Network, PatternBody, Probe, Site, Timer};
-use crate::wiring::{Listener, Port, Wakes, Wiring};
+use crate::wiring::{Listener, Wakes, Wiring};
 
 /// The site of a hit that starts something. It sorts after the rule's other hits.
 const START: u32 = u32::MAX;

@@ -12,12 +12,13 @@ use super::packed::{PackedSite, Passed};
 use super::packed_buckets::{Bucket, Run};
 use super::{Cell, Machine, bits};
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::row::Sink;
 use crate::simd::Block;
 use crate::store::arena::{Addr, NONE};
 use crate::store::keys::Keyed;
 use crate::tables::{Operand, Order, RUN_HEADER_WORDS};
-use crate::wiring::{Port, Wiring};
+use crate::wiring::Wiring;
 
 pub struct Express {
     site: Arc<PackedSite>,

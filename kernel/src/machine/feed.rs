@@ -4,9 +4,10 @@ use super::{Machine, bits};
 use crate::batch::Records;
 use crate::error::RunError;
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::row::Sink;
 use crate::simd::{Block, Shape, Sifted};
-use crate::wiring::{Port, Wiring};
+use crate::wiring::Wiring;
 
 /// Records that the sieve has found in time order.
 #[derive(Clone, Copy)]

@@ -8,10 +8,10 @@ use crate::batch::Records;
 use crate::error::RunError;
 use crate::layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::schema::Type;
 use crate::simd::Oddity;
 use crate::tables::EventTable;
-use crate::wiring::Port;
 use crate::word;
 
 /// A field that is the top bytes of the word at `offset`, in a plain record.

@@ -14,9 +14,9 @@ use std::str::FromStr;
 
 use crate::layout::{ByteOrder, Encoding, Layout, Place};
 use crate::machine::bits;
+use crate::port::{ClassAtom, Port, spans};
 use crate::schema::{Schema, Type};
 use crate::tables::CLASS_BITS;
-use crate::wiring::{ClassAtom, Port, spans};
 
 /// The most records in a block: one for each bit of a mask.
 const BLOCK_RECORDS: usize = 64;
