@@ -51,8 +51,8 @@ pub struct Counters {
 /// The choices that are made before an engine starts.
 #[derive(Clone, Debug)]
 pub struct EngineBuilder {
-    program: Program,
-    layouts: Vec<Option<Layout>>,
+    pub(crate) program: Program,
+    pub(crate) layouts: Vec<Option<Layout>>,
     isa: Isa,
     memory: Memory,
 }
@@ -107,7 +107,7 @@ pub enum Call<'a> {
 /// Runs a program over events, on the caller's thread. The clock starts, and so do the rules, at the first call that
 /// gives a time.
 pub struct Engine<O = ()> {
-    wiring: Arc<Wiring>,
+    pub(crate) wiring: Arc<Wiring>,
     machine: Box<Machine<O>>,
     violations_seen: u64,
 }

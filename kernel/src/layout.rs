@@ -15,7 +15,9 @@ pub enum ByteOrder {
 pub enum Encoding {
     /// A whole number of 1 to 8 bytes. A `boolean` field is true where it isn't zero.
     Integer { width: u8, signed: bool, order: ByteOrder },
-    /// A `double` stored as a whole number with implied decimals: the integer over 10^`decimals`, in one division.
+    /// A `double` stored as a whole number with up to 18 implied decimals. It compares exactly with constants and with
+    /// other such prices, of any scale. That holds to 15 significant digits, so a record with more is malformed: to
+    /// use all the digits of a mantissa, read it as a `long`.
     Decimal { width: u8, signed: bool, order: ByteOrder, decimals: u8 },
     /// An IEEE 754 number of 4 or 8 bytes.
     Float { width: u8, order: ByteOrder },
@@ -32,6 +34,14 @@ impl Encoding {
     pub const I64: Self = Self::Integer { width: 8, signed: true, order: ByteOrder::Little };
     pub const U8: Self = Self::Integer { width: 1, signed: false, order: ByteOrder::Little };
     pub const F64: Self = Self::Float { width: 8, order: ByteOrder::Little };
+
+    pub const fn signed(width: u8, order: ByteOrder) -> Self {
+        Self::Integer { width, signed: true, order }
+    }
+
+    pub const fn unsigned(width: u8, order: ByteOrder) -> Self {
+        Self::Integer { width, signed: false, order }
+    }
 
     pub(crate) fn width(self) -> usize {
         match self {
@@ -98,7 +108,11 @@ impl Place {
         if self.offset.saturating_add(self.encoding.width()) > size {
             return Err(format!("it runs past the end of the {size}-byte record"));
         }
+        let is_number = !matches!(self.encoding, Encoding::PaddedText { .. } | Encoding::Absent);
         match self.nulls {
+            Nulls::Sentinel(raw) if is_number && raw.unbounded_shr(8 * self.encoding.width() as u32) != 0 => {
+                Err(format!("its null, {raw:#x}, doesn't fit in {} bytes", self.encoding.width()))
+            }
             Nulls::PresenceBit { offset, bit } if offset >= size || bit > 7 => {
                 Err(format!("its presence bit lies outside the {size}-byte record"))
             }
@@ -108,20 +122,68 @@ impl Place {
 }
 
 /// The places of an event type's time and fields, in records of one size.
+///
+/// ```
+/// use followby_kernel::{ByteOrder::Big, Encoding, Layout, Place, Schema, Type};
+///
+/// let schema = Schema::new("Trade", [("sym", Type::Text), ("price", Type::Double)]);
+/// let places = [
+///     ("price", Place::new(12, Encoding::Decimal { width: 4, signed: false, order: Big, decimals: 4 })),
+///     ("sym", Place::new(4, Encoding::PaddedText { width: 8, pad: b' ' })),
+/// ];
+/// let milliseconds = Place::new(0, Encoding::unsigned(4, Big));
+/// let layout = Layout::by_name(&schema, 16, milliseconds, places)?.with_time_unit(1_000_000);
+/// assert_eq!(layout.fields[0].offset, 4);
+/// # Ok::<(), followby_kernel::SetupError>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Layout {
     /// The bytes in a record, which is also the distance between the records of a batch.
     pub size: usize,
-    /// The event's time in nanoseconds. With [`Place::ABSENT`], events happen at the clock's time.
+    /// The event's time, as a whole number. With [`Place::ABSENT`], events happen at the clock's time.
     pub time: Place,
+    /// What the time counts. By default, 1.
+    pub time_unit_nanos: i64,
+    /// What the time counts from, such as a midnight. By default, 0.
+    pub time_origin_nanos: i64,
     /// One place for each field of the schema, in its order.
     pub fields: Vec<Place>,
 }
 
 impl Layout {
     pub fn new(size: usize, time: Place, fields: impl IntoIterator<Item = Place>) -> Self {
-        Self { size, time, fields: fields.into_iter().collect() }
+        Self { size, time, time_unit_nanos: 1, time_origin_nanos: 0, fields: fields.into_iter().collect() }
+    }
+
+    /// Finds each of the schema's fields among named places, and checks the result. A place that the schema has no
+    /// field for is left out, so one description of a message serves rules that declare any part of it.
+    pub fn by_name<'a>(
+        schema: &Schema,
+        size: usize,
+        time: Place,
+        places: impl IntoIterator<Item = (&'a str, Place)>,
+    ) -> Result<Self, SetupError> {
+        let places: Vec<_> = places.into_iter().collect();
+        let fault = |cause| SetupError::Layout { event_type: schema.name.clone(), cause };
+        let fields = schema.fields.iter().map(|field| {
+            let mut named = places.iter().filter(|(name, _)| *name == field.name);
+            match (named.next(), named.next()) {
+                (Some(&(_, place)), None) => Ok(place),
+                (None, _) => Err(fault(format!("it has no place for field `{}`", field.name))),
+                _ => Err(fault(format!("it has two places for field `{}`", field.name))),
+            }
+        });
+        let layout = Self::new(size, time, fields.collect::<Result<Vec<_>, _>>()?);
+        layout.check(schema).map(|()| layout)
+    }
+
+    pub fn with_time_unit(self, time_unit_nanos: i64) -> Self {
+        Self { time_unit_nanos, ..self }
+    }
+
+    pub fn with_time_origin(self, time_origin_nanos: i64) -> Self {
+        Self { time_origin_nanos, ..self }
     }
 
     /// The layout that [`Batch`](crate::Batch) writes, and that an engine expects unless told otherwise: the time,
@@ -145,7 +207,7 @@ impl Layout {
         for (index, place) in fields.iter_mut().enumerate() {
             place.nulls = Nulls::PresenceBit { offset: end + index / 8, bit: (index % 8) as u8 };
         }
-        Self { size: (end + fields.len().div_ceil(8)).next_multiple_of(8), time: Place::new(0, Encoding::I64), fields }
+        Self::new((end + fields.len().div_ceil(8)).next_multiple_of(8), Place::new(0, Encoding::I64), fields)
     }
 
     pub(crate) fn check(&self, schema: &Schema) -> Result<(), SetupError> {
@@ -158,6 +220,9 @@ impl Layout {
         }
         if self.time.nulls != Nulls::Never {
             return Err(fault("the time cannot be null".to_owned()));
+        }
+        if self.time_unit_nanos < 1 {
+            return Err(fault(format!("the time cannot count in units of {} ns", self.time_unit_nanos)));
         }
         self.time.check(Type::Long, self.size).map_err(|cause| fault(format!("the time: {cause}")))?;
         self.fields.iter().zip(&schema.fields).try_for_each(|(place, field)| {

@@ -12,8 +12,10 @@ compile_error!("followby keeps short text in little-endian words");
 mod batch;
 #[doc(hidden)]
 pub mod calendar;
+mod decimal;
 mod engine;
 mod error;
+mod framing;
 #[doc(hidden)]
 pub mod image;
 mod layout;
@@ -24,6 +26,8 @@ mod observer;
 pub mod ops;
 mod port;
 mod program;
+mod record;
+mod router;
 mod row;
 mod schema;
 mod simd;
@@ -31,6 +35,7 @@ mod store;
 #[doc(hidden)]
 pub mod tables;
 mod verify;
+mod wire;
 mod wiring;
 #[doc(hidden)]
 pub mod word;
@@ -38,10 +43,13 @@ pub mod word;
 pub use batch::{Batch, RecordWriter, Records, TextTooLong};
 pub use engine::{Counters, Engine, EngineBuilder, Memory, Outcome};
 pub use error::{ImageError, RunError, SetupError};
+pub use framing::Framing;
 pub use layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 #[doc(hidden)]
 pub use observer::Observer;
 pub use program::{Column, ColumnType, Program, RuleInfo};
+pub use record::{Binding, Member, MemberType, Record};
+pub use router::{MessageError, Router, RouterCounters};
 pub use row::{EventView, ListView, Row, Sink, Text, Value};
 pub use schema::{EventType, Field, Schema, Type};
 pub use simd::Isa;

@@ -1,9 +1,10 @@
 //! A port: how the records of one event type are read and classified.
 
-use crate::layout::{Encoding, Layout, Place};
-use crate::machine::{Cell, Express, Loaders, read_integer};
+use crate::layout::{Encoding, Layout};
+use crate::machine::{Cell, Express, Loaders};
 use crate::simd::{Isa, Sieve};
 use crate::tables::{ALWAYS, Atom, Condition, EventTable, Network};
+use crate::wire::Stamp;
 use crate::wiring::{Wakes, Wiring};
 use crate::word;
 
@@ -13,8 +14,8 @@ pub(crate) struct Port {
     /// For each condition.
     pub wakes: Vec<Wakes>,
     pub size: usize,
-    time: Place,
-    /// The offset of the time if it is a plain `i64`, and else the end of the record.
+    pub stamp: Stamp,
+    /// The offset of the time if it is a plain `i64` of nanoseconds, and else the end of the record.
     plain_time: usize,
     pub loaders: Loaders,
     /// The atoms of the classed conditions.
@@ -94,16 +95,18 @@ impl Port {
         let atoms: Vec<ClassAtom> = ids.iter().map(class_atom).collect();
         let with_tests = mask(&|condition| condition.test.is_some());
         let has_unclassed = !network.indexes.is_empty() || !network.unindexed.is_empty();
-        let loaders = Loaders::new(table, layout);
+        let loaders = Loaders::new(table, layout, &atoms);
+        let is_time_plain =
+            (layout.time.encoding, layout.time_unit_nanos, layout.time_origin_nanos) == (Encoding::I64, 1, 0);
         let port = Self {
             network: network.clone(),
             wakes: network.conditions.iter().map(|condition| wiring.wakes(condition)).collect(),
             size: layout.size,
-            time: layout.time,
+            stamp: Stamp::new(layout),
             sieve: None,
             express: None,
             loaders,
-            plain_time: if layout.time.encoding == Encoding::I64 { layout.time.offset } else { layout.size },
+            plain_time: if is_time_plain { layout.time.offset } else { layout.size },
             atoms,
             all_classes: mask(&|_| true),
             with_waits: mask(&|condition| !condition.waits.is_empty()),
@@ -120,12 +123,7 @@ impl Port {
     pub fn time(&self, record: &[u8], clock: i64) -> Option<i64> {
         match record.get(self.plain_time..self.plain_time.wrapping_add(8)) {
             Some(bytes) => Some(i64::from_le_bytes(bytemuck::pod_read_unaligned(bytes))),
-            None => self.other_time(record, clock),
+            None => self.stamp.read(record, clock),
         }
-    }
-
-    #[inline(never)]
-    fn other_time(&self, record: &[u8], clock: i64) -> Option<i64> {
-        if self.time.encoding == Encoding::Absent { Some(clock) } else { read_integer(record, &self.time) }
     }
 }

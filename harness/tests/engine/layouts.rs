@@ -3,7 +3,7 @@
 use followby_kernel::{ByteOrder, Encoding, Engine, Isa, Layout, Nulls, Place, Program, Records, SetupError, Type};
 
 use crate::wire::{self, Event, ORDERS, Raw};
-use crate::{Rows, available_isas, compile};
+use crate::{Rows, SECOND, available_isas, compile};
 
 const EVENTS: usize = 150;
 /// Around the width of a vector, and of a block.
@@ -59,6 +59,8 @@ fn check_field(programs: &[Program], encoding: Encoding, sentinel: u64, values: 
         (width + 8, time(0), 8, Nulls::Never),
         (width + 21, time(width + 13), 9, Nulls::Sentinel(sentinel)),
         (width + 20, time(1), 11, Nulls::PresenceBit { offset: width + 19, bit: 7 }),
+        (width + 10, time(width + 2), 1, Nulls::Sentinel(sentinel)),
+        (width + 10, time(0), 9, Nulls::Never),
         (width, Place::ABSENT, 0, Nulls::Never),
         (width + 1, Place::ABSENT, 1, Nulls::PresenceBit { offset: 0, bit: 2 }),
     ];
@@ -122,9 +124,15 @@ fn any_number_but_zero_is_true() {
 
 #[test]
 fn decimals_of_every_width_sign_and_order() {
-    let programs = programs(Type::Double, &["x < 0", "x in (1.27, 0.0255)"]);
+    let programs =
+        programs(Type::Double, &["x < 0", "x in (1.27, 0.0255)", "x != 0.0", "x >= 1e11", "x > 1.28", "x = -1.29"]);
     for (width, signed, order) in whole_forms() {
-        let (values, sentinel) = whole_numbers(width, signed, 1 << 64);
+        let (mut values, sentinel) = whole_numbers(width, signed, 1 << 64);
+        if width >= 7 {
+            let large = [999_999_999_999_999, 10_i128.pow(15), 12_345_678_901_234_500, -9_999_999_999_999_990];
+            values.retain(|value| matches!(value, Raw::Whole(whole) if whole.abs() < 1 << 32));
+            values.extend(large.into_iter().filter(|&whole| signed || whole > 0).map(Raw::Whole));
+        }
         let decimals = [0, 2, 4, 18][usize::from(width) % 4];
         check_field(&programs, Encoding::Decimal { width, signed, order, decimals }, sentinel, &values);
     }
@@ -157,7 +165,11 @@ fn nan_passes_no_bound_and_the_zeros_differ_only_under_equals() {
 
 #[test]
 fn padded_text_short_and_long() {
-    let programs = programs(Type::Text, &["x = 'A'", "x in ('ABCDEFGH', 'ABCDEFGHI')", "x > 'AB'", "x like '%é'"]);
+    let mut programs = programs(Type::Text, &["x = 'A'", "x in ('ABCDEFGH', 'ABCDEFGHI')", "x > 'AB'", "x like '%é'"]);
+    for test in ["x = 'ABCDEFGH'", "x != 'ABCDEFGH'", "x not in ('A', 'B', 'é')", "x in ('A ', ' A', 'ABCDEFG', 'é')"]
+    {
+        programs.extend(self::programs(Type::Text, &[test]).pop());
+    }
     let texts = ["A", "B", " A", "A\0B", "é", "ABCDEFG", "ABCDEFGH", "ABCDEFé", "ABCDEFGHI", "ABCDEFGHIJKLMNOPQ😀"];
     for (width, pad) in [1, 2, 4, 7, 8, 9, 21].into_iter().flat_map(|width| [(width, b' '), (width, 0)]) {
         let values: Vec<Raw> = texts.into_iter().filter(|text| text.len() <= width.into()).map(Raw::Text).collect();
@@ -189,9 +201,12 @@ fn times_of_every_width_sign_and_order() {
     );
     for (width, signed, order) in whole_forms() {
         let middle = if signed || width == 8 { 0 } else { 1_i64 << (8 * width - 1) };
-        let time = Place::new(8, Encoding::Integer { width, signed, order });
-        let layout = Layout::new(17, time, [Place::new(0, Encoding::I64)]);
-        for (first, late) in [(-75, 0), (-75, 76), (-75, 128), (0, 70), (0, 127)] {
+        let shapes = [(8, 0), (1, 9)].map(|(time, x)| {
+            let time = Place::new(time, Encoding::Integer { width, signed, order });
+            Layout::new(17, time, [Place::new(x, Encoding::I64)])
+        });
+        let streams = [(-75, 0), (-75, 76), (-75, 128), (0, 70), (0, 127)];
+        for (layout, (first, late)) in shapes.iter().flat_map(|layout| streams.map(|stream| (layout.clone(), stream))) {
             let time = |index: i64| if index == late && late > 0 { -3 } else { (first + index).min(120) };
             let floor = if signed { i64::MIN } else { 0 };
             let event = |index| ((middle + time(index)).max(floor), vec![Raw::Whole((index % 3).into())]);
@@ -201,6 +216,27 @@ fn times_of_every_width_sign_and_order() {
             let stuck: Vec<Event> = (0..EVENTS as i64).map(|index| event(index.min(late))).collect();
             compare(&program, &layout, &stuck, &[8, 64, EVENTS]);
         }
+    }
+}
+
+#[test]
+fn a_time_counts_any_unit_from_any_origin_until_it_is_out_of_range() {
+    const MIDNIGHT: i64 = 1_700_006_400 * SECOND;
+    let program = &programs(Type::Long, &["x = 1"])[1];
+    let ty = program.event_type("T").unwrap();
+    let last = (i64::MAX - MIDNIGHT) / 1000;
+    let events: Vec<Event> =
+        (0..128).map(|index| (last - 99 + index, vec![Raw::Whole((index == 99).into())])).collect();
+    for (isa, order) in available_isas().flat_map(|isa| ORDERS.map(|order| (isa, order))) {
+        let layout = Layout::new(16, Place::new(0, Encoding::signed(8, order)), [Place::new(8, Encoding::I64)]);
+        let bytes = wire::encode(&layout, &events);
+        let layout = layout.with_time_unit(1000).with_time_origin(MIDNIGHT);
+        let (mut engine, mut rows) =
+            (Engine::builder(program).isa(isa).layout(ty, layout).build().unwrap(), Rows::default());
+        let error = engine.push_batch(ty, &bytes[..], &mut rows).unwrap_err();
+        assert_eq!(error.to_string(), "the time of a record cannot be read: its value is too large for a `long`");
+        assert_eq!(rows.0, [format!("x = 1 at {}: [Long(1)]", MIDNIGHT + last * 1000)]);
+        assert_eq!(engine.counters().events, 101);
     }
 }
 
@@ -241,6 +277,8 @@ fn a_bad_layout_is_refused_with_its_cause() {
         (Type::Long, Layout::new(7, time, [Place::ABSENT]), "the time: it runs past the end"),
         (Type::Long, Layout::new(16, at(Encoding::F64), [time]), "the time: Float"),
         (Type::Long, Layout::new(16, time.with_nulls(Nulls::Sentinel(0)), [time]), "the time cannot be null"),
+        (Type::Long, one(integer(8, true)).with_time_unit(0), "the time cannot count in units of 0 ns"),
+        (Type::Long, one(integer(1, true).with_nulls(Nulls::Sentinel(256))), "its null, 0x100, doesn't fit in 1 bytes"),
         (Type::Long, one(integer(0, true)), "cannot be read as long"),
         (Type::Long, one(integer(9, true)), "cannot be read as long"),
         (Type::Int, one(integer(4, false)), "cannot be read as int"),

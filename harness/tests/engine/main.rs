@@ -5,10 +5,13 @@ mod images;
 mod layouts;
 mod limits;
 mod memory;
+mod messages;
 mod observer;
+mod prices;
 mod read_ahead;
 mod records;
 mod spread;
+mod structs;
 mod wire;
 
 use followby_kernel::{Batch, Engine, Isa, Outcome, Program, Row, RunError, Sink};

@@ -73,7 +73,7 @@ pub fn native(schema: &Schema, layout: &Layout, events: &[Event]) -> Batch {
             match (raw, layout.fields[field].encoding, schema.fields[field].ty) {
                 (Raw::Null, ..) | (_, Encoding::Absent, _) => {}
                 (Raw::Whole(whole), Encoding::Decimal { decimals, .. }, _) => {
-                    record.set_double(field, whole as f64 / 10_u64.pow(decimals.into()) as f64);
+                    record.set_double(field, format!("{whole}e-{decimals}").parse().unwrap());
                 }
                 (Raw::Whole(whole), _, Type::Bool) => record.set_bool(field, whole != 0),
                 (Raw::Whole(whole), _, Type::Int) => record.set_int(field, whole.try_into().unwrap()),

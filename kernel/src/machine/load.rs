@@ -1,17 +1,20 @@
 //! Reads the fields that the rules use, from a record into the registers.
 //!
 //! A *plain* record has no null, no NaN and no long text in those fields, and takes a path with no branch for any of
-//! them.
+//! them. Fields in other forms than the native ones are *wire* fields: those that the atoms test are read first, and the
+//! rest only if the record wakes a rule.
 
 use super::{Cell, Machine};
 use crate::batch::Records;
+use crate::decimal;
 use crate::error::RunError;
 use crate::layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 use crate::observer::Observer;
-use crate::port::Port;
+use crate::port::{ClassAtom, Port};
 use crate::schema::Type;
 use crate::simd::Oddity;
 use crate::tables::EventTable;
+use crate::wire::{WireField, WordTest, extend, read_unsigned, word_at};
 use crate::word;
 
 /// A field that is the top bytes of the word at `offset`, in a plain record.
@@ -31,19 +34,41 @@ impl QuickField {
 
 pub struct Loaders {
     quick: Vec<QuickField>,
-    /// The same fields, for a record that isn't plain.
-    quick_in_full: Vec<(u32, Type, Place)>,
+    /// The fields to read again, in a record that isn't plain.
+    in_full: Vec<(u32, Type, Place)>,
     /// Those of `quick` that are needed once the class is known.
     after_class: Vec<QuickField>,
-    /// The fields that have no quick form.
-    slow: Vec<(u32, Type, Place)>,
+    wire: Option<Box<WireLoaders>>,
     /// The signs that a record isn't plain.
     pub oddities: Vec<Oddity>,
 }
 
-#[inline(always)]
-fn word_at(record: &[u8], offset: u32) -> u64 {
-    u64::from_le_bytes(bytemuck::pod_read_unaligned(&record[offset as usize..offset as usize + 8]))
+/// A field that has no quick form.
+struct WireLoader {
+    usual: Option<WireField>,
+    in_full: (u32, Type, Place),
+}
+
+struct WireLoaders {
+    /// The fields that the class depends on.
+    tested: Vec<WireLoader>,
+    rest: Vec<WireLoader>,
+    /// What shows each of those two to be well formed, if it can be told without reading them.
+    tested_soundness: Option<Vec<WordTest>>,
+    rest_soundness: Option<Vec<WordTest>>,
+}
+
+impl WireLoaders {
+    fn new(fields: Vec<WireLoader>, atoms: &[ClassAtom], record_bytes: usize) -> Self {
+        let is_tested = |field: &WireLoader| atoms.iter().any(|atom| atom.field == field.in_full.0);
+        let (tested, rest): (Vec<_>, Vec<_>) = fields.into_iter().partition(is_tested);
+        let soundness = |fields: &[WireLoader]| {
+            let tests =
+                fields.iter().map(|field| WordTest::of_soundness(field.in_full.1, &field.in_full.2, record_bytes));
+            tests.collect::<Option<Vec<_>>>().map(|tests| tests.concat())
+        };
+        Self { tested_soundness: soundness(&tested), rest_soundness: soundness(&rest), tested, rest }
+    }
 }
 
 fn quick_form(reg: u32, ty: Type, place: &Place) -> Option<(QuickField, Option<Oddity>)> {
@@ -61,20 +86,23 @@ fn quick_form(reg: u32, ty: Type, place: &Place) -> Option<(QuickField, Option<O
 }
 
 impl Loaders {
-    pub fn new(table: &EventTable, layout: &Layout) -> Self {
+    pub fn new(table: &EventTable, layout: &Layout, atoms: &[ClassAtom]) -> Self {
         let network = &table.network;
         let describe = |&field: &u32| (field, table.schema.fields[field as usize].ty, layout.fields[field as usize]);
-        let mut quick_in_full = Vec::new();
-        let (mut quick, mut slow, mut oddities) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut quick, mut wire, mut in_full, mut oddities) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut presence = std::collections::BTreeMap::<usize, u64>::new();
         for (field, ty, place) in network.fields.iter().map(describe) {
-            let Some((form, oddity)) = quick_form(field, ty, &place) else {
-                slow.push((field, ty, place));
-                continue;
-            };
-            quick.push(form);
-            quick_in_full.push((field, ty, place));
-            oddities.extend(oddity);
+            if let Some((form, oddity)) = quick_form(field, ty, &place) {
+                quick.push(form);
+                oddities.extend(oddity);
+            } else {
+                let usual = WireField::new(ty, &place, layout.size);
+                wire.push(WireLoader { usual, in_full: (field, ty, place) });
+                if usual.is_none() || !matches!(place.nulls, Nulls::PresenceBit { .. }) {
+                    continue;
+                }
+            }
+            in_full.push((field, ty, place));
             if let Nulls::PresenceBit { offset, bit } = place.nulls {
                 let start = (offset & !7).min(layout.size - 8);
                 *presence.entry(start).or_default() |= 1 << ((offset - start) * 8 + usize::from(bit));
@@ -88,47 +116,24 @@ impl Loaders {
         }));
         let all_classed = network.classed as usize == network.conditions.len();
         let is_needed = |field: &&QuickField| !all_classed || network.tested_only.binary_search(&field.reg).is_err();
-        Self { quick_in_full, after_class: quick.iter().filter(is_needed).copied().collect(), quick, slow, oddities }
+        let wire = (!wire.is_empty()).then(|| Box::new(WireLoaders::new(wire, atoms, layout.size)));
+        Self { in_full, after_class: quick.iter().filter(is_needed).copied().collect(), quick, wire, oddities }
     }
 
     pub fn quick_field(&self, reg: u32) -> Option<QuickField> {
         self.quick.iter().find(|field| field.reg == reg).copied()
     }
 
-    /// Whether a field that is read one record at a time can be malformed.
-    pub fn can_fail(&self) -> bool {
-        let can_fail = |encoding| {
-            matches!(
-                encoding,
-                Encoding::PaddedText { .. } | Encoding::TextWord | Encoding::Integer { width: 8, signed: false, .. }
-            )
-        };
-        self.slow.iter().any(|(_, _, place)| can_fail(place.encoding))
+    /// What shows the wire fields to be well formed, or `None` if only reading them can.
+    pub fn soundness(&self) -> Option<Vec<WordTest>> {
+        let Some(wire) = &self.wire else { return Some(Vec::new()) };
+        Some([wire.tested_soundness.as_deref()?, wire.rest_soundness.as_deref()?].concat())
     }
 
     /// Whether a plain record needs nothing but `load_classed`.
     pub fn is_quick(&self) -> bool {
-        self.slow.is_empty()
+        self.wire.is_none()
     }
-}
-
-fn read_unsigned(bytes: &[u8], order: ByteOrder) -> u64 {
-    let append = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
-    match order {
-        ByteOrder::Big => bytes.iter().fold(0, append),
-        ByteOrder::Little => bytes.iter().rev().fold(0, append),
-    }
-}
-
-fn extend(raw: u64, width: u8, signed: bool) -> i128 {
-    let spare = 64 - 8 * u32::from(width);
-    if signed { ((raw << spare) as i64 >> spare).into() } else { raw.into() }
-}
-
-/// An integer field's value, or `None` if it is too large for a `long`.
-pub fn read_integer(record: &[u8], place: &Place) -> Option<i64> {
-    let Encoding::Integer { width, signed, order } = place.encoding else { return None };
-    extend(read_unsigned(&record[place.offset..][..width.into()], order), width, signed).try_into().ok()
 }
 
 impl<O: Observer> Machine<O> {
@@ -137,19 +142,41 @@ impl<O: Observer> Machine<O> {
     pub(super) fn load(&mut self, port: &Port, record: Records<'_>) -> Option<u32> {
         let loaders = &port.loaders;
         self.load_quickly(&loaders.quick, record.bytes);
-        if !loaders.slow.is_empty() {
-            self.load_slowly(&loaders.slow, record.bytes, record.text)?;
-        }
         // As in the sieve, the bytes as they lie pass every atom that their values pass.
-        let class = self.classify(port);
-        if (class == 0) & !port.wakes_always {
-            return None;
-        }
+        let class = match &loaders.wire {
+            Some(wire) => self.load_wire(port, wire, record)?,
+            None => Some(self.classify(port)).filter(|&class| (class != 0) | port.wakes_always)?,
+        };
         if loaders.oddities.iter().any(|oddity| oddity.shows_in(word_at(record.bytes, oddity.offset))) {
-            self.load_slowly(&loaders.quick_in_full, record.bytes, record.text)?;
+            self.load_slowly(&loaders.in_full, record.bytes, record.text)?;
             return Some(self.classify(port));
         }
         Some(class)
+    }
+
+    /// As `load`. A malformed field is a fault even in a record that wakes no rule.
+    #[inline(never)]
+    fn load_wire(&mut self, port: &Port, wire: &WireLoaders, record: Records<'_>) -> Option<u32> {
+        self.load_wire_fields(&wire.tested, record)?;
+        let class = self.classify(port);
+        if (class == 0) & !port.wakes_always
+            && wire.rest_soundness.as_ref().is_some_and(|tests| tests.iter().all(|test| test.holds(record.bytes)))
+        {
+            return None;
+        }
+        self.load_wire_fields(&wire.rest, record)?;
+        Some(class)
+    }
+
+    #[inline(always)]
+    fn load_wire_fields(&mut self, fields: &[WireLoader], record: Records<'_>) -> Option<()> {
+        for field in fields {
+            match field.usual.as_ref().and_then(|usual| usual.read(record.bytes)) {
+                Some(word) => self.regs[field.in_full.0 as usize] = Cell::of(word),
+                None => self.load_slowly(std::slice::from_ref(&field.in_full), record.bytes, record.text)?,
+            }
+        }
+        Some(())
     }
 
     /// Loads a plain record whose class the sieve has found.
@@ -207,7 +234,8 @@ fn read_field<'a>(record: &'a [u8], text: &'a [u8], ty: Type, place: &Place) -> 
             if unpadded.is_empty() && matches!(place.nulls, Nulls::Sentinel(_)) {
                 return Ok(Read::Null);
             }
-            return str::from_utf8(unpadded).map(|_| Read::Text(unpadded)).map_err(|_| "its text is not UTF-8");
+            let is_text = unpadded.is_ascii() || str::from_utf8(unpadded).is_ok();
+            return if is_text { Ok(Read::Text(unpadded)) } else { Err("its text is not UTF-8") };
         }
         Encoding::TextWord => word_at(bytes, 0),
         Encoding::Integer { order, .. } | Encoding::Decimal { order, .. } | Encoding::Float { order, .. } => {
@@ -221,7 +249,10 @@ fn read_field<'a>(record: &'a [u8], text: &'a [u8], ty: Type, place: &Place) -> 
             i64::try_from(extend(raw, width, signed)).map_err(|_| "its value is too large for a `long`")? as u64
         }
         Encoding::Decimal { width, signed, decimals, .. } => {
-            (extend(raw, width, signed) as f64 / 10u64.pow(decimals.into()) as f64).to_bits()
+            let price = decimal::to_double(extend(raw, width, signed), decimals);
+            price
+                .ok_or("it has more than the 15 significant digits that compare exactly: read it as a `long`")?
+                .to_bits()
         }
         Encoding::Float { width: 4, .. } => word::from_double(f32::from_bits(raw as u32).into()),
         Encoding::Float { .. } => word::from_double(f64::from_bits(raw)),

@@ -36,7 +36,7 @@ mod waits;
 pub(crate) use env::read_slot;
 pub(crate) use express::Express;
 pub(crate) use lists::list_item;
-pub(crate) use load::{Loaders, read_integer};
+pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
 pub(crate) use text::text_bytes;
 

@@ -4,7 +4,7 @@
 //! a mask with no work across lanes. Lanes are filled by plain loads and blends, which measure faster than gathers.
 #![expect(unsafe_code, reason = "unchecked loads, and calls to instructions that were detected")]
 
-use super::{BLOCKS, Column, Form, Isa, Masks, Pass, RECORDS_FOR_EACH_WOKEN, Shape, Sieve, Sifted};
+use super::{BLOCKS, Column, Form, Isa, Masks, Pass, RECORDS_FOR_EACH_WOKEN, Shape, Sieve, Sifted, Times};
 use crate::machine::bits;
 
 /// A vector of signed 64-bit lanes.
@@ -196,12 +196,12 @@ impl<'a> Strips<'a> {
         }
     }
 
-    /// Whether the values, cut to the bits of `keep`, never fall, and the first isn't negative.
+    /// Whether the values, cut to the bits of `keep`, never fall, and lie from zero to `latest`.
     ///
     /// # Safety
     /// As for `outside`.
     #[inline(always)]
-    unsafe fn is_sorted<V: Lanes>(self, form: Form, keep: i64, ahead: &mut Ahead) -> bool {
+    unsafe fn is_sorted<V: Lanes>(self, form: Form, keep: i64, latest: i64, ahead: &mut Ahead) -> bool {
         // SAFETY: the caller's duties. Every `row` is below `len`, which isn't zero, and the one-lane strips cover the
         // same records.
         unsafe {
@@ -214,7 +214,8 @@ impl<'a> Strips<'a> {
                 }
             }
             let whole = Self { len: self.len * V::COUNT, ..self };
-            let mut sorted = (fell.join(0) == 0) & (whole.row::<i64>(0, form) >= 0);
+            let mut sorted = (fell.join(0) == 0) & (whole.row::<i64>(0, form) & keep >= 0);
+            sorted &= whole.row::<i64>(whole.len - 1, form) & keep <= latest;
             for lane in 1..V::COUNT {
                 sorted &= whole.row::<i64>(lane * self.len - 1, form) & keep
                     <= whole.row::<i64>(lane * self.len, form) & keep;
@@ -248,19 +249,37 @@ unsafe fn outside<V: Lanes>(
     masks
 }
 
+/// As `outside`. Each arm is a loop of its own, with no branch inside.
+///
+/// # Safety
+/// The processor has `V`'s instructions.
+#[inline(always)]
+unsafe fn failing<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, pass: &Pass, ahead: &mut Ahead) -> Masks {
+    let (&Pass { keep, span, .. }, column) = (pass, |form| Column { form, ..pass.column });
+    // SAFETY: the caller's duty.
+    unsafe {
+        match pass.column.form {
+            Form::Plain if keep == -1 => outside::<V>(sieve, bytes, shape, column(Form::Plain), -1, span, ahead),
+            Form::Plain => outside::<V>(sieve, bytes, shape, column(Form::Plain), keep, span, ahead),
+            Form::Double => outside::<V>(sieve, bytes, shape, column(Form::Double), -1, span, ahead),
+            Form::BigEndian => outside::<V>(sieve, bytes, shape, column(Form::BigEndian), keep, span, ahead),
+        }
+    }
+}
+
 /// # Safety
 /// The processor has `V`'s instructions.
 #[inline(always)]
 pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
     assert!(shape.is_valid() && sieve.stride >= 8);
     let ahead = &mut Ahead::new::<V>(sieve, bytes);
-    if let Some((column, keep)) = sieve.time {
+    if let Some(Times { column, keep, latest }) = sieve.time {
         let strips = Strips::new::<V>(bytes, sieve.stride, shape.len(), column.offset);
         // SAFETY: the caller's duty, and the strips were just made for `V`.
         let sorted = unsafe {
             match (column.form, keep) {
-                (Form::Plain, -1) => strips.is_sorted::<V>(Form::Plain, -1, ahead),
-                (form, _) => strips.is_sorted::<V>(form, keep, ahead),
+                (Form::Plain, -1) => strips.is_sorted::<V>(Form::Plain, -1, latest, ahead),
+                (form, _) => strips.is_sorted::<V>(form, keep, latest, ahead),
             }
         };
         if !sorted {
@@ -269,29 +288,21 @@ pub unsafe fn sift<V: Lanes>(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: 
     }
     let all = shape.all();
     bits(sieve.possible).for_each(|condition| *sifted.mask(condition) = all);
-    let mut failing = [u64::MAX; BLOCKS];
-    for &Pass { column, span, needed_by } in &sieve.passes {
-        // SAFETY: the caller's duty. Each arm is a loop of its own, with no branch inside.
-        let found = unsafe {
-            match column.form {
-                Form::Plain => {
-                    outside::<V>(sieve, bytes, shape, Column { form: Form::Plain, ..column }, -1, span, ahead)
-                }
-                Form::Double => {
-                    outside::<V>(sieve, bytes, shape, Column { form: Form::Double, ..column }, -1, span, ahead)
-                }
-                Form::BigEndian => {
-                    outside::<V>(sieve, bytes, shape, Column { form: Form::BigEndian, ..column }, -1, span, ahead)
-                }
-            }
-        };
-        combine(&mut failing, found, |a, b| a & b);
-        if needed_by != 0 {
-            bits(needed_by).for_each(|condition| combine(sifted.mask(condition), failing, |a, b| a & !b));
-            failing = [u64::MAX; BLOCKS];
+    let mut failed = [u64::MAX; BLOCKS];
+    for pass in &sieve.passes {
+        // SAFETY: the caller's duty.
+        combine(&mut failed, unsafe { failing::<V>(sieve, bytes, shape, pass, ahead) }, |a, b| a & b);
+        if pass.needed_by != 0 {
+            bits(pass.needed_by).for_each(|condition| combine(sifted.mask(condition), failed, |a, b| a & !b));
+            failed = [u64::MAX; BLOCKS];
         }
     }
     let mut woken = if sieve.wakes_always { all } else { [0; BLOCKS] };
+    for doubt in &sieve.doubts {
+        // SAFETY: the caller's duty.
+        combine(&mut woken, unsafe { failing::<V>(sieve, bytes, shape, doubt, ahead) }, |a, b| a | b);
+        combine(&mut woken, all, |a, b| a & b);
+    }
     bits(sieve.possible).for_each(|condition| combine(&mut woken, *sifted.mask(condition), |a, b| a | b));
     (sifted.woken, sifted.plain) = (woken, [0; BLOCKS]);
     if woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * RECORDS_FOR_EACH_WOKEN >= shape.len()

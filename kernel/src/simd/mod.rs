@@ -4,6 +4,7 @@
 //! wakes many, it also finds those that are plain, and their classes stand. The others are classified again.
 
 mod lanes;
+mod passes;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
@@ -12,11 +13,12 @@ mod x86;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::layout::{ByteOrder, Encoding, Layout, Place};
+use crate::layout::Layout;
 use crate::machine::bits;
-use crate::port::{ClassAtom, Port, spans};
-use crate::schema::{Schema, Type};
+use crate::port::Port;
+use crate::schema::Schema;
 use crate::tables::CLASS_BITS;
+use crate::wire::WordTest;
 
 /// The most records in a block: one for each bit of a mask.
 const BLOCK_RECORDS: usize = 64;
@@ -128,9 +130,20 @@ struct Column {
     form: Form,
 }
 
+#[derive(Clone, Copy)]
+struct Times {
+    column: Column,
+    /// The bits of the column that are the time's.
+    keep: i64,
+    /// Past this, those bits are negative or out of range.
+    latest: i64,
+}
+
 /// One range of an atom.
 struct Pass {
     column: Column,
+    /// The bits of the column that count.
+    keep: i64,
     span: (i64, u64),
     /// On an atom's last range, the conditions that need the atom. Else zero.
     needed_by: u32,
@@ -157,9 +170,10 @@ pub(crate) struct Sieve {
     stride: usize,
     /// The share of a record that each pass prefetches.
     stride_for_each_pass: usize,
-    /// The column of times, and the bits of it that are the time's.
-    time: Option<(Column, i64)>,
+    time: Option<Times>,
     passes: Vec<Pass>,
+    /// A record that fails one of these may be malformed, and is woken to find out.
+    doubts: Vec<Pass>,
     /// The class bits, less those with an atom that the layout can never pass.
     possible: u32,
     wakes_always: bool,
@@ -236,65 +250,43 @@ impl Sifted {
     }
 }
 
-/// The column whose top bytes are the field, and how many bits lie under them.
-fn column_of(place: &Place, size: usize) -> Option<(Column, u32)> {
-    let width = place.encoding.width();
-    let ending_at_field = (place.offset + width).checked_sub(8);
-    let (offset, form) = match place.encoding {
-        Encoding::Integer { order: ByteOrder::Big, .. } if place.offset + 8 <= size => (place.offset, Form::BigEndian),
-        Encoding::Integer { order: ByteOrder::Little, .. } | Encoding::TextWord => (ending_at_field?, Form::Plain),
-        Encoding::F64 => (place.offset, Form::Double),
-        _ => return None,
-    };
-    Some((Column { offset, form }, 64 - 8 * width as u32))
-}
-
-fn passes(atom: &ClassAtom, ty: Type, place: &Place, size: usize) -> Option<Vec<Pass>> {
-    let (column, spare) = column_of(place, size)?;
-    let (min, max) = match place.encoding {
-        _ if ty == Type::Bool && spare == 0 => return None,
-        Encoding::Integer { signed: false, .. } => (0, (u64::MAX >> spare).min(i64::MAX as u64) as i64),
-        _ if ty == Type::Bool => return None,
-        _ => (i64::MIN >> spare, i64::MAX >> spare),
-    };
-    // Any number but zero is true.
-    let widen = |high: i64| if ty == Type::Bool && high >= 1 { max } else { high.min(max) };
-    let inside =
-        atom.atom.ranges.iter().filter(|range| range[0] <= if ty == Type::Bool { 1 } else { max } && range[1] >= min);
-    let ranges: Vec<_> =
-        inside.map(|range| [range[0].max(min) << spare, widen(range[1]) << spare | ((1 << spare) - 1)]).collect();
-    let mut passes: Vec<Pass> = spans(&ranges).into_iter().map(|span| Pass { column, span, needed_by: 0 }).collect();
-    passes.last_mut().into_iter().for_each(|last| last.needed_by = atom.needed_by);
-    (passes.len() <= RANGES_MAX).then_some(passes)
-}
-
 impl Sieve {
-    /// Gives `None` where the layout has a field that can't be tested in a vector, or that must be checked in
-    /// every record.
+    /// Gives `None` where the time can't be read in a vector, or a field must be read in full in every record.
     pub fn new(isa: Isa, schema: &Schema, layout: &Layout, port: &Port) -> Option<Self> {
-        if layout.size < 8 || port.loaders.can_fail() {
+        if layout.size < 8 {
             return None;
         }
-        let time = match layout.time.encoding {
-            Encoding::Absent => None,
-            _ => Some(column_of(&layout.time, layout.size).map(|(column, spare)| (column, -1 << spare))?),
-        };
-        let (mut all_passes, mut possible) = (Vec::new(), port.all_classes);
+        let doubts: Vec<Pass> = port.loaders.soundness()?.into_iter().map(Pass::of).collect();
+        let time = port.stamp.bits.map(|bits| {
+            let (latest, below) = (bits.range()[1].min(port.stamp.count_max()), bits.spare - bits.above);
+            let Pass { column, keep, .. } = Pass::of(WordTest::within(&bits, [0, 0]));
+            Times { column, keep: keep & -1 << below, latest: ((latest as u64) << below).min(i64::MAX as u64) as i64 }
+        });
+        let (mut all_passes, mut possible, mut is_exact) = (Vec::new(), port.all_classes, port.loaders.is_quick());
         for atom in &port.atoms {
             let field = atom.field as usize;
-            let own = passes(atom, schema.fields[field].ty, &layout.fields[field], layout.size)?;
+            // Leaving an atom out only wakes more records.
+            let Some(own) = passes::of_atom(atom, schema.fields[field].ty, &layout.fields[field], layout.size) else {
+                is_exact = false;
+                continue;
+            };
             possible &= if own.is_empty() { !atom.needed_by } else { !0 };
             all_passes.extend(own);
         }
+        if all_passes.is_empty() && !is_exact {
+            return None;
+        }
+        let pass_count = all_passes.len() + doubts.len() + usize::from(time.is_some());
         Some(Self {
             routine: lanes::Routine::detect(isa)?,
             stride: layout.size,
-            stride_for_each_pass: layout.size.div_ceil((all_passes.len() + usize::from(time.is_some())).max(1)),
+            stride_for_each_pass: layout.size.div_ceil(pass_count.max(1)),
             time,
             passes: all_passes,
+            doubts,
             possible,
             wakes_always: port.wakes_always,
-            oddities: port.loaders.is_quick().then(|| port.loaders.oddities.clone()),
+            oddities: is_exact.then(|| port.loaders.oddities.clone()),
         })
     }
 
