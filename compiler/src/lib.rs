@@ -17,6 +17,7 @@ mod cron;
 mod diagnostic;
 mod emit;
 mod explain;
+mod identity;
 mod lint;
 mod plan;
 mod rule;
@@ -75,8 +76,10 @@ impl Compiler {
     pub fn compile(&self, source: &str) -> Result<Compiled, Diagnostics> {
         stack::with_room(|| {
             let statements = syntax::parse(source)?;
-            let tables = self.translate(source, &statements, drop)?.tables;
+            let mut tables = self.translate(source, &statements, drop)?.tables;
             let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
+            tables.statements =
+                identity::statements(source, &statements, &schemas, self.zone.as_deref(), &mut tables.variables);
             let warnings = lint::warnings(source, &statements, &schemas).into();
             let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
             Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })

@@ -1,7 +1,7 @@
 //! A checked statement: names resolved, types known, and nothing left to refuse.
 
 use followby_kernel::Type;
-use followby_kernel::tables::{ComputedField, Cron, Effect, Position, Reg, Skip};
+use followby_kernel::tables::{Cap, ComputedField, Cron, Effect, Position, Reg, Skip};
 
 use crate::syntax::ast::Span;
 use crate::term::{TagId, Term};
@@ -9,6 +9,7 @@ use crate::term::{TagId, Term};
 pub struct Rule {
     pub name: String,
     pub never: bool,
+    pub cap: Option<Cap>,
     pub prints: bool,
     pub tags: Vec<Tag>,
     pub source: Source,

@@ -9,6 +9,8 @@ use followby_kernel::{Program, RunError, SetupError};
 pub enum ReplayError {
     Input(InputError),
     Setup(SetupError),
+    /// An option names what the rules don't have.
+    Usage(String),
     /// A stated limit was reached. The text names the rule and the limit.
     Limit(String),
     /// The engine refused a record.
@@ -34,7 +36,7 @@ impl fmt::Display for ReplayError {
         match self {
             Self::Input(error) => error.fmt(f),
             Self::Setup(error) => error.fmt(f),
-            Self::Limit(text) | Self::Record(text) => f.write_str(text),
+            Self::Usage(text) | Self::Limit(text) | Self::Record(text) => f.write_str(text),
             Self::Output(error) => write!(f, "cannot write the rows: {error}"),
         }
     }

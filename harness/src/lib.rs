@@ -4,6 +4,7 @@
 //! go to the caller's `Output`.
 
 mod bench;
+mod choices;
 mod error;
 mod memory;
 mod replay;
@@ -11,6 +12,7 @@ mod replay;
 #[doc(hidden)]
 pub use {
     bench::{Measurement, measure},
+    choices::Choices,
     error::ReplayError,
     memory::default_memory_cap,
     replay::{EngineOptions, Output, Progress, Replay, Summary},

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use followby_formats::{Catalog, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
-use followby_kernel::{Engine, EventType, Isa, Memory, Outcome, Program, RunError, Sink};
+use followby_kernel::{Engine, EventType, Isa, Memory, Program, RuleCounters, RunError, Sink};
 
+use crate::choices::Choices;
 use crate::error::ReplayError;
 use crate::memory::default_memory_cap;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct EngineOptions {
     pub isa: Isa,
@@ -25,6 +26,7 @@ pub struct EngineOptions {
     pub memory: usize,
     /// With more than one, a replay decodes its inputs beside the thread that matches.
     pub threads: NonZeroUsize,
+    pub choices: Choices,
 }
 
 impl Default for EngineOptions {
@@ -34,13 +36,16 @@ impl Default for EngineOptions {
             batch: const { NonZeroUsize::new(4096).unwrap() },
             memory: default_memory_cap(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            choices: Choices::default(),
         }
     }
 }
 
 impl EngineOptions {
     pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
-        Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)
+        let mut engine = Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)?;
+        self.choices.apply(&mut engine)?;
+        Ok(engine)
     }
 }
 
@@ -70,8 +75,8 @@ pub struct Summary {
     pub late_events: u64,
     /// Events that only moved the clock, since no rule reads their type.
     pub unused_events: u64,
-    /// For each of the program's rules.
-    pub rule_rows: Vec<u64>,
+    /// For each of the program's rules, unless its rows weren't wanted.
+    pub rules: Vec<Option<RuleCounters>>,
     /// A `@never` rule gave a row.
     pub is_violated: bool,
     pub peak_state_bytes: u64,
@@ -115,49 +120,56 @@ impl Replay {
         let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
         let played = self.play(&mut merge, &mut engine, options.batch, output);
         let finished = output.finish().map_err(ReplayError::Output);
-        let is_violated = finished.and(played)?;
+        finished.and(played)?;
+        let wanted = options.choices.wanted(&self.program)?;
+        let rules: Vec<_> =
+            engine.remote().rules().into_iter().zip(wanted).map(|(rule, wanted)| wanted.then_some(rule)).collect();
+        let is_violated = self
+            .program
+            .rules()
+            .iter()
+            .zip(&rules)
+            .any(|(info, rule)| info.never && rule.is_some_and(|it| it.rows > 0));
         let (counters, unused_events) = (engine.counters(), merge.unused_events());
         Ok(Summary {
             events: counters.events + unused_events,
             late_events: counters.late_events,
             unused_events,
-            rule_rows: (0..self.program.rules().len()).map(|rule| engine.rule_rows(rule)).collect(),
+            rules,
             is_violated,
             peak_state_bytes: counters.peak_state_bytes,
             elapsed: start.elapsed(),
         })
     }
 
-    /// Says whether a `@never` rule gave a row.
     fn play(
         &self,
         merge: &mut Merge,
         engine: &mut Engine,
         batch_max: NonZeroUsize,
         output: &mut impl Output,
-    ) -> Result<bool, ReplayError> {
-        let mut is_violated = false;
+    ) -> Result<(), ReplayError> {
         while let Some(piece) = merge.next_piece()? {
             let result = match piece {
                 Piece::Events { ty, store, range } => push(engine, self.types[ty], store, range, batch_max, output),
-                Piece::Clock(time) => engine.advance(time, output).map(|outcome| outcome.violated),
+                Piece::Clock(time) => engine.advance(time, output).map(drop),
                 Piece::Warning(text) => {
                     output.warning(&text);
                     continue;
                 }
                 Piece::Pause => {
-                    let events = engine.counters().events + merge.unused_events();
+                    let events = engine.events() + merge.unused_events();
                     output.pause(Progress { events, bytes: merge.bytes_decoded() }).map_err(ReplayError::Output)?;
                     continue;
                 }
             };
-            is_violated |= result.map_err(|error| ReplayError::from_run(&error, &self.program))?;
+            result.map_err(|error| ReplayError::from_run(&error, &self.program))?;
         }
-        Ok(is_violated)
+        Ok(())
     }
 }
 
-/// Pushes records in calls of at most `batch_max`, and says whether a `@never` rule gave a row.
+/// Pushes records in calls of at most `batch_max`.
 #[inline]
 pub(crate) fn push(
     engine: &mut Engine,
@@ -166,20 +178,18 @@ pub(crate) fn push(
     range: Range<usize>,
     batch_max: NonZeroUsize,
     sink: &mut impl Sink,
-) -> Result<bool, RunError> {
-    let mut is_violated = false;
-    let mut note = |outcome: Outcome| is_violated |= outcome.violated;
+) -> Result<(), RunError> {
     if batch_max.get() == 1 || range.len() == 1 {
         for index in range {
-            note(engine.push(ty, store.slice(index..index + 1), sink)?);
+            engine.push(ty, store.slice(index..index + 1), sink)?;
         }
     } else {
         for start in range.clone().step_by(batch_max.get()) {
             let end = range.end.min(start.saturating_add(batch_max.get()));
-            note(engine.push_batch(ty, store.slice(start..end), sink)?);
+            engine.push_batch(ty, store.slice(start..end), sink)?;
         }
     }
-    Ok(is_violated)
+    Ok(())
 }
 
 /// A warning for each type that rules wait for in vain.

@@ -107,6 +107,27 @@ fn nothing_is_allocated_when_the_budget_runs_out() {
 }
 
 #[test]
+fn nothing_is_allocated_by_a_swap_a_switch_or_a_cap() {
+    for (case, capped) in spread::cases("")
+        .into_iter()
+        .zip(spread::cases("@cap(1 KB, drop_oldest) select * from pattern [every a=A -> A(v < 0)]"))
+    {
+        let events = case.events(0, 300);
+        let mut engine = Engine::builder(&case.program).memory(Memory::Fixed(1 << 20)).build().unwrap();
+        for (start, program) in [(0, &capped.program), (100, &case.program)] {
+            let mut update = engine.remote().prepare(Engine::builder(program)).unwrap();
+            let before = CALLS.get();
+            engine.swap(&mut update).unwrap();
+            engine.set_enabled(0, false);
+            engine.set_enabled(0, true);
+            engine.push_batch(case.ty, events.slice(start..start + 100), &mut Reading).unwrap();
+            assert_eq!(CALLS.get(), before, "{}", case.text);
+        }
+        assert!(engine.counters().lost > 0);
+    }
+}
+
+#[test]
 fn the_count_shows_a_budget_that_grows() {
     assert!(play(&spread::cases("")[0], Isa::best(), Memory::UpTo(1 << 20)).allocator_calls > 0);
 }

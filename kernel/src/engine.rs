@@ -3,26 +3,18 @@
 use std::sync::Arc;
 
 use crate::batch::Records;
-use crate::error::{RunError, SetupError};
-use crate::layout::Layout;
+use crate::builder::EngineBuilder;
+use crate::error::{RunError, SetupError, SwapError, VariableError};
+use crate::literal::Literal;
 use crate::machine::Machine;
 use crate::observer::Observer;
+use crate::port::Port;
 use crate::program::Program;
+use crate::remote::{Counters, Remote, RuleCounters, Shared};
 use crate::row::Sink;
 use crate::schema::EventType;
-use crate::simd::Isa;
+use crate::update::{Changes, Update};
 use crate::wiring::Wiring;
-
-/// A bound, in bytes, on the state of all rules together. Three quarters of it hold partial matches; the rest is for
-/// the key table and for the lists of one event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Memory {
-    /// Reserved and touched at the start. From then on the engine allocates nothing.
-    Fixed(usize),
-    /// Taken from the system as it is needed.
-    UpTo(usize),
-}
 
 /// What a call found, beside its rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,71 +22,6 @@ pub enum Memory {
 pub struct Outcome {
     /// A `@never` rule gave a row.
     pub violated: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counters {
-    /// Records pushed.
-    pub events: u64,
-    /// Of those, the ones stamped earlier than the clock.
-    pub late_events: u64,
-    /// Of all rules, whether or not they reach the sink.
-    pub rows: u64,
-    /// The rows of `@never` rules, also of a call that ended in an error, and so gave no [`Outcome`].
-    pub violations: u64,
-    pub state_bytes: u64,
-    /// The most that the state has needed.
-    pub peak_state_bytes: u64,
-}
-
-/// The choices that are made before an engine starts.
-#[derive(Clone, Debug)]
-pub struct EngineBuilder {
-    pub(crate) program: Program,
-    pub(crate) layouts: Vec<Option<Layout>>,
-    isa: Isa,
-    memory: Memory,
-}
-
-impl EngineBuilder {
-    /// By default, the best that the processor has.
-    pub fn isa(self, isa: Isa) -> Self {
-        Self { isa, ..self }
-    }
-
-    /// By default, up to 1 GB.
-    pub fn memory(self, memory: Memory) -> Self {
-        Self { memory, ..self }
-    }
-
-    /// Says where a type's fields lie in the records that will be pushed. By default, [`Layout::native`].
-    ///
-    /// # Panics
-    /// If the event type is another program's.
-    pub fn layout(mut self, event_type: EventType, layout: Layout) -> Self {
-        self.layouts[event_type.index()] = Some(layout);
-        self
-    }
-
-    pub fn build(self) -> Result<Engine, SetupError> {
-        self.build_observed(())
-    }
-
-    #[doc(hidden)]
-    pub fn build_observed<O: Observer>(self, observer: O) -> Result<Engine<O>, SetupError> {
-        if !self.isa.is_available() {
-            return Err(SetupError::Isa(self.isa));
-        }
-        let wiring = Arc::new(Wiring::new(&self.program, &self.layouts, self.isa)?);
-        let (Memory::Fixed(budget_bytes) | Memory::UpTo(budget_bytes)) = self.memory;
-        let machine = Machine::new(&wiring, budget_bytes, matches!(self.memory, Memory::Fixed(_)), observer);
-        Ok(Engine {
-            machine: Box::new(machine.map_err(|_| SetupError::Memory { budget_bytes })?),
-            wiring,
-            violations_seen: 0,
-        })
-    }
 }
 
 /// One of the calls that move an engine.
@@ -109,17 +36,22 @@ pub enum Call<'a> {
 pub struct Engine<O = ()> {
     pub(crate) wiring: Arc<Wiring>,
     machine: Box<Machine<O>>,
-    violations_seen: u64,
+    shared: Arc<Shared>,
 }
 
 impl Engine {
     pub fn builder(program: &Program) -> EngineBuilder {
-        let layouts = vec![None; program.tables().types.len()];
-        EngineBuilder { program: program.clone(), layouts, isa: Isa::best(), memory: Memory::UpTo(1 << 30) }
+        EngineBuilder::new(program)
     }
 }
 
 impl<O: Observer> Engine<O> {
+    pub(crate) fn new(wiring: Arc<Wiring>, machine: Box<Machine<O>>) -> Self {
+        let engine = Self { shared: Arc::new(Shared::new(&wiring)), wiring, machine };
+        engine.publish();
+        engine
+    }
+
     pub fn program(&self) -> &Program {
         &self.wiring.program
     }
@@ -167,7 +99,8 @@ impl<O: Observer> Engine<O> {
             }
             return;
         };
-        let Some(port) = wiring.ports.get(event_type.index()) else {
+        let port: Option<&Port> = wiring.program.position(event_type).and_then(|index| wiring.ports.get(index));
+        let Some(port) = port else {
             machine.fault = Some(RunError::UnknownType);
             return;
         };
@@ -183,7 +116,11 @@ impl<O: Observer> Engine<O> {
 
     #[inline(always)]
     fn outcome(&mut self) -> Result<Outcome, RunError> {
-        let violated = std::mem::replace(&mut self.violations_seen, self.machine.violations) != self.machine.violations;
+        let violated = self.shared.violations.get() != self.machine.violations;
+        if self.machine.has_remains() {
+            self.machine.reap_some(&self.wiring, self.machine.events - self.shared.events.get());
+        }
+        self.publish();
         if let Some(fault) = self.machine.fault {
             self.machine.fault = None;
             return Err(fault);
@@ -191,24 +128,91 @@ impl<O: Observer> Engine<O> {
         Ok(Outcome { violated })
     }
 
+    #[inline(always)]
+    fn publish(&self) {
+        let (shared, machine) = (&*self.shared, &*self.machine);
+        shared.events.set(machine.events);
+        shared.late_events.set(machine.late_events);
+        shared.violations.set(machine.violations);
+        shared.state_bytes.set(machine.arena.live_bytes());
+        shared.peak_state_bytes.set(machine.arena.peak_bytes());
+    }
+
+    /// The time that the engine has reached, in nanoseconds, once some call has given one.
+    pub fn clock(&self) -> Option<i64> {
+        self.machine.started.then_some(self.machine.clock)
+    }
+
+    /// The records pushed so far. After an error in a batch, the last of them is the one at fault.
+    pub fn events(&self) -> u64 {
+        self.machine.events
+    }
+
+    /// It takes time in proportion to the number of rules. So a gateway reads them through a [`Remote`].
     pub fn counters(&self) -> Counters {
-        let machine = &self.machine;
-        Counters {
-            events: machine.events,
-            late_events: machine.late_events,
-            rows: machine.rules.iter().map(|rule| rule.rows).sum(),
-            violations: machine.violations,
-            state_bytes: machine.arena.live_bytes(),
-            peak_state_bytes: machine.arena.peak_bytes(),
-        }
+        self.shared.counters()
+    }
+
+    /// # Panics
+    /// This and the other methods that take a rule panic if the program has no such rule.
+    pub fn rule_counters(&self, rule: usize) -> RuleCounters {
+        RuleCounters::of(&self.wiring.main_rule(rule).account)
     }
 
     /// The rows that one rule has given.
-    ///
-    /// # Panics
-    /// If the program has no such rule.
     pub fn rule_rows(&self, rule: usize) -> u64 {
-        self.machine.rules[rule].rows
+        self.rule_counters(rule).rows
+    }
+
+    pub fn remote(&self) -> Remote {
+        Remote(self.shared.clone())
+    }
+
+    /// Switches a rule off, or on. One that is off sees no event, and its state is freed a little at each call. One
+    /// that is switched on, also after it has halted, starts with no state.
+    pub fn set_enabled(&mut self, rule: usize, enabled: bool) {
+        self.machine.set_enabled(&self.wiring, self.wiring.main_rule(rule), enabled);
+        self.publish();
+    }
+
+    /// Gives a variable a value, which the next event sees.
+    pub fn set_variable<'a>(&mut self, name: &str, value: impl Into<Literal<'a>>) -> Result<(), VariableError> {
+        let variable = self.wiring.program.setting(name).ok_or(VariableError::Unknown)?;
+        let set = self.machine.set_variable(variable, value.into());
+        self.publish();
+        set
+    }
+
+    /// Changes to the program that [`Remote::prepare`] has made ready, and says which rules keep their state.
+    ///
+    /// It allocates nothing, and takes time in proportion to the number of rules, not to their state. New rules start
+    /// now. The state of those that are gone is freed a little at each later call. After an error, nothing has changed.
+    pub fn swap<'u>(&mut self, update: &'u mut Update) -> Result<&'u Changes, SwapError> {
+        if !Arc::ptr_eq(&update.base, &self.wiring) {
+            return Err(SwapError::Stale);
+        }
+        self.machine.swap(update).map_err(|_| SwapError::Memory)?;
+        self.wiring = update.next.clone();
+        let mut shared_wiring = self.shared.wiring();
+        *shared_wiring = update.next.clone();
+        for account in update.ended.iter().map(|&statement| &update.base.main_rule(statement).account) {
+            self.shared.earlier_rows.add(account.rows.get());
+            self.shared.earlier_lost.add(account.lost.get());
+        }
+        drop(shared_wiring);
+        self.publish();
+        Ok(update.changes())
+    }
+
+    /// All the state, as bytes for [`EngineBuilder::restore`]. It allocates, and takes time in proportion to the state.
+    pub fn snapshot(&self) -> Vec<u8> {
+        self.machine.snapshot(&self.wiring, &self.shared)
+    }
+
+    pub(crate) fn load(&mut self, snapshot: &[u8]) -> Result<Changes, SetupError> {
+        let changes = self.machine.restore(&self.wiring, &self.shared, snapshot)?;
+        self.publish();
+        Ok(changes)
     }
 
     #[doc(hidden)]

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use crate::limits::CASCADE_MAX;
-use crate::program::Program;
+use crate::program::{Program, RuleInfo};
+use crate::schema::Type;
 use crate::simd::Isa;
 
 /// An image could not be loaded.
@@ -47,10 +48,18 @@ pub enum SetupError {
     },
     /// The processor lacks the instruction set.
     Isa(Isa),
-    /// The budget can't be had from the system, or is too small for the rules' own text.
+    /// The budget can't be had from the system, or is too small for the rules' own text or for the snapshot.
     Memory {
         budget_bytes: usize,
     },
+    /// The system refused to lock the memory.
+    Lock {
+        budget_bytes: usize,
+        cause: String,
+    },
+    Snapshot(SnapshotError),
+    /// Rules that are to keep their state share their keys differently in the two programs, as only damage can cause.
+    Keys,
 }
 
 impl fmt::Display for SetupError {
@@ -61,11 +70,94 @@ impl fmt::Display for SetupError {
             Self::Memory { budget_bytes } => {
                 write!(f, "the rules cannot start with a memory limit of {}", Bytes(*budget_bytes))
             }
+            Self::Lock { budget_bytes, cause } => {
+                write!(f, "cannot lock {} of memory: {cause}; see `ulimit -l`", Bytes(*budget_bytes))
+            }
+            Self::Snapshot(error) => error.fmt(f),
+            Self::Keys => f.write_str("the two programs disagree on the keys of a rule that both have"),
         }
     }
 }
 
 impl std::error::Error for SetupError {}
+
+/// A snapshot could not be restored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SnapshotError {
+    NotASnapshot,
+    /// A later version of followby wrote it.
+    Newer {
+        version: u32,
+    },
+    /// The rule is the same, but was compiled to state of another form.
+    OtherForm {
+        rule: String,
+    },
+    Damaged {
+        cause: &'static str,
+    },
+}
+
+impl fmt::Display for SnapshotError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotASnapshot => f.write_str("this is not a snapshot"),
+            Self::Newer { version } => {
+                write!(f, "this snapshot has format version {version}, which needs a newer followby")
+            }
+            Self::OtherForm { rule } => write!(f, "this snapshot holds the state of rule `{rule}` in another form"),
+            Self::Damaged { cause } => write!(f, "this snapshot is damaged: {cause}"),
+        }
+    }
+}
+
+impl std::error::Error for SnapshotError {}
+
+/// A swap was not made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SwapError {
+    /// The update was prepared for another engine, or before another swap.
+    Stale,
+    /// The budget has no room for the new rules' own text.
+    Memory,
+}
+
+impl fmt::Display for SwapError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Stale => "this update was prepared for another engine, or before another swap: prepare it again",
+            Self::Memory => "the memory limit leaves no room for the text in the new rules",
+        })
+    }
+}
+
+impl std::error::Error for SwapError {}
+
+/// A variable was not set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum VariableError {
+    /// There is no variable of this name, or it is constant.
+    Unknown,
+    /// The value doesn't fit the variable's type, which is this.
+    Type(Type),
+    /// The budget has no room for the text.
+    Memory,
+}
+
+impl fmt::Display for VariableError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown => f.write_str("there is no such variable, or it is constant"),
+            Self::Type(ty) => write!(f, "the value doesn't fit the variable's type, `{ty}`"),
+            Self::Memory => f.write_str("the memory limit leaves no room for the text"),
+        }
+    }
+}
+
+impl std::error::Error for VariableError {}
 
 /// An event could not be handled in full.
 ///
@@ -78,6 +170,9 @@ pub enum RunError {
     /// The budget ran out. With no `rule`, the event's own text didn't fit, and rules may have missed the event.
     #[non_exhaustive]
     Memory { rule: Option<usize>, largest: Option<usize>, budget_bytes: usize },
+    /// The rule passed its own cap, and its policy is to stop, or can't bring it back.
+    #[non_exhaustive]
+    Cap { rule: usize, cap_bytes: usize },
     /// One instant brought too many generations of `insert into`.
     #[non_exhaustive]
     Cascade { rule: usize },
@@ -90,48 +185,65 @@ pub enum RunError {
     /// The bytes aren't whole records, or aren't just one for `push`. Nothing was done.
     #[non_exhaustive]
     Size { bytes: usize, record_bytes: usize },
-    /// The event type is another program's. Nothing was done.
+    /// The program has no such event type. Nothing was done.
     UnknownType,
 }
 
 impl RunError {
     /// Whether a stated limit was reached, rather than the input being bad.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::Memory { .. } | Self::Cascade { .. } | Self::TimerLoop { .. })
+        matches!(self, Self::Memory { .. } | Self::Cap { .. } | Self::Cascade { .. } | Self::TimerLoop { .. })
     }
 
     /// The message, with the rules' names in place of their numbers.
     pub fn describe(&self, program: &Program) -> String {
-        self.message(&|rule| {
-            program.rules().get(rule).map_or_else(|| rule.to_string(), |info| format!("`{}`", info.name))
-        })
+        self.display(program).to_string()
     }
 
-    fn message(&self, name: &dyn Fn(usize) -> String) -> String {
+    /// As `describe`, with no allocation.
+    pub fn display(&self, program: &Program) -> impl fmt::Display {
+        fmt::from_fn(move |f| self.write(f, program.rules()))
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, rules: &[RuleInfo]) -> fmt::Result {
+        let name = |rule: usize| {
+            fmt::from_fn(move |f| match rules.get(rule) {
+                Some(info) => write!(f, "`{}`", info.name),
+                None => write!(f, "{rule}"),
+            })
+        };
         match *self {
             Self::Memory { rule, largest, budget_bytes } => {
-                let who = rule.map_or_else(|| "an event's text".to_owned(), |rule| format!("rule {}", name(rule)));
+                match rule {
+                    Some(rule) => write!(f, "rule {}", name(rule))?,
+                    None => f.write_str("an event's text")?,
+                }
+                write!(f, " reached the memory limit of {}", Bytes(budget_bytes))?;
                 let hog = largest.filter(|&largest| Some(largest) != rule);
-                let hog = hog.map(|largest| format!("; rule {} holds the most", name(largest))).unwrap_or_default();
-                format!("{who} reached the memory limit of {}{hog}", Bytes(budget_bytes))
+                hog.map_or(Ok(()), |hog| write!(f, "; rule {} holds the most", name(hog)))
+            }
+            Self::Cap { rule, cap_bytes } => {
+                write!(f, "rule {} reached its own memory limit of {}", name(rule), Bytes(cap_bytes))
             }
             Self::Cascade { rule } => {
-                format!("rule {} reached the limit of {CASCADE_MAX} steps in a cascade of `insert into`", name(rule))
+                write!(f, "rule {} reached the limit of {CASCADE_MAX} steps in a cascade of `insert into`", name(rule))
             }
             Self::TimerLoop { rule } => {
-                format!("rule {} reached the limit of {CASCADE_MAX} rounds of timers at one instant", name(rule))
+                write!(f, "rule {} reached the limit of {CASCADE_MAX} rounds of timers at one instant", name(rule))
             }
-            Self::Record { field: Some(field), cause } => format!("field {field} of a record cannot be read: {cause}"),
-            Self::Record { field: None, cause } => format!("the time of a record cannot be read: {cause}"),
-            Self::Size { bytes, record_bytes } => format!("got {bytes} bytes for records of {record_bytes} bytes"),
-            Self::UnknownType => "the event type is not one of this program's".to_owned(),
+            Self::Record { field: Some(field), cause } => {
+                write!(f, "field {field} of a record cannot be read: {cause}")
+            }
+            Self::Record { field: None, cause } => write!(f, "the time of a record cannot be read: {cause}"),
+            Self::Size { bytes, record_bytes } => write!(f, "got {bytes} bytes for records of {record_bytes} bytes"),
+            Self::UnknownType => f.write_str("the event type is not one of this program's"),
         }
     }
 }
 
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message(&|rule| rule.to_string()))
+        self.write(f, &[])
     }
 }
 

@@ -9,7 +9,9 @@
 #[cfg(target_endian = "big")]
 compile_error!("followby keeps short text in little-endian words");
 
+mod account;
 mod batch;
+mod builder;
 #[doc(hidden)]
 pub mod calendar;
 mod decimal;
@@ -20,6 +22,7 @@ mod framing;
 pub mod image;
 mod layout;
 pub mod limits;
+mod literal;
 mod machine;
 mod observer;
 #[doc(hidden)]
@@ -27,29 +30,37 @@ pub mod ops;
 mod port;
 mod program;
 mod record;
+mod remote;
 mod router;
 mod row;
 mod schema;
+mod shape;
 mod simd;
 mod store;
 #[doc(hidden)]
 pub mod tables;
+mod update;
 mod verify;
 mod wire;
 mod wiring;
 #[doc(hidden)]
 pub mod word;
 
+pub use account::RuleStatus;
 pub use batch::{Batch, RecordWriter, Records, TextTooLong};
-pub use engine::{Counters, Engine, EngineBuilder, Memory, Outcome};
-pub use error::{ImageError, RunError, SetupError};
+pub use builder::{EngineBuilder, Memory};
+pub use engine::{Engine, Outcome};
+pub use error::{ImageError, RunError, SetupError, SnapshotError, SwapError, VariableError};
 pub use framing::Framing;
 pub use layout::{ByteOrder, Encoding, Layout, Nulls, Place};
+pub use literal::Literal;
 #[doc(hidden)]
 pub use observer::Observer;
 pub use program::{Column, ColumnType, Program, RuleInfo};
 pub use record::{Binding, Member, MemberType, Record};
+pub use remote::{Counters, Remote, RuleCounters};
 pub use router::{MessageError, Router, RouterCounters};
 pub use row::{EventView, ListView, Row, Sink, Text, Value};
 pub use schema::{EventType, Field, Schema, Type};
 pub use simd::Isa;
+pub use update::{Changes, Update};

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use crate::error::ImageError;
 use crate::image;
 use crate::schema::{EventType, Schema, Type};
-use crate::tables::{ColumnShape, Rule, Tables};
+use crate::shape::Shape;
+use crate::tables::{ColumnShape, Rule, Setting, Tables};
 
 /// What a column of a row holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,13 +41,13 @@ pub struct RuleInfo {
 }
 
 impl RuleInfo {
-    fn of(rule: &Rule) -> Self {
+    fn of(rule: &Rule, types: &[EventType]) -> Self {
         let columns = rule.output.columns.iter().map(|column| Column {
             name: column.name.clone(),
             ty: match column.shape {
                 ColumnShape::Value(ty) => ColumnType::Value(ty),
-                ColumnShape::Event { event_type } => ColumnType::Event(EventType(event_type)),
-                ColumnShape::List { event_type, .. } => ColumnType::List(EventType(event_type)),
+                ColumnShape::Event { event_type } => ColumnType::Event(types[event_type as usize]),
+                ColumnShape::List { event_type, .. } => ColumnType::List(types[event_type as usize]),
             },
         });
         Self { name: rule.name.clone(), outputs: rule.output.prints, never: rule.never, columns: columns.collect() }
@@ -55,7 +57,12 @@ impl RuleInfo {
 struct Inner {
     tables: Tables,
     rules: Vec<RuleInfo>,
+    types: Vec<EventType>,
     types_by_name: HashMap<String, EventType>,
+    types_by_stamp: HashMap<u64, usize>,
+    variables_by_name: HashMap<String, usize>,
+    /// For each statement, its fingerprint and the shape of its state.
+    identities: Vec<[u64; 2]>,
 }
 
 /// Compiled rules. Cloning one is cheap.
@@ -65,9 +72,77 @@ pub struct Program(Arc<Inner>);
 impl Program {
     #[doc(hidden)]
     pub fn from_tables(tables: Tables) -> Self {
-        let rules = tables.rules.iter().map(RuleInfo::of).collect();
-        let types_by_name = (0..).zip(&tables.types).map(|(id, ty)| (ty.schema.name.clone(), EventType(id))).collect();
-        Self(Arc::new(Inner { tables, rules, types_by_name }))
+        let stamp = |schema| BuildHasherDefault::<DefaultHasher>::new().hash_one(schema);
+        let types: Vec<_> =
+            (0..).zip(&tables.types).map(|(index, ty)| EventType { index, stamp: stamp(&ty.schema) }).collect();
+        let parts =
+            || tables.parts().map(|(statement, ids)| (statement, &tables.rules[ids.start as usize..ids.end as usize]));
+        Self(Arc::new(Inner {
+            rules: parts().filter_map(|(_, rules)| Some(RuleInfo::of(rules.last()?, &types))).collect(),
+            identities: parts()
+                .map(|(statement, rules)| [statement.fingerprint, Shape::of(statement, rules)])
+                .collect(),
+            types_by_name: tables
+                .types
+                .iter()
+                .zip(&types)
+                .map(|(table, &ty)| (table.schema.name.clone(), ty))
+                .collect(),
+            types_by_stamp: types.iter().map(|ty| (ty.stamp, ty.index())).collect(),
+            variables_by_name: tables.variables.iter().map(|variable| variable.name.clone()).zip(0..).collect(),
+            types,
+            tables,
+        }))
+    }
+
+    pub(crate) fn identities(&self) -> &[[u64; 2]] {
+        &self.0.identities
+    }
+
+    /// Where this program has the type, if it has.
+    #[inline(always)]
+    pub(crate) fn position(&self, event_type: EventType) -> Option<usize> {
+        match self.0.types.get(event_type.index()) {
+            Some(&own) if own == event_type => Some(event_type.index()),
+            _ => self.other_position(event_type),
+        }
+    }
+
+    #[inline(never)]
+    fn other_position(&self, event_type: EventType) -> Option<usize> {
+        self.0.types_by_stamp.get(&event_type.stamp).copied()
+    }
+
+    #[inline]
+    fn table(&self, event_type: EventType) -> &crate::tables::EventTable {
+        &self.tables().types[self.position(event_type).expect("the event type is not one of this program's")]
+    }
+
+    pub(crate) fn setting(&self, name: &str) -> Option<&Setting> {
+        self.0.variables_by_name.get(name).map(|&index| &self.tables().variables[index])
+    }
+
+    /// The name and the type of each variable that can be set.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Type)> {
+        self.tables().variables.iter().map(|variable| (variable.name.as_str(), variable.ty))
+    }
+
+    /// For each rule, whether it is one of these, or writes what one of them reads, directly or not.
+    ///
+    /// # Panics
+    /// If the program has no such rule.
+    pub fn needed_by(&self, rules: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        let statements = &self.tables().statements;
+        let mut writers: HashMap<u32, Vec<usize>> = HashMap::new();
+        for (index, statement) in statements.iter().enumerate() {
+            statement.writes.iter().for_each(|&written| writers.entry(written).or_default().push(index));
+        }
+        let (mut is_needed, mut waiting) = (vec![false; statements.len()], Vec::from_iter(rules));
+        while let Some(rule) = waiting.pop() {
+            is_needed[rule] = true;
+            waiting.extend(statements[rule].reads.iter().filter_map(|read| writers.remove(read)).flatten());
+        }
+        is_needed
     }
 
     #[doc(hidden)]
@@ -95,7 +170,7 @@ impl Program {
     }
 
     pub fn event_types(&self) -> impl Iterator<Item = EventType> + use<> {
-        (0..self.tables().types.len() as u32).map(EventType)
+        self.0.types.clone().into_iter()
     }
 
     pub fn event_type(&self, name: &str) -> Option<EventType> {
@@ -103,25 +178,25 @@ impl Program {
     }
 
     /// # Panics
-    /// This and the other methods that take an event type panic on another program's.
+    /// This and the other methods that take an event type panic if the program has no such type.
     #[inline]
     pub fn schema(&self, event_type: EventType) -> &Schema {
-        &self.tables().types[event_type.index()].schema
+        &self.table(event_type).schema
     }
 
     /// Whether some rule waits for events of this type.
     pub fn is_read(&self, event_type: EventType) -> bool {
-        !self.tables().types[event_type.index()].network.conditions.is_empty()
+        !self.table(event_type).network.conditions.is_empty()
     }
 
     /// Whether some statement inserts into this type.
     pub fn is_inserted(&self, event_type: EventType) -> bool {
-        self.tables().types[event_type.index()].inserted
+        self.table(event_type).inserted
     }
 
     /// Whether some rule reads this field.
     pub fn reads_field(&self, event_type: EventType, field: usize) -> bool {
-        self.tables().types[event_type.index()].network.fields.binary_search(&(field as u32)).is_ok()
+        self.table(event_type).network.fields.binary_search(&(field as u32)).is_ok()
     }
 
     /// The rules, in the order of their statements.

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use bytemuck::NoUninit;
 
-use crate::engine::{Engine, EngineBuilder, Outcome};
+use crate::builder::EngineBuilder;
+use crate::engine::{Engine, Outcome};
 use crate::error::{RunError, SetupError};
 use crate::layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 use crate::row::Sink;

@@ -156,7 +156,7 @@ impl Router {
         let route = if tag < DIRECT_TAGS { self.direct[tag as usize] } else { self.sparse_route(tag) };
         let Route::To(event_type) = route else { return self.skip(tag, route) };
         // The engine is asked each time, since a swap may change the layout. It refuses a type that it lacks.
-        let needed_bytes = engine.wiring.ports.get(event_type.index()).map_or(0, |port| port.size);
+        let needed_bytes = engine.program().position(event_type).map_or(0, |index| engine.wiring.ports[index].size);
         let mut bytes = message.len();
         if let Some((length, header_bytes)) = self.block_length {
             let Some(block_bytes) = length.read(message) else { return Err(self.short(bytes, length.end())) };

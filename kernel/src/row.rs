@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::machine::{Cell, list_item, read_slot, text_bytes};
-use crate::program::{Program, RuleInfo};
+use crate::program::RuleInfo;
 use crate::schema::{Schema, Type};
 use crate::store::arena::{Addr, Arena};
 use crate::tables::ColumnShape;
+use crate::wiring::Cx;
 use crate::word;
 
 /// Takes the rows, in order. A closure `|row: Row<'_>| ...` is one.
@@ -162,28 +163,27 @@ impl fmt::Debug for ListView<'_> {
 /// One row of one rule.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    program: &'a Program,
+    cx: &'a Cx,
     arena: &'a Arena,
     cells: &'a [Cell],
     time: i64,
-    rule: u32,
 }
 
 impl<'a> Row<'a> {
     #[inline(always)]
-    pub(crate) fn new(program: &'a Program, arena: &'a Arena, rule: u32, time: i64, cells: &'a [Cell]) -> Self {
-        Self { program, arena, cells, time, rule }
+    pub(crate) fn new(cx: &'a Cx, arena: &'a Arena, time: i64, cells: &'a [Cell]) -> Self {
+        Self { cx, arena, cells, time }
     }
 
-    /// The rule's position in [`Program::rules`].
+    /// The rule's position in [`Program::rules`](crate::Program::rules).
     #[inline]
     pub fn rule(&self) -> usize {
-        self.rule as usize
+        self.cx.statement as usize
     }
 
     #[inline]
     pub fn info(&self) -> &'a RuleInfo {
-        &self.program.rules()[self.rule()]
+        &self.cx.program.rules()[self.rule()]
     }
 
     /// The clock when the row was made, in nanoseconds.
@@ -207,8 +207,8 @@ impl<'a> Row<'a> {
     /// If the rule has no such column.
     #[inline]
     pub fn get(&self, column: usize) -> Value<'a> {
-        let (arena, tables) = (self.arena, self.program.tables());
-        let column = &tables.rules[self.rule()].output.columns[column];
+        let (arena, tables) = (self.arena, self.cx.program.tables());
+        let column = &self.cx.rule.output.columns[column];
         let cell = self.cells[column.cell as usize];
         let schema = |event_type: &u32| &tables.types[*event_type as usize].schema;
         match &column.shape {

@@ -58,13 +58,31 @@ impl Schema {
     }
 }
 
-/// Names one of a program's event types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct EventType(pub(crate) u32);
+/// Names an event type. It names the same one in every program that has the same schema, so it outlasts a swap.
+#[derive(Clone, Copy, Debug)]
+pub struct EventType {
+    pub(crate) index: u32,
+    /// A hash of the schema, which tells whether `index` is right for the program at hand.
+    pub(crate) stamp: u64,
+}
 
 impl EventType {
-    /// The type's position among the program's event types.
+    /// The type's position among the event types of the program that it came from.
     pub fn index(self) -> usize {
-        self.0 as usize
+        self.index as usize
+    }
+}
+
+impl PartialEq for EventType {
+    fn eq(&self, other: &Self) -> bool {
+        self.stamp == other.stamp
+    }
+}
+
+impl Eq for EventType {}
+
+impl std::hash::Hash for EventType {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.stamp.hash(state);
     }
 }

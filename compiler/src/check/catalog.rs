@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use followby_kernel::limits::FIELDS_MAX;
-use followby_kernel::tables::{Reg, Zone};
+use followby_kernel::tables::{Reg, Setting, Zone};
 use followby_kernel::{Schema, Type};
 
 use super::{Checked, Checker};
@@ -16,6 +16,8 @@ use crate::term::{Kind, Term, Terms, Ty};
 pub struct Catalog {
     pub types: Vec<Schema>,
     pub zones: Vec<Zone>,
+    /// The variables that aren't constant, as yet with no fingerprints.
+    pub settings: Vec<Setting>,
     pub(super) skips_suggestions: bool,
     /// Types that exist without a declaration. Each joins `types` when a rule first names it.
     offered: Vec<Schema>,
@@ -138,7 +140,7 @@ impl Checker<'_> {
         constant: bool,
         value: Option<&Expr>,
     ) -> Checked<()> {
-        let ty = Ty::Value(ty);
+        let (declared, ty) = (ty, Ty::Value(ty));
         let mut term = self.terms.null(ty);
         if let Some(value) = value {
             term = self.constant(value, "the first value of a variable")?;
@@ -147,6 +149,7 @@ impl Checker<'_> {
         if !constant {
             let reg = self.registers.variable(self.terms, term);
             term = self.terms.add(Kind::Register(reg), ty);
+            self.catalog.settings.push(Setting { name: name.text.clone(), ty: declared, reg, fingerprint: 0 });
         }
         match self.catalog.variables.insert(name.text.clone(), term) {
             Some(_) => Err(Diagnostic::error(format!("the variable `{}` is declared twice", name.text), name.span)),

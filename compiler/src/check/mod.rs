@@ -104,7 +104,19 @@ impl Checker<'_> {
         let prints = statement.name.is_some() || !any_named && matches!(statement.kind, StatementKind::Select(_));
         let name = statement.name.as_ref().map_or_else(|| format!("stmt-{index}"), |name| name.text.clone());
         let (Scope { tags, places, .. }, span) = (self.scope, statement.span);
-        Ok(Some(Rule { name, never: statement.never, prints, tags, source, test, columns, effect, span, places }))
+        Ok(Some(Rule {
+            name,
+            never: statement.never,
+            cap: statement.cap,
+            prints,
+            tags,
+            source,
+            test,
+            columns,
+            effect,
+            span,
+            places,
+        }))
     }
 
     /// Notes where a term stands in the text.

@@ -68,6 +68,8 @@ pub fn tables(
         origin: tables::Origin::default(),
         types,
         rules,
+        statements: Vec::new(),
+        variables: catalog.settings,
         globals: registers.into_globals(),
         zones: catalog.zones,
         spaces,

@@ -14,7 +14,9 @@ impl Emitter<'_> {
             (suppress || discard).then(|| Overlap { suppress, discard, tags: self.identities(&pattern.binds) });
         let (head, tail) = split(pattern);
         let packing = match (&head, &tail) {
-            (Head::Filter { tag, filter }, Some(tail)) if !discard => self.plan_packing(*tag, filter.event_type, tail),
+            (Head::Filter { tag, filter }, Some(tail)) if !discard && self.rule.cap.is_none() => {
+                self.plan_packing(*tag, filter.event_type, tail)
+            }
             _ => None,
         };
         let root = Place { depth: 0, position: 0, dated: false, keeps_keys: false, flattens: !discard };

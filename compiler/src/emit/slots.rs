@@ -75,7 +75,9 @@ impl Slots {
             .filter_map(|(&tag, slots)| Some((tag, *slots.lists.keys().last()?, slots.item_values.clone())));
         for (tag, deepest, item_values) in listed.collect::<Vec<_>>() {
             (1..deepest).for_each(|depth| _ = self.list(tag, depth));
-            item_values.into_keys().chain([marker(terms)]).for_each(|value| _ = self.value(tag, value, terms));
+            // By slot, since the order of terms depends on the rules before this one.
+            let by_slot: BTreeMap<u32, Term> = item_values.into_iter().map(|(value, slot)| (slot, value)).collect();
+            by_slot.into_values().chain([marker(terms)]).for_each(|value| _ = self.value(tag, value, terms));
         }
     }
 
@@ -115,6 +117,8 @@ impl Emitter<'_> {
             value: self.operand(value, event_type),
             counted: self.terms.is_counted(value),
         };
+        let mut values = Vec::from_iter(values);
+        values.sort_unstable_by_key(|&(_, slot)| slot);
         values.into_iter().map(capture).collect()
     }
 }

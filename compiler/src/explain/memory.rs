@@ -1,6 +1,6 @@
 //! The bytes of each piece of a rule's state, and what bounds their number.
 
-use followby_kernel::tables::{Body, Gather, NodeKind, RUN_HEADER_WORDS, Recognizer};
+use followby_kernel::tables::{Body, Cap, Gather, NodeKind, Policy, RUN_HEADER_WORDS, Recognizer};
 
 use super::bounds::{Bound, Growth, growths};
 use super::outline::{Line, count, number};
@@ -26,6 +26,15 @@ pub fn section(view: &RuleView) -> Line {
         _ => pattern_sizes(view),
     };
     let mut section = Line::over("Memory", sizes.into_iter().map(Line::new));
+    if let Some(Cap { bytes, policy }) = view.rule.cap {
+        let then = match policy {
+            Policy::DropOldest => "the oldest are dropped",
+            Policy::RefuseNewest => "the newest are refused",
+            _ => "the rule stops",
+        };
+        section.add(format!("Bounded: its cap is {}, and past that {then}.", count(bytes as usize, "byte")));
+        return section;
+    }
     let growths = growths(view);
     if growths.is_empty() {
         section.add("Bounded: the rule fixes how many of these there can be.");
@@ -50,7 +59,8 @@ pub fn brief(view: &RuleView) -> String {
         }
         _ => format!("{} a frame", frame_bytes(view)),
     };
-    let is_unbounded = growths(view).iter().any(|growth| matches!(growth.bound, Bound::None(_)));
+    let is_unbounded =
+        view.rule.cap.is_none() && growths(view).iter().any(|growth| matches!(growth.bound, Bound::None(_)));
     format!("{size}, {}", if is_unbounded { "UNBOUNDED" } else { "bounded" })
 }
 

@@ -1,6 +1,6 @@
 //! Splits a filter by what each test needs: the event alone, a key, a threshold, or a look at every partial match.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use followby_kernel::tables::{OpKind, Order};
 
@@ -64,6 +64,14 @@ fn as_threshold(terms: &Terms, test: Term) -> Option<(Sides, Order)> {
     sides(terms, left, right).map(|(sides, below)| (sides, Order { double, below, strict }))
 }
 
+/// Drops repeats, and puts plain fields first, in their order, so that rules share a key however they write it. The
+/// order of terms won't do: it depends on the other rules, and a rule's state must not.
+fn put_in_order(terms: &Terms, keys: &mut Vec<Sides>) {
+    let mut seen = BTreeSet::new();
+    keys.retain(|&key| seen.insert(key));
+    keys.sort_by_key(|key| if let Kind::Field(field) = *terms.kind(key.event) { field } else { u32::MAX });
+}
+
 /// Hashes the parts of a key into one word, which is null if any part is.
 fn hash(terms: &mut Terms, parts: impl Iterator<Item = Term>) -> Term {
     let seed = terms.whole(0, LONG);
@@ -116,8 +124,7 @@ fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term 
 /// What becomes of each of the filter's tests.
 pub fn roles(terms: &Terms, filter: &Filter) -> Vec<Role> {
     let mut keys: Vec<Sides> = filter.tests.iter().filter_map(|&test| as_key(terms, test)).collect();
-    keys.sort_unstable();
-    keys.dedup();
+    put_in_order(terms, &mut keys);
     keys.truncate(KEY_PARTS_MAX);
     let mut has_threshold = false;
     let role = |&test: &Term| match (as_key(terms, test), as_threshold(terms, test)) {
@@ -146,8 +153,7 @@ pub fn plan(terms: &mut Terms, filter: &Filter) -> FilterPlan {
         }
     }
     if !parts.is_empty() {
-        parts.sort_unstable();
-        parts.dedup();
+        put_in_order(terms, &mut parts);
         key = Some(Sides {
             event: hash(terms, parts.iter().map(|part| part.event)),
             earlier: hash(terms, parts.iter().map(|part| part.earlier)),

@@ -1,6 +1,7 @@
 //! The syntax tree. Parentheses leave no node, but a node's span takes in those around it.
 
 use followby_kernel::Type;
+use followby_kernel::tables::Cap;
 
 /// A range of bytes in the source text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,6 +33,7 @@ pub struct Statement {
     pub name: Option<Name>,
     /// Marked `@never`.
     pub never: bool,
+    pub cap: Option<Cap>,
     pub kind: StatementKind,
     /// From the first annotation to just before the semicolon.
     pub span: Span,

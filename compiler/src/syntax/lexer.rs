@@ -82,6 +82,22 @@ pub(crate) fn one_line(source: &str, within: Span) -> impl Iterator<Item = char>
     })
 }
 
+/// A token, for those who need no grammar.
+pub(crate) struct Piece<'a> {
+    pub text: &'a str,
+    /// What it names, if it can be a name.
+    pub name: Option<&'a str>,
+    pub span: Span,
+}
+
+pub(crate) fn pieces(source: &str, within: Span) -> impl Iterator<Item = Piece<'_>> {
+    scan(source, within).map(|it| Piece {
+        text: it.text,
+        name: it.is_name().then(|| it.text.trim_matches('`')),
+        span: it.span(),
+    })
+}
+
 fn scan(source: &str, within: Span) -> impl Iterator<Item = Token<'_>> {
     let mut rest = within.text(source);
     std::iter::from_fn(move || {

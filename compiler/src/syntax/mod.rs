@@ -6,6 +6,7 @@
 //! counted apart: an expression may be that deep inside a pattern that is that deep.
 
 pub mod ast;
+mod cap;
 mod declaration;
 mod expr;
 mod lexer;
@@ -15,13 +16,14 @@ mod operand;
 mod parser;
 mod pattern;
 mod recognize;
+mod roles;
 mod select;
 mod statement;
 #[cfg(test)]
 mod tests;
 mod timer;
 
-pub(crate) use lexer::{find, one_line};
+pub(crate) use lexer::{Piece, find, one_line, pieces};
 pub(crate) use literal::period_text;
 pub(crate) use mistakes::{after, before};
 pub(crate) use parser::is_plain_name;

@@ -44,7 +44,7 @@ pub(crate) fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
         {
             Ok(None) => {}
             Ok(Some(statement)) => {
-                rules += usize::from(matches!(statement.kind, StatementKind::Select(_) | StatementKind::Set { .. }));
+                rules += usize::from(statement.kind.runs());
                 statements.push(statement);
             }
             Err(error) => {
@@ -79,9 +79,13 @@ impl Parser<'_> {
 
     fn statement(&mut self) -> Parsed<Statement> {
         let start = self.peek().span();
-        let (mut name, mut never) = (None, false);
+        let (mut name, mut never, mut cap) = (None, false, None);
         while self.at("@") {
-            self.annotation(&mut name, &mut never)?;
+            if !self.eat_all(&["@", "cap"]) {
+                self.annotation(&mut name, &mut never)?;
+            } else if cap.replace(self.cap()?).is_some() {
+                return Err(Diagnostic::error("this statement already has a cap", self.since(start)));
+            }
         }
         self.refuse_any(&UNSUPPORTED)?;
         let kind = if self.peek().is_any(&["select", "insert"]) {
@@ -100,7 +104,10 @@ impl Parser<'_> {
         if never && !matches!(kind, StatementKind::Select(_)) {
             return Err(Diagnostic::error("`@never` needs a statement that gives rows", self.since(start)));
         }
-        Ok(Statement { name, never, kind, span: self.since(start) })
+        if cap.is_some() && !kind.runs() {
+            return Err(Diagnostic::error("`@cap` needs a statement that keeps state", self.since(start)));
+        }
+        Ok(Statement { name, never, cap, kind, span: self.since(start) })
     }
 
     fn annotation(&mut self, name: &mut Option<Name>, never: &mut bool) -> Parsed<()> {
@@ -124,7 +131,7 @@ impl Parser<'_> {
             }
         } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
             return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
-        } else if let Some(intended) = closest(word.text, ["name", "never", "Hint"].into_iter().chain(INERT)) {
+        } else if let Some(intended) = closest(word.text, ["name", "never", "cap", "Hint"].into_iter().chain(INERT)) {
             let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
             return Err(suggest(error, span, Some(&format!("@{intended}"))));
         } else {

@@ -95,6 +95,15 @@ pub struct ReplayOptions {
     /// The day of times that count from midnight; for LOBSTER and ITCH, in New York
     #[arg(long, value_name = "YYYY-MM-DD", value_parser = date, help_heading = "Input")]
     pub date: Option<Date>,
+    /// Print the rows of these rules alone; those that feed them still run
+    #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Rules")]
+    pub only: Vec<String>,
+    /// Leave these rules out, unless they feed others
+    #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Rules")]
+    pub skip: Vec<String>,
+    /// Start a variable with this value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Rules")]
+    pub set: Vec<(String, String)>,
     /// scalar, avx2 or avx512 [default: the best that the processor has]
     #[arg(long, value_parser = isa, help_heading = "Engine")]
     pub isa: Option<Isa>,
@@ -123,6 +132,11 @@ pub struct DemoArgs {
 pub struct Zone {
     pub name: String,
     pub rules: TimeZone,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 fn zone(name: &str) -> Result<Zone, &'static str> {

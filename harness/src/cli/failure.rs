@@ -53,7 +53,7 @@ impl From<ReplayError> for Failure {
             }
             ReplayError::Input(error) if error.is_usage() => Status::BadUsage,
             ReplayError::Setup(SetupError::Memory { .. }) => Status::Limit,
-            ReplayError::Setup(_) | ReplayError::Output(_) => Status::BadUsage,
+            ReplayError::Setup(_) | ReplayError::Usage(_) | ReplayError::Output(_) => Status::BadUsage,
             ReplayError::Input(_) | ReplayError::Record(_) => Status::BadInput,
             ReplayError::Limit(_) => Status::Limit,
         };

@@ -25,7 +25,7 @@ pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
     let program = rules::read(&args.rules)?.program()?;
     let engine_options = engine_options(&args.options);
     let replay = open(&program, args)?;
-    let mut printer = Printer::new(&program, args, replay.size());
+    let mut printer = Printer::new(&program, args, engine_options.choices.wanted(&program)?, replay.size());
     let summary = replay.run(&engine_options, &mut printer)?;
     note(&summary::render(&summary, &program, engine_options.isa, io::stderr().is_terminal()));
     Ok(if summary.is_violated { Status::Violated } else { Status::Done })
@@ -55,6 +55,8 @@ pub fn engine_options(given: &ReplayOptions) -> EngineOptions {
     options.batch = given.batch.unwrap_or(options.batch);
     options.memory = given.memory.unwrap_or(options.memory);
     options.threads = given.threads.unwrap_or(options.threads);
+    (options.choices.only, options.choices.skip) = (given.only.clone(), given.skip.clone());
+    options.choices.set = given.set.clone();
     options
 }
 
@@ -65,6 +67,8 @@ enum Rows {
 
 struct Printer {
     rows: Rows,
+    /// For each rule.
+    wanted: Vec<bool>,
     buffer: Vec<u8>,
     out: StdoutLock<'static>,
     /// A sink cannot fail, so a failed write waits here for the next pause.
@@ -77,7 +81,7 @@ struct Printer {
 }
 
 impl Printer {
-    fn new(program: &Program, args: &ReplayArgs, input_size: Option<u64>) -> Self {
+    fn new(program: &Program, args: &ReplayArgs, wanted: Vec<bool>, input_size: Option<u64>) -> Self {
         let rows = if io::stdout().is_terminal() {
             let feed_zone = || args.options.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
             let zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone);
@@ -92,6 +96,7 @@ impl Printer {
         let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
         Self {
             rows,
+            wanted,
             buffer: Vec::with_capacity(2 * BUFFER_BYTES),
             out: io::stdout().lock(),
             error: None,
@@ -118,6 +123,7 @@ impl Sink for Printer {
     #[inline]
     fn row(&mut self, row: Row<'_>) {
         let held_bytes = match &mut self.rows {
+            _ if !self.wanted[row.rule()] => return,
             Rows::Json(json) => {
                 json.write(&mut self.buffer, &row);
                 self.buffer.len()

@@ -25,8 +25,10 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
         HumanCount(summary.unused_events),
         HumanBytes(summary.peak_state_bytes),
     );
+    let wanted =
+        || program.rules().iter().zip(&summary.rules).filter_map(|(rule, counters)| Some((rule, counters.as_ref()?)));
     let mut rules: Vec<_> =
-        program.rules().iter().zip(&summary.rule_rows).filter(|(rule, _)| rule.outputs || rule.never).collect();
+        wanted().filter(|(rule, _)| rule.outputs || rule.never).map(|(rule, it)| (rule, &it.rows)).collect();
     let mut left_out = Vec::new();
     if is_terminal && rules.len() > RULES_SHOWN_MAX {
         rules.sort_by_key(|&(rule, &rows)| Reverse((rule.never && rows > 0, rows)));
@@ -44,6 +46,10 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
     if !left_out.is_empty() {
         let rows = counted(left_out.iter().map(|&(_, &rows)| rows).sum(), "row");
         text += &format!("  and {rows} from {}\n", counted(left_out.len() as u64, "more rule"));
+    }
+    for (rule, counters) in wanted().filter(|(_, counters)| counters.lost > 0) {
+        let (name, lost) = (printable(&rule.name), HumanCount(counters.lost));
+        text += &format!("warning: rule `{name}` reached its cap, and lost {lost} partial matches, events or keys\n");
     }
     text
 }

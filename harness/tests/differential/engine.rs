@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use followby_kernel::{self as kernel, Batch, Engine, EventView, Isa, Memory, Program, Row, RunError};
+use followby_kernel::{self as kernel, Batch, Engine, EventView, Isa, Memory, Program, Row, RunError, SetupError};
 
 use crate::reference::Answer;
 use crate::value::{Event, Input, TYPE_NAMES, Value, row_text};
@@ -15,7 +15,7 @@ pub struct Setup {
     isa: Isa,
     /// The most records in one `push_batch`, or none to `push` them singly.
     batch: Option<usize>,
-    /// As in a gateway, the program is loaded from its image and runs in fixed memory.
+    /// As in a gateway, the program is loaded from its image, runs in fixed memory, and is often restored.
     is_deployed: bool,
 }
 
@@ -65,6 +65,13 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
             }
         };
         outcome?;
+        if setup.is_deployed && engine.events() % 5 == 0 {
+            let builder = Engine::builder(program).isa(setup.isa).memory(memory);
+            match builder.restore(&engine.snapshot()) {
+                Ok((restored, _)) => engine = restored,
+                Err(error) => assert!(matches!(error, SetupError::Memory { .. }), "{error}"),
+            }
+        }
     }
     Ok(Answer { rows, late_events: engine.counters().late_events })
 }

@@ -1,5 +1,6 @@
 //! The kernel, through the calls that a gateway makes.
 
+mod caps;
 mod clock;
 mod images;
 mod layouts;
@@ -10,8 +11,10 @@ mod observer;
 mod prices;
 mod read_ahead;
 mod records;
+mod snapshots;
 mod spread;
 mod structs;
+mod swaps;
 mod wire;
 
 use followby_kernel::{Batch, Engine, Isa, Outcome, Program, Row, RunError, Sink};

@@ -15,24 +15,24 @@ use crate::tables::{AndOperand, BIRTH, Node};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Counts {
+pub struct Counts {
     /// Operands that can still match. A `not` isn't one.
-    running: u32,
+    pub running: u32,
     /// Operands with no match yet. A `not` matches once it has started.
-    unmatched: u32,
+    pub unmatched: u32,
 }
 
 /// An operand's matches, oldest first. Each is the address of the next, then an environment.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Memory {
+pub struct Memory {
     oldest: Addr,
     newest: Addr,
     cursor: Addr,
-    has_matched: u32,
+    pub has_matched: u32,
 }
 
-fn memory_of(cx: &Cx, frame: Addr, position: usize) -> Addr {
+pub fn memory_of(cx: &Cx, frame: Addr, position: usize) -> Addr {
     cx.own(frame) + words_in::<Counts>() + position as u32 * words_in::<Memory>()
 }
 
@@ -70,15 +70,21 @@ impl<O: Observer> Machine<O> {
         counts.unmatched -= u32::from(first);
         counts.running -= u32::from(last);
         if others_can_match || counts.unmatched > 0 {
-            let block = self.alloc(1 + cx.rule.env.words)?;
-            self.arena.set(block, NONE.into());
-            self.clone_env(&cx.rule.env, env, block + 1);
-            match std::mem::replace(&mut self.arena.at_mut::<Memory>(memory).newest, block) {
-                NONE => self.arena.at_mut::<Memory>(memory).oldest = block,
-                newest => self.arena.set(newest, block.into()),
-            }
+            let copy = self.remember(cx, memory)?;
+            self.clone_env(&cx.rule.env, env, copy);
         }
         self.pair(cx, operands, frame, position, env)
+    }
+
+    /// Adds a match to an operand's memory, and gives the words for its environment.
+    pub(super) fn remember(&mut self, cx: &Cx, memory: Addr) -> Result<Addr, Full> {
+        let block = self.alloc_for(cx, 1 + cx.rule.env.words)?;
+        self.arena.set(block, NONE.into());
+        match std::mem::replace(&mut self.arena.at_mut::<Memory>(memory).newest, block) {
+            NONE => self.arena.at_mut::<Memory>(memory).oldest = block,
+            newest => self.arena.set(newest, block.into()),
+        }
+        Ok(block + 1)
     }
 
     /// Reports a new match of one operand with each choice of the others' matches, the leftmost changing slowest.
@@ -126,12 +132,13 @@ impl<O: Observer> Machine<O> {
 
     /// The environments of the matches that an `and` remembers.
     pub(super) fn remembered(&self, cx: &Cx, operands: usize, frame: Addr) -> impl Iterator<Item = Addr> {
+        (0..operands).flat_map(move |position| self.matches_in(memory_of(cx, frame, position)))
+    }
+
+    pub(super) fn matches_in(&self, memory: Addr) -> impl Iterator<Item = Addr> + Clone {
         let some = |block: Addr| (block != NONE).then_some(block);
-        (0..operands).flat_map(move |position| {
-            let oldest = self.arena.at::<Memory>(memory_of(cx, frame, position)).oldest;
-            std::iter::successors(some(oldest), move |&block| some(self.arena.get(block) as Addr))
-                .map(|block| block + 1)
-        })
+        let oldest = some(self.arena.at::<Memory>(memory).oldest);
+        std::iter::successors(oldest, move |&block| some(self.arena.get(block) as Addr)).map(|block| block + 1)
     }
 
     pub(super) fn forget_matches(&mut self, cx: &Cx, operands: &[AndOperand], frame: Addr) {
@@ -140,7 +147,7 @@ impl<O: Observer> Machine<O> {
             while block != NONE {
                 let next = self.arena.get(block) as Addr;
                 self.release_env(&cx.rule.env, block + 1);
-                self.arena.free(block, 1 + cx.rule.env.words);
+                self.free_for(cx, block, 1 + cx.rule.env.words);
                 block = next;
             }
         }

@@ -17,18 +17,29 @@ use crate::wiring::{Listener, Wakes, Wiring};
 const START: u32 = u32::MAX;
 
 impl<O: Observer> Machine<O> {
-    /// Starts the clock and the rules. What matches right now gives no row, as in Esper.
+    /// Starts the clock and the rules.
     #[cold]
     #[inline(never)]
-    pub(crate) fn start_rules(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
+    pub(crate) fn start_clock(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
         self.clock = time;
-        for (id, rule) in (0..).zip(&wiring.tables().rules) {
+        self.start_rules(wiring, wiring.live_rules(), sink);
+    }
+
+    /// What matches right now gives no row, as in Esper.
+    pub(super) fn start_rules<'w>(
+        &mut self,
+        wiring: &Wiring,
+        rules: impl Iterator<Item = &'w Cx>,
+        sink: &mut dyn Sink,
+    ) {
+        for cx in rules {
             if let Body::Pattern(
                 PatternBody { head: Head::Node(root), .. } | PatternBody { head: Head::Once, tail: Some(root), .. },
-            ) = rule.body
+            ) = cx.rule.body
+                && !self.is_halted(cx)
             {
-                let started = self.start(wiring.cx(id), root, NONE, NONE);
-                self.or_halt(wiring.cx(id), started);
+                let started = self.start(cx, root, NONE, NONE);
+                self.or_halt(cx, started);
             }
         }
         self.settle(wiring, sink);
@@ -151,14 +162,16 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     fn offer(&mut self, listener: &Listener, bucket: Addr, network: &Network, class: u32) {
         match listener {
-            Listener::Packed(site) => {
+            Listener::Packed(site) if !self.is_halted(&site.cx) => {
                 self.pinned = bucket;
                 let stepped = self.step_packed(site, bucket, network, class);
                 self.pinned = NONE;
                 self.or_halt(&site.cx, stepped);
             }
-            Listener::Wait { cx, site, wait } => self.collect(cx, *site, wait, bucket, network, class),
-            Listener::Nothing => {}
+            Listener::Wait { cx, site, wait } if !self.is_halted(cx) => {
+                self.collect(cx, *site, wait, bucket, network, class)
+            }
+            _ => {}
         }
     }
 
@@ -212,7 +225,7 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     fn start_on_event(&mut self, cx: &Cx, packed: Option<&PackedSite>) {
-        if self.any_halted && self.rules[cx.id as usize].halted {
+        if self.is_halted(cx) {
             return;
         }
         self.observer.started(cx.id);

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::frames::env_of;
-use super::{Cx, Machine};
+use super::{Cell, Cx, Machine};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::agenda::NEVER;
@@ -35,6 +35,10 @@ fn key_words(parts: u32) -> u32 {
     words_in::<Key>() + 2 * parts
 }
 
+fn key_part(cell: Cell, counted: bool) -> [u64; 2] {
+    [cell.word, u64::from(cell.present) * PRESENT + u64::from(counted) * COUNTED]
+}
+
 fn set_word(node: &Node, frame: Addr) -> Addr {
     frame + node.frame_words - 1
 }
@@ -50,14 +54,14 @@ impl<O: Observer> Machine<O> {
     ) -> Result<(), Full> {
         let node_id = self.frame(copy).node;
         let node = cx.node(node_id);
-        let set = self.set_of(node, copy)?;
-        self.drop_expired(set);
-        let is_new = self.add_key(distinct, set, env)?;
+        let set = self.set_of(cx, node, copy)?;
+        self.drop_expired(cx, set);
+        let is_new = self.add_key(cx, distinct, set, env)?;
 
         let next = self.new_frame(cx, node_id, frame, env_of(frame))?;
         if self.is_running(copy) {
-            let clone = self.set_of(node, next)?;
-            self.copy_keys(set, clone)?;
+            let clone = self.set_of(cx, node, next)?;
+            self.copy_keys(cx, set, clone)?;
         } else {
             self.arena.set(set_word(node, next), set.into());
             self.arena.set(set_word(node, copy), NONE.into());
@@ -66,9 +70,9 @@ impl<O: Observer> Machine<O> {
         if is_new && self.is_running(frame) { self.matched(cx, frame, env, false) } else { Ok(()) }
     }
 
-    fn set_of(&mut self, node: &Node, frame: Addr) -> Result<Addr, Full> {
+    pub(super) fn set_of(&mut self, cx: &Cx, node: &Node, frame: Addr) -> Result<Addr, Full> {
         if self.arena.get(set_word(node, frame)) as Addr == NONE {
-            let set = self.alloc(1)?;
+            let set = self.alloc_for(cx, 1)?;
             self.arena.set(set, 0);
             self.arena.set(set_word(node, frame), set.into());
         }
@@ -80,15 +84,15 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Says whether the match's key is new, and adds it if so.
-    fn add_key(&mut self, distinct: &Distinct, set: Addr, env: Addr) -> Result<bool, Full> {
+    fn add_key(&mut self, cx: &Cx, distinct: &Distinct, set: Addr, env: Addr) -> Result<bool, Full> {
         let period = self.count(distinct.expiry.as_ref(), env)?;
         let parts = distinct.keys.len() as u32;
-        let key = self.alloc(key_words(parts))?;
+        let key = self.alloc_for(cx, key_words(parts))?;
         let expires = period.map_or(NEVER, |period| self.clock.saturating_add(period));
         *self.arena.at_mut(key) = Key { expires, parts, ..Key::zeroed() };
         let filled = (key + words_in::<Key>()..).step_by(2).zip(&distinct.keys).try_for_each(|(at, part)| {
             let cell = self.value(&part.value, env)?;
-            *self.arena.at_mut(at) = [cell.word, u64::from(cell.present) * PRESENT + u64::from(part.counted) * COUNTED];
+            *self.arena.at_mut(at) = key_part(cell, part.counted);
             Ok(())
         });
         let is_live_twin = |other| {
@@ -100,7 +104,7 @@ impl<O: Observer> Machine<O> {
         if is_new {
             self.enqueue_key(set, key);
         } else {
-            self.arena.free(key, key_words(parts));
+            self.free_for(cx, key, key_words(parts));
         }
         filled.map(|()| is_new)
     }
@@ -131,11 +135,11 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    fn copy_keys(&mut self, from: Addr, to: Addr) -> Result<(), Full> {
+    fn copy_keys(&mut self, cx: &Cx, from: Addr, to: Addr) -> Result<(), Full> {
         let mut key = self.arena.at::<Pair>(from).0;
         while key != NONE {
             let Key { newer, parts, .. } = *self.arena.at(key);
-            let copy = self.alloc(key_words(parts))?;
+            let copy = self.alloc_for(cx, key_words(parts))?;
             self.arena.copy(key, copy, key_words(parts));
             self.enqueue_key(to, copy);
             key = newer;
@@ -144,7 +148,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Drops the oldest key, if there is one that expires by `time`.
-    fn drop_oldest_key(&mut self, set: Addr, time: i64) -> bool {
+    fn drop_oldest_key(&mut self, cx: &Cx, set: Addr, time: i64) -> bool {
         let key = self.arena.at::<Pair>(set).0;
         let Key { expires, newer, parts, .. } = *self.arena.at(key);
         let drops = key != NONE && expires <= time;
@@ -152,22 +156,46 @@ impl<O: Observer> Machine<O> {
             self.arena.at_mut::<Pair>(set).0 = newer;
             self.for_each_reference(key, Self::release);
             self.keys.remove(&mut self.arena, key);
-            self.arena.free(key, key_words(parts));
+            self.free_for(cx, key, key_words(parts));
         }
         drops
     }
 
-    fn drop_expired(&mut self, set: Addr) {
+    fn drop_expired(&mut self, cx: &Cx, set: Addr) {
         for _ in 0..DROPS_FOR_EACH_MATCH {
-            self.drop_oldest_key(set, self.clock.min(NEVER - 1));
+            self.drop_oldest_key(cx, set, self.clock.min(NEVER - 1));
         }
     }
 
-    pub(super) fn forget_keys(&mut self, node: &Node, frame: Addr) {
+    pub(super) fn shed_key(&mut self, cx: &Cx, node: &Node, frame: Addr) -> bool {
+        let set = self.arena.get(set_word(node, frame)) as Addr;
+        set != NONE && self.drop_oldest_key(cx, set, NEVER)
+    }
+
+    /// A frame's keys, oldest first, each with when it expires. `None` if the frame has no set.
+    pub(super) fn keys_of(&self, node: &Node, frame: Addr) -> Option<Vec<(i64, Vec<Cell>)>> {
+        let set = Some(self.arena.get(set_word(node, frame)) as Addr).filter(|&set| set != NONE)?;
+        let keys =
+            std::iter::successors(Some(self.arena.at::<Pair>(set).0), |&key| Some(self.arena.at::<Key>(key).newer));
+        let cells = |key| self.parts(key).chunks(2).map(|part| Cell::new(part[0], part[1] & PRESENT != 0)).collect();
+        Some(keys.take_while(|&key| key != NONE).map(|key| (self.arena.at::<Key>(key).expires, cells(key))).collect())
+    }
+
+    pub(super) fn restore_key(&mut self, cx: &Cx, set: Addr, expires: i64, parts: &[(Cell, bool)]) -> Result<(), Full> {
+        let key = self.alloc_for(cx, key_words(parts.len() as u32))?;
+        *self.arena.at_mut(key) = Key { expires, parts: parts.len() as u32, ..Key::zeroed() };
+        (0..)
+            .zip(parts)
+            .for_each(|(at, &(cell, counted))| *self.arena.at_mut(key + key_words(at)) = key_part(cell, counted));
+        self.enqueue_key(set, key);
+        Ok(())
+    }
+
+    pub(super) fn forget_keys(&mut self, cx: &Cx, node: &Node, frame: Addr) {
         let set = self.arena.get(set_word(node, frame)) as Addr;
         if set != NONE {
-            while self.drop_oldest_key(set, NEVER) {}
-            self.arena.free(set, 1);
+            while self.drop_oldest_key(cx, set, NEVER) {}
+            self.free_for(cx, set, 1);
         }
     }
 }

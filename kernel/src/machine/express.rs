@@ -135,7 +135,7 @@ impl<O: Observer> Machine<O> {
         buckets: &mut [Addr; 64],
     ) -> u64 {
         let (space, site, size) = (express.space, express.site.id, sorted.port.size);
-        let wanted = if self.any_halted { 0 } else { block.woken & block.plain };
+        let wanted = if self.has_remains() { 0 } else { block.woken & block.plain };
         let has_frames = self.rules[express.site.cx.id as usize].roots != NONE;
         if wanted == u64::MAX && !has_frames {
             // With no frames, a key has no other block.

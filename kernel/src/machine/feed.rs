@@ -29,7 +29,7 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(crate) fn move_clock(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
         if !self.started {
-            self.start_rules(wiring, time, sink);
+            self.start_clock(wiring, time, sink);
         }
         self.advance(wiring, time.max(self.clock), sink);
     }
@@ -85,7 +85,7 @@ impl<O: Observer> Machine<O> {
     fn starts_on_time(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> bool {
         let Some(time) = port.time(record, if self.started { self.clock } else { 0 }) else { return false };
         if !self.started {
-            self.start_rules(wiring, time, sink);
+            self.start_clock(wiring, time, sink);
         }
         time >= self.clock
     }

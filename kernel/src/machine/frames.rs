@@ -7,11 +7,12 @@ use std::cmp::Ordering;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cx, Machine, env};
+use super::waits::BUCKET_WORDS;
+use super::{Cx, Machine, bits, env};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, Arena, NONE};
-use crate::tables::{FRAME_HEADER_WORDS, Node, NodeKind};
+use crate::tables::{Due, FRAME_HEADER_WORDS, Node, NodeKind, Rule, Site, Timer};
 use crate::wiring::Wiring;
 
 const STOPPED: u32 = u32::MAX;
@@ -22,8 +23,8 @@ pub struct Frame {
     pub node: u32,
     /// An automaton's state, or [`STOPPED`].
     pub state: u32,
-    /// The next newer sibling. In the graveyard, the rule.
-    previous: Addr,
+    /// The next newer sibling, or after the newest the oldest. In the graveyard, the rule.
+    pub previous: Addr,
     pub next: Addr,
     pub parent: Addr,
     /// The newest child.
@@ -49,6 +50,22 @@ impl Cx {
     pub(super) fn node(&self, node: u32) -> &Node {
         &self.rule.nodes[node as usize]
     }
+}
+
+/// For each node, the words of a frame and of the most buckets that it can wait in. So what a rule is charged doesn't
+/// depend on how its keys fall, or on the history of its heaps.
+pub fn frame_charges(rule: &Rule) -> Box<[u32]> {
+    let needs_bucket = |site: &Site| !matches!(site, Site::Timer(Timer { due: Due::After(_), .. }));
+    let buckets = |node: &Node| match &node.kind {
+        NodeKind::Automaton(automaton) => {
+            let sites = &rule.sites[automaton.first_site as usize..];
+            let of_state = |&state: &u64| bits(state).filter(|&input| needs_bucket(&sites[input as usize])).count();
+            automaton.states.iter().map(of_state).max().unwrap_or(0) as u32
+        }
+        NodeKind::Guard { timer, .. } => needs_bucket(&rule.sites[*timer as usize]).into(),
+        _ => 0,
+    };
+    rule.nodes.iter().map(|node| node.frame_words + buckets(node) * BUCKET_WORDS).collect()
 }
 
 /// The order of two frames of one rule in the pattern's tree: by node, older copies first, a frame before its children.
@@ -89,11 +106,12 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn new_frame(&mut self, cx: &Cx, node: u32, parent: Addr, from: Addr) -> Result<Addr, Full> {
         let words = cx.node(node).frame_words;
-        let frame = self.alloc(words)?;
+        let frame = self.alloc_charged(cx, words, cx.charges[node as usize])?;
         let next = std::mem::replace(self.newest_child(cx, parent), frame);
-        self.arena.at_mut::<Frame>(next).previous = frame;
+        let oldest = std::mem::replace(&mut self.arena.at_mut::<Frame>(next).previous, frame);
+        let previous = if next == NONE { frame } else { oldest };
         self.serial += 1;
-        *self.arena.at_mut(frame) = Frame { node, next, parent, serial: self.serial, ..Frame::zeroed() };
+        *self.arena.at_mut(frame) = Frame { node, previous, next, parent, serial: self.serial, ..Frame::zeroed() };
         match from {
             NONE => env::init(&mut self.arena, env_of(frame), &cx.rule.env),
             _ => self.clone_env(&cx.rule.env, from, env_of(frame)),
@@ -115,44 +133,37 @@ impl<O: Observer> Machine<O> {
             NodeKind::Guard { timer, .. } => self.leave_site(cx, *timer, frame),
             _ => {}
         }
-        self.arena.at_mut::<Frame>(next).previous = previous;
-        match previous {
-            NONE => *self.newest_child(cx, parent) = next,
-            _ => self.arena.at_mut::<Frame>(previous).next = next,
+        let mut newest = *self.newest_child(cx, parent);
+        if newest == frame {
+            (*self.newest_child(cx, parent), newest) = (next, next);
+        } else {
+            self.arena.at_mut::<Frame>(previous).next = next;
         }
+        self.arena.at_mut::<Frame>(if next == NONE { newest } else { next }).previous = previous;
         let header = self.arena.at_mut::<Frame>(frame);
         (header.state, header.previous, header.next) = (STOPPED, cx.id, self.graveyard);
         self.graveyard = frame;
         self.unsettled = true;
     }
 
+    /// Frees the frames that were stopped after `kept` was.
     #[inline(always)]
-    pub(super) fn empty_graveyard(&mut self, wiring: &Wiring) {
-        while self.graveyard != NONE {
+    pub(super) fn empty_graveyard(&mut self, wiring: &Wiring, kept: Addr) {
+        while self.graveyard != kept {
             let frame = self.graveyard;
             let Frame { node, previous: rule, next, .. } = *self.frame(frame);
             let cx = wiring.cx(rule);
+            cx.account.words.subtract(cx.charges[node as usize]);
             let node = cx.node(node);
             if let NodeKind::And { operands } = &node.kind {
                 self.forget_matches(cx, operands, frame);
             }
             if node.keeps_keys {
-                self.forget_keys(node, frame);
+                self.forget_keys(cx, node, frame);
             }
             self.release_env(&cx.rule.env, env_of(frame));
             self.arena.free(frame, node.frame_words);
             self.graveyard = next;
         }
-    }
-
-    /// The words of these siblings and all under them.
-    pub(super) fn frames_words(&self, cx: &Cx, mut frame: Addr) -> u64 {
-        let mut words = 0;
-        while frame != NONE {
-            let Frame { node, next, child, .. } = *self.frame(frame);
-            words += u64::from(cx.node(node).frame_words) + self.frames_words(cx, child);
-            frame = next;
-        }
-        words
     }
 }

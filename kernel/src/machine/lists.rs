@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::env::{clear_presence, read_slot, write_slot};
-use super::{Cell, Machine, bits};
+use super::{Cell, Cx, Machine, bits};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, Arena, words_in};
@@ -16,12 +16,13 @@ use crate::word;
 /// After it comes a bit for each counted slot of an element, and then the elements.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct List {
-    used: u32,
-    capacity: u32,
+pub struct List {
+    pub used: u32,
+    pub capacity: u32,
     item_words: u32,
     items: Addr,
-    block_words: u32,
+    /// The first site of the rule that it is charged to.
+    site: u32,
     /// In the same place as held text's.
     references: u32,
 }
@@ -34,11 +35,11 @@ pub fn list_item(arena: &Arena, list: u64, index: u32) -> Addr {
 
 impl<O: Observer> Machine<O> {
     /// Adds what the match at `from` holds of a tag to the tag's list in `to`.
-    pub(super) fn gather(&mut self, gather: &Gather, from: Addr, to: Addr) -> Result<(), Full> {
+    pub(super) fn gather(&mut self, cx: &Cx, gather: &Gather, from: Addr, to: Addr) -> Result<(), Full> {
         match &gather.from {
             GatherFrom::Event { marker, slots } => {
                 if read_slot(&self.arena, from, *marker).present {
-                    let item = self.append(gather, to)?;
+                    let item = self.append(cx, gather, to)?;
                     for &[slot, item_slot] in slots {
                         let cell = read_slot(&self.arena, from, slot);
                         write_slot(&mut self.arena, item, item_slot, cell);
@@ -49,7 +50,7 @@ impl<O: Observer> Machine<O> {
             GatherFrom::List(slot) => {
                 let inner = read_slot(&self.arena, from, *slot).word;
                 for index in 0..word::list_len(inner) {
-                    let item = self.append(gather, to)?;
+                    let item = self.append(cx, gather, to)?;
                     self.clone_env(&gather.item, list_item(&self.arena, inner, index), item);
                 }
             }
@@ -58,12 +59,12 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Makes the list in `env` one longer, and gives the new element, which is all nulls.
-    pub(super) fn append(&mut self, gather: &Gather, env: Addr) -> Result<Addr, Full> {
+    pub(super) fn append(&mut self, cx: &Cx, gather: &Gather, env: Addr) -> Result<Addr, Full> {
         let list = read_slot(&self.arena, env, gather.list).word;
         let (mut block, len) = (word::address(list), word::list_len(list));
         let header = *self.arena.at::<List>(block);
         if len == 0 || header.used != len || len == header.capacity {
-            block = self.copy_list(&gather.item, list)?;
+            block = self.copy_list(cx, &gather.item, list)?;
             self.release(list);
         }
         self.arena.at_mut::<List>(block).used += 1;
@@ -75,26 +76,31 @@ impl<O: Observer> Machine<O> {
     }
 
     /// A copy with room to grow, and one reference.
-    fn copy_list(&mut self, item: &EnvShape, list: u64) -> Result<Addr, Full> {
+    fn copy_list(&mut self, cx: &Cx, item: &EnvShape, list: u64) -> Result<Addr, Full> {
         let len = word::list_len(list);
         if len == word::LIST_LEN_MAX {
             return Err(Full);
         }
-        let capacity = (len * 2).clamp(4, word::LIST_LEN_MAX);
+        let block = self.new_list(cx, item, (len * 2).clamp(4, word::LIST_LEN_MAX))?;
+        self.arena.at_mut::<List>(block).used = len;
+        for index in 0..len {
+            self.clone_env(item, list_item(&self.arena, list, index), list_item(&self.arena, block.into(), index));
+        }
+        Ok(block)
+    }
+
+    /// An empty block with one reference.
+    pub(super) fn new_list(&mut self, cx: &Cx, item: &EnvShape, capacity: u32) -> Result<Addr, Full> {
         let header_words = words_in::<List>() + item.words.div_ceil(64);
         let block_words =
             capacity.checked_mul(item.words).and_then(|words| words.checked_add(header_words)).ok_or(Full)?;
-        let block = self.alloc(block_words)?;
-        let items = block + header_words;
-        *self.arena.at_mut(block) =
-            List { used: len, capacity, item_words: item.words, items, block_words, references: 1 };
+        let block = self.alloc_for(cx, block_words)?;
+        let (items, site) = (block + header_words, cx.first_site);
+        *self.arena.at_mut(block) = List { used: 0, capacity, item_words: item.words, items, site, references: 1 };
         self.held += 1;
         let counted = self.arena.slice_mut(block + words_in::<List>(), item.words.div_ceil(64));
         counted.fill(0);
         item.counted.iter().for_each(|slot| counted[*slot as usize / 64] |= 1 << (slot % 64));
-        for index in 0..len {
-            self.clone_env(item, list_item(&self.arena, list, index), items + index * item.words);
-        }
         Ok(block)
     }
 
@@ -107,6 +113,9 @@ impl<O: Observer> Machine<O> {
                 }
             }
         }
-        self.arena.free(block, list.block_words);
+        if let Some(wiring) = self.wiring.upgrade() {
+            let cx = wiring.cx(self.sites[list.site as usize].rule);
+            self.free_for(cx, block, list.items - block + list.capacity * list.item_words);
+        }
     }
 }

@@ -7,6 +7,7 @@
 //! more rows, its state is freed when the step ends, and the other rules go on.
 
 mod automaton;
+mod caps;
 mod classify;
 mod conjunction;
 mod dispatch;
@@ -15,6 +16,7 @@ mod env;
 mod eval;
 mod express;
 mod feed;
+mod fittings;
 mod frames;
 mod like;
 mod lists;
@@ -28,13 +30,18 @@ mod packed_buckets;
 mod partitions;
 mod recognize_dfa;
 mod recognize_nfa;
+mod remains;
 mod repeat;
+mod snapshot;
+mod swap;
 mod text;
 mod timers;
 mod waits;
 
 pub(crate) use env::read_slot;
 pub(crate) use express::Express;
+pub(crate) use fittings::Fittings;
+pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
@@ -48,8 +55,8 @@ use crate::store::Full;
 use crate::store::agenda::Agenda;
 use crate::store::arena::{Addr, Arena, NONE};
 use crate::store::keys::KeyTable;
+use crate::store::pages::Locked;
 use crate::store::scratch::Scratch;
-use crate::tables::{Body, FIRST_GLOBAL, Global, Tables};
 use crate::wiring::{Cx, Wiring};
 
 /// A value or null. A null's word is zero, so a null is false, and is no reference.
@@ -82,8 +89,11 @@ impl Cell {
 pub(crate) struct RuleState {
     /// The frames with no parent, or the partitions, newest first.
     roots: Addr,
+    oldest_partition: Addr,
+    /// It is off, retired, or has reached a limit.
     halted: bool,
-    pub rows: u64,
+    /// It is listed in `overdrawn`.
+    is_overdrawn: bool,
     /// The events that a `match_recognize` has seen.
     rows_in: i64,
     /// Its share of whatever has run out, worked out only then.
@@ -121,6 +131,8 @@ struct Match {
 }
 
 pub(crate) struct Machine<O> {
+    /// First, so that it is dropped before the memory.
+    locks: Vec<Locked>,
     pub arena: Arena,
     pub regs: Vec<Cell>,
     keys: KeyTable,
@@ -160,8 +172,14 @@ pub(crate) struct Machine<O> {
     reached: Vec<(u64, u64)>,
     /// Stopped frames, which stay readable until the step ends.
     graveyard: Addr,
-    halting: Vec<u32>,
+    /// The halted rules whose state is yet to be freed, and how far the key table has been swept for the last.
+    remains: Vec<u32>,
+    remains_slot: usize,
     any_halted: bool,
+    /// The rules that have passed their caps in this step.
+    overdrawn: Vec<u32>,
+    /// A rule has halted or passed its cap in this step.
+    is_at_limit: bool,
     /// The step has left something to deliver or to tidy.
     unsettled: bool,
 
@@ -178,28 +196,18 @@ pub(crate) struct Machine<O> {
 impl<O: Observer> Machine<O> {
     /// Shares `budget_bytes` out, in 64ths, between the arena, the key table and the lists of one step.
     pub fn new(wiring: &Arc<Wiring>, budget_bytes: usize, fixed: bool, observer: O) -> Result<Self, Full> {
-        let tables = wiring.tables();
         let share = |parts: usize| budget_bytes / 64 * parts;
-        let sites: Vec<SiteState> = (0..)
-            .zip(&tables.rules)
-            .flat_map(|(rule, table)| {
-                (0..table.sites.len() as u32).map(move |local| SiteState { rule, local, ..SiteState::default() })
-            })
-            .collect();
-        let conditions = tables.types.iter().map(|ty| ty.network.conditions.len()).max().unwrap_or(0);
-        let cells = tables.rules.iter().map(|rule| rule.output.cells.len()).max().unwrap_or(0);
-        let positions = tables.rules.iter().map(|rule| match &rule.body {
-            Body::Recognize(recognizer) => recognizer.positions.len(),
-            _ => 0,
-        });
+        let Fittings { regs, agenda, rules, sites, located, passed, row, reached, remains, overdrawn } =
+            Fittings::new(wiring);
         let mut machine = Self {
+            locks: Vec::new(),
             arena: Arena::new(share(48), fixed)?,
-            regs: vec![Cell::NULL; FIRST_GLOBAL as usize + tables.globals.len()],
+            regs: Vec::new(),
             keys: KeyTable::new(share(3), fixed)?,
-            agenda: Agenda::new(sites.len()),
-            rules: vec![RuleState::default(); tables.rules.len()],
+            agenda,
+            rules,
             sites,
-            located: vec![None; tables.spaces as usize],
+            located,
             clock: i64::MIN,
             started: false,
             step: 0,
@@ -210,16 +218,19 @@ impl<O: Observer> Machine<O> {
             swept_at: None,
             hits: Scratch::new(share(4), fixed)?,
             matches: Scratch::new(share(5), fixed)?,
-            passed: Vec::with_capacity(conditions),
+            passed,
             loans: Scratch::new(share(1), fixed)?,
             queue: Scratch::new(share(2), fixed)?,
             generation: 0,
             taken: Scratch::new(share(1) / 2, fixed)?,
             spoiled: Scratch::new(share(1) / 2, fixed)?,
-            row: vec![Cell::NULL; cells],
-            reached: vec![(0, 0); positions.max().unwrap_or(0)],
+            row,
+            reached,
             graveyard: NONE,
-            halting: Vec::with_capacity(tables.rules.len()),
+            remains,
+            remains_slot: 0,
+            overdrawn,
+            is_at_limit: false,
             any_halted: false,
             unsettled: false,
             fault: None,
@@ -230,17 +241,17 @@ impl<O: Observer> Machine<O> {
             observer,
             wiring: Arc::downgrade(wiring),
         };
-        machine.load_globals(tables)?;
+        machine.regs = regs;
+        machine.hold_constants(wiring.tables())?;
         Ok(machine)
     }
 
-    fn load_globals(&mut self, tables: &Tables) -> Result<(), Full> {
-        for (reg, global) in (FIRST_GLOBAL as usize..).zip(&tables.globals) {
-            self.regs[reg] = match global {
-                Global::Null => Cell::NULL,
-                Global::Word(word) => Cell::of(*word),
-                Global::LongText(text) => Cell::of(self.intern(text.as_bytes())?),
-            };
+    pub fn lock_pages(&mut self) -> std::io::Result<()> {
+        let lists = [self.hits.pages(), self.matches.pages(), self.loans.pages(), self.queue.pages()];
+        for pages in
+            [self.arena.pages(), self.keys.pages(), self.taken.pages(), self.spoiled.pages()].iter().chain(&lists)
+        {
+            self.locks.push(pages.lock()?);
         }
         Ok(())
     }

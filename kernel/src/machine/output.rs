@@ -98,17 +98,17 @@ impl<O: Observer> Machine<O> {
         // Most steps that give a row give just one, which has nothing to be sorted or compared with.
         match self.matches[..] {
             [] => {}
-            [Match { rule, env, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.any_halted => {
+            [Match { rule, env, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.is_at_limit => {
                 self.matches.truncate(0);
                 self.deliver_plainly(wiring.cx(rule), env, sink);
             }
             _ => self.deliver(wiring, u32::MAX, sink),
         }
-        if !self.halting.is_empty() {
-            self.free_halted_rules(wiring);
-        }
-        self.empty_graveyard(wiring);
+        self.empty_graveyard(wiring, NONE);
         self.repay_loans(0);
+        if self.is_at_limit {
+            self.enforce_limits(wiring, sink);
+        }
         if self.keys.is_crowded() {
             self.keys.rebalance(&mut self.arena);
         }
@@ -118,7 +118,7 @@ impl<O: Observer> Machine<O> {
     /// Ends a step of packed runs alone, if all that it left is one match of a rule with plain rows.
     #[inline(always)]
     pub(super) fn settle_lone_match(&mut self, cx: &Cx, sink: &mut dyn Sink) -> bool {
-        let ([Match { env, .. }], true) = (&self.matches[..], cx.has_plain_rows && !self.any_halted && self.held == 0)
+        let ([Match { env, .. }], true) = (&self.matches[..], cx.has_plain_rows && !self.is_at_limit && self.held == 0)
         else {
             return false;
         };
@@ -144,11 +144,11 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     fn give_row(&mut self, cx: &Cx, sink: &mut dyn Sink) {
-        self.rules[cx.id as usize].rows += 1;
+        cx.account.rows.add(1u64);
         self.violations += u64::from(cx.rule.never);
         self.observer.matched(cx.id);
         if cx.rule.output.prints {
-            sink.row(Row::new(&cx.program, &self.arena, cx.id, self.clock, &self.row));
+            sink.row(Row::new(cx, &self.arena, self.clock, &self.row));
         }
     }
 
@@ -196,7 +196,7 @@ impl<O: Observer> Machine<O> {
         }
         if let Effect::Insert { event_type } = output.effect {
             if self.generation >= CASCADE_MAX {
-                self.halt(cx.id, RunError::Cascade { rule: cx.id as usize });
+                self.halt(cx, RunError::Cascade { rule: cx.statement as usize });
                 return Ok(());
             }
             self.enqueue(cx, event_type)?;

@@ -23,7 +23,7 @@ const SLOTS_SWEPT_FOR_EACH_BUCKET: usize = 24;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Bucket {
-    keyed: Keyed,
+    pub keyed: Keyed,
     pub len: u32,
     /// The inputs that some run may wait for.
     pub waiting: u32,
@@ -132,10 +132,10 @@ impl<O: Observer> Machine<O> {
         } else if len * 2 >= capacity {
             let larger = (capacity * 2).max(FIRST_CAPACITY);
             self.pinned = bucket;
-            let block = self.alloc(larger * site.run_words)?;
+            let block = self.alloc_for(&site.cx, larger * site.run_words)?;
             if capacity > 0 {
                 self.arena.copy_large(runs, block, len * site.run_words);
-                self.arena.free(runs, capacity * site.run_words);
+                self.free_for(&site.cx, runs, capacity * site.run_words);
             }
             let header = self.arena.at_mut::<Bucket>(bucket);
             (header.runs, header.capacity) = (block, larger as u16);
@@ -157,6 +157,7 @@ impl<O: Observer> Machine<O> {
         let header = self.arena.at_mut::<Bucket>(bucket);
         *header = Bucket { keyed: header.keyed, floor: i64::MAX, ..Bucket::zeroed() };
         self.sweeper.buckets += 1;
+        site.cx.account.words.add(BUCKET_WORDS);
         Ok(bucket)
     }
 
@@ -186,7 +187,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn sweep_chain(&mut self, wiring: &Wiring, slot: usize) {
+    pub(super) fn sweep_chain(&mut self, wiring: &Wiring, slot: usize) {
         // Freeing a bucket may free text on the same chain, so the walk goes on from the last bucket kept.
         let (mut block, mut kept) = (self.keys.slots()[slot], NONE);
         while block != NONE {
@@ -205,7 +206,7 @@ impl<O: Observer> Machine<O> {
 
     /// Drops a packed bucket's expired runs, or all of them if its rule is halted, and frees it if none is left.
     fn sweep_bucket(&mut self, wiring: &Wiring, site: u32, bucket: Addr) -> bool {
-        let Listener::Packed(site) = &wiring.listeners[site as usize] else { return false };
+        let (Listener::Packed(site) | Listener::Retired(site)) = &wiring.listeners[site as usize] else { return false };
         if bucket == self.pinned {
             return false;
         }
@@ -214,10 +215,11 @@ impl<O: Observer> Machine<O> {
         let Bucket { len, runs, capacity, .. } = *self.arena.at(bucket);
         if len == 0 {
             if capacity > 0 {
-                self.arena.free(runs, u32::from(capacity) * site.run_words);
+                self.free_for(&site.cx, runs, u32::from(capacity) * site.run_words);
             }
             self.free_bucket(site.id, site.table.key.as_ref(), bucket, BUCKET_WORDS);
             self.sweeper.buckets -= 1;
+            site.cx.account.words.subtract(BUCKET_WORDS);
         }
         len == 0
     }
@@ -228,15 +230,14 @@ impl<O: Observer> Machine<O> {
         for slot in 0..self.keys.slots().len() {
             self.sweep_chain(wiring, slot);
         }
-        for site in 0..self.sites.len() as u32 {
-            let bucket = self.sites[site as usize].bucket;
-            if bucket != NONE {
-                self.sweep_bucket(wiring, site, bucket);
-            }
-        }
+        (0..self.sites.len() as u32).for_each(|site| self.sweep_last_bucket(wiring, site));
     }
 
-    pub(super) fn packed_words(&self, site: &PackedSite, bucket: Addr) -> u32 {
-        BUCKET_WORDS + u32::from(self.arena.at::<Bucket>(bucket).capacity) * site.run_words
+    /// The one bucket of a site with no key is in no chain.
+    pub(super) fn sweep_last_bucket(&mut self, wiring: &Wiring, site: u32) {
+        let bucket = self.sites[site as usize].bucket;
+        if bucket != NONE {
+            self.sweep_bucket(wiring, site, bucket);
+        }
     }
 }

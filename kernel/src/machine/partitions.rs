@@ -13,7 +13,8 @@ use crate::store::arena::{Addr, NONE, Pair, words_in};
 use crate::store::heap::Entry;
 use crate::store::keys::{Keyed, mix};
 use crate::tables::{
-    BIRTH, History, PARTITION_TIMER_OFFSET, PARTITION_TIMER_SITE, PARTITIONS_SITE, Recognizer, Variable,
+    BIRTH, History, PARTITION_TIMER_OFFSET, PARTITION_TIMER_SITE, PARTITIONS_SITE, PartitionKey, Policy, Recognizer,
+    Variable,
 };
 
 const HASHED_KEY_SPACE: u32 = u32::MAX - 2;
@@ -27,7 +28,8 @@ pub struct Partition {
     keyed: Keyed,
     timer_link: Pair,
     count_link: Pair,
-    previous: Addr,
+    /// The next newer partition.
+    pub previous: Addr,
     next: Addr,
     /// A DFA's state, or the first of an NFA's runs. Either way, 0 if there is no run.
     pub runs: u32,
@@ -40,8 +42,14 @@ pub struct Partition {
 
 const _: () = assert!(words_in::<Keyed>() == PARTITION_TIMER_OFFSET);
 
-fn memory_of(partition: Addr) -> Addr {
+pub fn memory_of(partition: Addr) -> Addr {
     partition + words_in::<Partition>()
+}
+
+/// One value is its own hash, with nothing more to compare.
+#[inline(always)]
+fn plain_key(site: u32, word: u64) -> Keyed {
+    Keyed::new(PLAIN_KEY_SPACE, word ^ u64::from(site).rotate_right(20), site)
 }
 
 impl Recognizer {
@@ -104,8 +112,7 @@ impl<O: Observer> Machine<O> {
             && let cell = self.value(&key.part.value, NONE)?
             && cell.present
         {
-            // One value is its own hash, with nothing more to compare.
-            keyed = Keyed::new(PLAIN_KEY_SPACE, cell.word ^ u64::from(site).rotate_right(20), site);
+            keyed = plain_key(site, cell.word);
             found = self.keys.find(&self.arena, keyed.space, keyed.key, |partition| is_ours(self, partition));
         } else {
             let mut hash = site.into();
@@ -130,17 +137,38 @@ impl<O: Observer> Machine<O> {
 
     #[inline(never)]
     fn new_partition(&mut self, cx: &Cx, recognizer: &Recognizer, keyed: Keyed) -> Result<Addr, Full> {
-        let partition = self.alloc(recognizer.partition_words(cx))?;
-        let next = std::mem::replace(&mut self.rules[cx.id as usize].roots, partition);
-        self.arena.at_mut::<Partition>(next).previous = partition;
-        *self.arena.at_mut(partition) = Partition { next, ..Partition::zeroed() };
+        let partition = self.add_partition(cx, recognizer)?;
         self.insert_keyed(partition, keyed);
-        env::init(&mut self.arena, memory_of(partition), &recognizer.memory);
         for key in &recognizer.keys {
             let cell = self.value(&key.part.value, NONE)?;
             self.store(memory_of(partition), key.slot, cell, key.part.counted);
         }
         Ok(partition)
+    }
+
+    /// A partition that is yet to be given its key.
+    pub(super) fn add_partition(&mut self, cx: &Cx, recognizer: &Recognizer) -> Result<Addr, Full> {
+        let partition = self.alloc_for(cx, recognizer.partition_words(cx))?;
+        let state = &mut self.rules[cx.id as usize];
+        let next = std::mem::replace(&mut state.roots, partition);
+        state.oldest_partition = if next == NONE { partition } else { state.oldest_partition };
+        self.arena.at_mut::<Partition>(next).previous = partition;
+        *self.arena.at_mut(partition) = Partition { next, ..Partition::zeroed() };
+        env::init(&mut self.arena, memory_of(partition), &recognizer.memory);
+        Ok(partition)
+    }
+
+    /// Puts a partition in the key table, under the key in its memory.
+    pub(super) fn file_partition(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) {
+        let site = cx.first_site + PARTITIONS_SITE;
+        let part = |key: &PartitionKey| read_slot(&self.arena, memory_of(partition), key.slot);
+        let keyed = match &recognizer.keys[..] {
+            [key] if part(key).present => plain_key(site, part(key).word),
+            keys => {
+                Keyed::new(HASHED_KEY_SPACE, keys.iter().fold(site.into(), |hash, key| mix(hash, part(key).word)), site)
+            }
+        };
+        self.insert_keyed(partition, keyed);
     }
 
     /// Makes fresh words the environment of a run that starts with the current row.
@@ -170,9 +198,9 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    pub(super) fn take_row(&mut self, variable: &Variable, env: Addr) -> Result<(), Full> {
+    pub(super) fn take_row(&mut self, cx: &Cx, variable: &Variable, env: Addr) -> Result<(), Full> {
         self.capture(&variable.captures, env)?;
-        variable.gather.as_ref().map_or(Ok(()), |gather| self.gather(gather, env, env))
+        variable.gather.as_ref().map_or(Ok(()), |gather| self.gather(cx, gather, env, env))
     }
 
     fn window_now(&self, cx: &Cx, timed: bool) -> i64 {
@@ -229,7 +257,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn set_reminders(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
+    pub(super) fn set_reminders(&mut self, cx: &Cx, recognizer: &Recognizer, partition: Addr) -> Result<(), Full> {
         let held = self.arena.at::<Partition>(partition).held;
         let mut due = NEVER;
         if let Some(interval) = recognizer.interval.filter(|_| held != NONE) {
@@ -244,6 +272,7 @@ impl<O: Observer> Machine<O> {
             }
         }
         if due != NEVER {
+            let due = due.max(self.clock);
             self.remind(cx.first_site + PARTITION_TIMER_SITE, partition, PARTITION_TIMER_OFFSET, due)?;
             self.agenda.bring_forward(cx.first_site + PARTITION_TIMER_SITE, due);
         }
@@ -270,24 +299,27 @@ impl<O: Observer> Machine<O> {
         }
         self.leave_heap(cx.first_site + PARTITION_TIMER_SITE, None, partition + PARTITION_TIMER_OFFSET);
         self.leave_heap(cx.first_site + PARTITIONS_SITE, None, partition + COUNT_LINK_OFFSET);
-        self.arena.at_mut::<Partition>(next).previous = previous;
+        match next {
+            NONE => self.rules[cx.id as usize].oldest_partition = previous,
+            _ => self.arena.at_mut::<Partition>(next).previous = previous,
+        }
         match previous {
             NONE => self.rules[cx.id as usize].roots = next,
             _ => self.arena.at_mut::<Partition>(previous).next = next,
         }
         self.keys.remove(&mut self.arena, partition);
         self.release_env(&recognizer.memory, memory_of(partition));
-        self.arena.free(partition, recognizer.partition_words(cx));
+        self.free_for(cx, partition, recognizer.partition_words(cx));
     }
 
-    pub(super) fn partitions_words(&self, cx: &Cx, recognizer: &Recognizer, mut partition: Addr) -> u64 {
-        let mut words = 0;
-        while partition != NONE {
-            let Partition { next, runs, held, .. } = *self.arena.at(partition);
-            let runs = if recognizer.dfa.is_some() { NONE } else { runs };
-            words += u64::from(recognizer.partition_words(cx)) + self.runs_words(cx, runs) + self.runs_words(cx, held);
-            partition = next;
+    /// Drops the oldest or the newest partition, or of a lone one its oldest run.
+    pub(super) fn shed_partition(&mut self, cx: &Cx, recognizer: &Recognizer, [oldest, newest]: [Addr; 2]) {
+        let drops_oldest = cx.account.policy() == Policy::DropOldest;
+        match self.oldest_run(cx, recognizer, oldest) {
+            Some(env) if oldest == newest && drops_oldest && recognizer.dfa.is_none() => {
+                self.drop_oldest_run(cx, recognizer, oldest, env);
+            }
+            _ => self.free_partition(cx, recognizer, if drops_oldest { oldest } else { newest }),
         }
-        words
     }
 }

@@ -30,7 +30,7 @@ impl<O: Observer> Machine<O> {
                 RowAction::Open { env } => self.open_run(cx, recognizer, at(env)),
                 RowAction::Fork { from, env } => self.fork_run(cx, at(from), at(env)),
                 RowAction::Take { env, variable } => {
-                    result = result.and(self.take_row(&recognizer.variables[variable as usize], at(env)))
+                    result = result.and(self.take_row(cx, &recognizer.variables[variable as usize], at(env)))
                 }
                 RowAction::Complete { env } => result = result.and(self.complete_run(cx, at(env))),
                 RowAction::Close { env } => self.release_env(&cx.rule.env, at(env)),

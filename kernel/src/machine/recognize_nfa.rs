@@ -16,11 +16,11 @@ use crate::tables::{BIRTH, Recognizer, Skip};
 /// Its environment follows.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Run {
-    next: Addr,
+pub struct Run {
+    pub next: Addr,
     /// The position that took its last row, and the step of that row.
-    position: u32,
-    last_row: u64,
+    pub position: u32,
+    pub last_row: u64,
 }
 
 pub fn env_of(run: Addr) -> Addr {
@@ -48,14 +48,12 @@ impl<O: Observer> Machine<O> {
     pub(super) fn free_run(&mut self, cx: &Cx, run: Addr) -> Addr {
         let next = self.run_at(run).next;
         self.release_env(&cx.rule.env, env_of(run));
-        self.arena.free(run, env_of(cx.rule.env.words));
+        self.free_for(cx, run, env_of(cx.rule.env.words));
         next
     }
 
-    pub(super) fn runs_words(&self, cx: &Cx, first: Addr) -> u64 {
-        let runs =
-            std::iter::successors(Some(first), |&run| Some(self.run_at(run).next)).take_while(|&run| run != NONE);
-        runs.count() as u64 * u64::from(env_of(cx.rule.env.words))
+    pub(super) fn runs_from(&self, first: Addr) -> impl Iterator<Item = Addr> + Clone {
+        std::iter::successors(Some(first), |&run| Some(self.run_at(run).next)).take_while(|&run| run != NONE)
     }
 
     #[inline(never)]
@@ -69,7 +67,7 @@ impl<O: Observer> Machine<O> {
             run = self.free_run(cx, run);
         }
         result?;
-        let fresh = self.alloc(env_of(cx.rule.env.words))?;
+        let fresh = self.alloc_for(cx, env_of(cx.rule.env.words))?;
         self.open_run(cx, recognizer, env_of(fresh));
         result = self.follow(cx, recognizer, fresh, &recognizer.first, &mut lists);
         self.free_run(cx, fresh);
@@ -105,7 +103,7 @@ impl<O: Observer> Machine<O> {
                     last => self.arena.at_mut::<Run>(last).next = next,
                 }
             }
-            self.take_row(variable, env_of(next))?;
+            self.take_row(cx, variable, env_of(next))?;
             if let Some(slot) = position.counter {
                 let rows = read_slot(&self.arena, env_of(next), slot).word + 1;
                 write_slot(&mut self.arena, env_of(next), slot, Cell::of(rows));
@@ -124,7 +122,7 @@ impl<O: Observer> Machine<O> {
     }
 
     fn fork(&mut self, cx: &Cx, run: Addr, position: u32) -> Result<Addr, Full> {
-        let copy = self.alloc(env_of(cx.rule.env.words))?;
+        let copy = self.alloc_for(cx, env_of(cx.rule.env.words))?;
         *self.arena.at_mut(copy) = Run { next: NONE, position, last_row: self.step };
         self.clone_env(&cx.rule.env, env_of(run), env_of(copy));
         Ok(copy)

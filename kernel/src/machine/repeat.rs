@@ -52,7 +52,7 @@ impl<O: Observer> Machine<O> {
         env: Addr,
         last: bool,
     ) -> Result<(), Full> {
-        lists.iter().try_for_each(|gather| self.gather(gather, env, env_of(frame)))?;
+        lists.iter().try_for_each(|gather| self.gather(cx, gather, env, env_of(frame)))?;
         let birth = self.arena.get(env + BIRTH);
         date(&mut self.arena, env_of(frame), birth);
         let rounds = self.arena.at_mut::<Rounds>(cx.own(frame));

@@ -34,7 +34,7 @@ impl<O: Observer> Machine<O> {
         let link = frame + timer.offset;
         let due = match &timer.due {
             Due::After(period) => {
-                self.enqueue_timer(site, link, *period);
+                self.enqueue_timer(site, link, self.clock.saturating_add(*period));
                 return Ok(());
             }
             Due::Computed(period) => {
@@ -70,8 +70,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn enqueue_timer(&mut self, site: u32, link: Addr, period: i64) {
-        let due = self.clock.saturating_add(period);
+    pub(super) fn enqueue_timer(&mut self, site: u32, link: Addr, due: i64) {
         if due == NEVER {
             return;
         }
@@ -109,6 +108,16 @@ impl<O: Observer> Machine<O> {
         state.newest = if newer == NONE { older } else { state.newest };
     }
 
+    /// The deadline of a timer, if it is set.
+    pub(super) fn deadline(&self, due: &Due, link: Addr) -> Option<i64> {
+        match due {
+            Due::After(_) => {
+                Some(self.arena.at::<Queued>(link).lead).filter(|&lead| lead != 0).map(|lead| NEVER.wrapping_sub(lead))
+            }
+            _ => self.rank_in_heap(link),
+        }
+    }
+
     /// The site's next deadline, and the link of that timer.
     #[inline(always)]
     fn first_timer(&self, site: u32, timer: &Timer) -> (i64, Addr) {
@@ -123,8 +132,8 @@ impl<O: Observer> Machine<O> {
     pub(crate) fn next_deadline(&mut self, wiring: &Wiring) -> Option<i64> {
         loop {
             let site = self.agenda.first()?;
-            let (_, _, timer) = self.timer_at(wiring, site);
-            let (due, _) = self.first_timer(site, timer);
+            let (cx, _, timer) = self.timer_at(wiring, site);
+            let due = if self.is_halted(cx) { NEVER } else { self.first_timer(site, timer).0 };
             if due == self.agenda.next_due() {
                 return Some(due);
             }
@@ -159,8 +168,8 @@ impl<O: Observer> Machine<O> {
             if !self.hits.is_empty() {
                 rounds = if instant > self.clock { 1 } else { rounds + 1 };
                 if rounds > CASCADE_MAX {
-                    let rule = self.hits[0].rule;
-                    self.halt(rule, RunError::TimerLoop { rule: rule as usize });
+                    let cx = wiring.cx(self.hits[0].rule);
+                    self.halt(cx, RunError::TimerLoop { rule: cx.statement as usize });
                 }
                 self.clock = instant;
                 self.step += 1;
@@ -181,8 +190,8 @@ impl<O: Observer> Machine<O> {
             let (cx, local, timer) = self.timer_at(wiring, site);
             let next = loop {
                 let (due, link) = self.first_timer(site, timer);
-                if due > instant {
-                    break due;
+                if due > instant || self.is_halted(cx) {
+                    break if self.is_halted(cx) { NEVER } else { due };
                 }
                 self.cancel_timer(site, &timer.due, link);
                 self.note_hit(Hit { rule: cx.id, site: local, frame: link - timer.offset });

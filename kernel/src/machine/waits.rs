@@ -12,7 +12,7 @@ use crate::tables::{Network, Order, Wait, WaitKey};
 use crate::word;
 
 const HEAP: u32 = words_in::<Keyed>();
-const BUCKET_WORDS: u32 = HEAP + words_in::<Heap>();
+pub const BUCKET_WORDS: u32 = HEAP + words_in::<Heap>();
 
 impl Order {
     /// Maps a bound to a number, so that a value passes the bounds up to its [`Order::limit`]. Null and NaN have none.
@@ -128,6 +128,11 @@ impl<O: Observer> Machine<O> {
     pub(super) fn rank_in_heap(&self, link: Addr) -> Option<i64> {
         let Pair(heap, position) = *self.arena.at(link);
         (heap != NONE).then(|| heap::entry(&self.arena, self.arena.at::<Heap>(heap).entries, position).rank)
+    }
+
+    /// The key of the bucket whose heap holds this link.
+    pub(super) fn key_in_heap(&self, link: Addr) -> u64 {
+        self.arena.at::<Keyed>(self.arena.at::<Pair>(link).0 - HEAP).key
     }
 
     /// The entry of least rank at a site with no key.

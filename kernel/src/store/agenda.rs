@@ -28,6 +28,11 @@ impl Agenda {
         self.heap.first().map(|entry| entry.1)
     }
 
+    /// When the site next comes up, if it does.
+    pub fn due(&self, site: u32) -> Option<i64> {
+        self.heap.get(self.positions[site as usize] as usize).map(|entry| entry.0)
+    }
+
     /// Makes sure that `site` comes up no later than `due`.
     #[inline]
     pub fn bring_forward(&mut self, site: u32, due: i64) {

@@ -7,6 +7,7 @@
 use bytemuck::Pod;
 
 use super::Full;
+use super::pages::Pages;
 
 pub type Addr = u32;
 pub const NONE: Addr = 0;
@@ -64,8 +65,16 @@ impl Arena {
         let words_max = (bytes / 8).clamp(FIRST_BLOCK as usize, WORDS_MAX);
         let mut arena =
             Self { words: Vec::new(), len: 0, words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
+        if fixed {
+            arena.words.try_reserve_exact(words_max + VIEW_WORDS_MAX).map_err(|_| Full)?;
+            arena.pages().prefer_huge();
+        }
         arena.extend_to(if fixed { words_max } else { FIRST_BLOCK as usize })?;
         Ok(arena)
+    }
+
+    pub fn pages(&self) -> Pages {
+        Pages::of(&self.words)
     }
 
     pub fn live_bytes(&self) -> u64 {

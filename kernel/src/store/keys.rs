@@ -8,12 +8,16 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Full;
 use super::arena::{Addr, Arena, NONE};
+use super::pages::Pages;
 use super::scratch::Scratch;
 
 const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
 const FIRST_SLOTS: usize = 1 << 14;
 /// Short chains make the branch on the first block predictable.
 const SLOTS_FOR_EACH_BLOCK: usize = 4;
+
+/// The spaces below this are those of the probes. The others each hold one kind of block.
+pub const PROBED_SPACES: u32 = u32::MAX - 15;
 
 /// The first words of a keyed block.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -59,6 +63,10 @@ impl KeyTable {
     #[inline(always)]
     pub fn changes(&self) -> u64 {
         self.changes
+    }
+
+    pub fn pages(&self) -> Pages {
+        self.slots.pages()
     }
 
     pub fn slots(&self) -> &[Addr] {

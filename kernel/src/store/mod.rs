@@ -4,6 +4,7 @@ pub mod agenda;
 pub mod arena;
 pub mod heap;
 pub mod keys;
+pub mod pages;
 pub mod scratch;
 
 /// The memory budget has no room for what was asked. Nothing was changed.

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Full;
+use super::pages::Pages;
 
 #[derive(Debug)]
 pub struct Scratch<T> {
@@ -22,10 +23,15 @@ impl<T: Copy + Default> Scratch<T> {
         let mut scratch = Self { items: Vec::new(), len_max: (bytes / size_of::<T>()).min(u32::MAX as usize) };
         if fixed {
             scratch.items.try_reserve_exact(scratch.len_max).map_err(|_| Full)?;
+            scratch.pages().prefer_huge();
             scratch.items.resize(scratch.len_max, T::default());
             scratch.items.clear();
         }
         Ok(scratch)
+    }
+
+    pub fn pages(&self) -> Pages {
+        Pages::of(&self.items)
     }
 
     #[inline(always)]

@@ -10,11 +10,13 @@ mod code;
 mod network;
 mod pattern;
 mod recognize;
+mod statement;
 
 pub use code::*;
 pub use network::*;
 pub use pattern::*;
 pub use recognize::*;
+pub use statement::*;
 
 pub use crate::calendar::{ComputedField, Cron, Zone};
 use crate::schema::{Schema, Type};
@@ -34,6 +36,9 @@ table! {
         pub origin: Origin,
         pub types: Vec<EventTable>,
         pub rules: Vec<Rule>,
+        /// Between them, they have each rule once, in order.
+        pub statements: Vec<Statement>,
+        pub variables: Vec<Setting>,
         /// The first values of the registers from [`FIRST_GLOBAL`] on: constants, variables and temporaries.
         pub globals: Vec<Global>,
         pub zones: Vec<Zone>,

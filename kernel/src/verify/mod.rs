@@ -44,6 +44,9 @@ fn event_table(tables: &Tables, event_type: u32) -> Verdict<&EventTable> {
 
 pub(crate) fn verify(tables: &Tables) -> Verdict {
     require(tables.rules.len() <= RULES_MAX, "it has more rules than the limit")?;
+    let counts = || tables.statements.iter().map(|statement| u64::from(statement.rules));
+    let has_each_once = counts().all(|count| count > 0) && counts().sum::<u64>() == tables.rules.len() as u64;
+    require(has_each_once, "its statements and its rules disagree")?;
     let mut registers = Registers::new(tables)?;
     let routes = network::verify(tables, &mut registers)?;
     for (id, rule) in (0..).zip(&tables.rules) {

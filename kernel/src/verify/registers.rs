@@ -3,6 +3,7 @@
 use super::slots::Kind;
 use super::{Verdict, require};
 use crate::limits::TEXT_BYTES_MAX;
+use crate::schema::Type;
 use crate::tables::{Body, Effect, FIRST_GLOBAL, Global, Reg, Tables};
 use crate::word;
 
@@ -57,14 +58,19 @@ impl Registers {
         };
         let globals = tables.globals.iter().map(register).collect::<Verdict<_>>()?;
         let mut registers = Self { globals, in_use: Vec::new() };
+        for variable in &tables.variables {
+            let counted = variable.ty == Type::Text;
+            registers.reserve(variable.reg, Role::Variable { counted })?;
+            if counted {
+                registers.global(variable.reg)?.first_kind.must_be_text()?;
+            }
+        }
         for (id, rule) in (0..).zip(&tables.rules) {
             if let Effect::Assign { variables } = &rule.output.effect {
                 require(variables.len() == rule.output.cells.len(), "a rule sets more or fewer values than it has")?;
                 for (&reg, cell) in variables.iter().zip(&rule.output.cells) {
-                    let variable = registers.cast(reg, Role::Variable { counted: cell.counted })?;
-                    if cell.counted {
-                        variable.first_kind.must_be_text()?;
-                    }
+                    let is_variable = registers.global(reg)?.role == Role::Variable { counted: cell.counted };
+                    require(is_variable, "a rule sets what is no variable of that type")?;
                 }
             }
             if let Body::Recognize(recognizer) = &rule.body {
