@@ -65,7 +65,7 @@ fn combine(hashes: impl IntoIterator<Item = u64>) -> u64 {
 }
 
 fn schema_hash(schema: &Schema) -> u64 {
-    combine(schema.fields.iter().map(|field| xxh3_64(format!("{} {}", field.name, field.ty).as_bytes())))
+    combine(schema.fields.iter().map(|field| xxh3_64(format!("{} {}", field.name, field.type_name()).as_bytes())))
 }
 
 /// Gives a statement for each that runs, with `rules` yet to be set, and the variables their fingerprints.

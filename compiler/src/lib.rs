@@ -20,6 +20,7 @@ mod explain;
 mod identity;
 mod lint;
 mod plan;
+mod regexp;
 mod rule;
 mod stack;
 mod syntax;
@@ -27,7 +28,7 @@ mod term;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 use followby_kernel::tables::{Origin, Tables};
-use followby_kernel::{ImageError, Program, Schema};
+use followby_kernel::{Functions, ImageError, Program, Schema};
 use syntax::ast::Statement;
 
 /// Compiles with the default options.
@@ -40,6 +41,7 @@ pub fn compile(source: &str) -> Result<Compiled, Diagnostics> {
 pub struct Compiler {
     schemas: Vec<Schema>,
     zone: Option<String>,
+    functions: Functions,
 }
 
 /// A program, and what the compiler has to say of it.
@@ -58,7 +60,7 @@ impl Compiler {
     /// The options that an image of any version was compiled with, and its source.
     pub fn of_image(image: &[u8]) -> Result<(Self, String), ImageError> {
         let Origin { source, zone, schemas } = followby_kernel::image::origin(image)?;
-        Ok((Self { schemas, zone }, source))
+        Ok((Self { schemas, zone, ..Self::default() }, source))
     }
 
     /// Offers an event type, which rules may use with no `create schema`. One that they declare takes its place.
@@ -70,6 +72,11 @@ impl Compiler {
     /// The time zone of a `timer:at` that names none. By default, UTC.
     pub fn zone(self, zone: &str) -> Self {
         Self { zone: Some(zone.to_owned()), ..self }
+    }
+
+    /// The users' functions and aggregates that rules may call.
+    pub fn functions(self, functions: Functions) -> Self {
+        Self { functions, ..self }
     }
 
     /// Works on a thread of its own, so rules at the nesting limit need no large stack from the caller.
@@ -93,7 +100,7 @@ impl Compiler {
         noted: impl FnMut(emit::Notes),
     ) -> Result<Translation, Diagnostics> {
         let (mut terms, mut registers) = (term::Terms::default(), emit::Registers::default());
-        let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone());
+        let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone(), self.functions.clone());
         let rules = check::rules(source, statements, &mut terms, &mut catalog, &mut registers)?;
         let tables = emit::tables(&rules, &mut terms, catalog, registers, noted);
         Ok(Translation { rules, terms, tables })

@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{OpKind, Reg};
+use followby_kernel::builtins::{self, Answer, Argument, Spill};
+use followby_kernel::tables::{Builtin, OpKind, Reg};
 use followby_kernel::{Type, ops, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -26,6 +27,7 @@ pub const INT: Ty = Ty::Value(Type::Int);
 pub const LONG: Ty = Ty::Value(Type::Long);
 pub const DOUBLE: Ty = Ty::Value(Type::Double);
 pub const TEXT: Ty = Ty::Value(Type::Text);
+pub const OBJECT: Ty = Ty::Value(Type::Object);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -59,6 +61,8 @@ pub enum Kind {
     Op(OpKind, Term, Term),
     /// The op applied from left to right.
     Chain(OpKind, Vec<Term>),
+    /// A built-in function or a user's, and its arguments.
+    Call(OpKind, Vec<Term>),
     /// The value of the first arm whose test is true.
     Choose {
         arms: Vec<[Term; 2]>,
@@ -113,7 +117,7 @@ impl Terms {
 
     /// Whether its values may be counted references.
     pub fn is_counted(&self, term: Term) -> bool {
-        matches!(self.ty(term), TEXT | Ty::List)
+        matches!(self.ty(term), TEXT | OBJECT | Ty::List)
     }
 
     pub fn word(&self, term: Term) -> Option<u64> {
@@ -160,7 +164,7 @@ impl Terms {
             Kind::Tagged { .. } | Kind::List { .. } => Reads::TAGS,
             Kind::Item { element, .. } => self.reads(*element).and(Reads::TAGS),
             Kind::Op(_, a, b) => all(&[*a, *b]),
-            Kind::Chain(_, terms) => all(terms),
+            Kind::Chain(_, terms) | Kind::Call(_, terms) => all(terms),
             Kind::Choose { arms, otherwise } => all(arms.as_flattened()).and(self.reads(*otherwise)),
             Kind::Fold { list, first, next, .. } => all(&[*list, *first, *next]),
         };
@@ -217,6 +221,30 @@ impl Terms {
         self.op(kind, a, a, ty)
     }
 
+    /// The arguments must have the types of the function's parameters.
+    pub fn builtin(&mut self, function: Builtin, arguments: &[Term]) -> Term {
+        let ty = Ty::Value(function.signature(|_, result| result));
+        if arguments.iter().any(|&term| self.is_null(term)) {
+            return self.null(ty);
+        }
+        let folded = arguments.iter().all(|&term| self.is_constant(term)).then(|| self.folded(function, arguments, ty));
+        folded.flatten().unwrap_or_else(|| self.add(Kind::Call(OpKind::Builtin(function), arguments.to_vec()), ty))
+    }
+
+    fn folded(&mut self, function: Builtin, constants: &[Term], ty: Ty) -> Option<Term> {
+        let texts: Vec<String> = constants.iter().map(|&term| self.constant_text(term).unwrap_or_default()).collect();
+        let words = constants.iter().map(|&term| self.word(term).unwrap_or(0));
+        let arguments: Vec<_> =
+            words.zip(&texts).map(|(word, text)| Argument { word, bytes: text.as_bytes() }).collect();
+        let mut buffer = [0; FOLDED_TEXT_BYTES_MAX];
+        let mut out = Spill::new(&mut buffer);
+        Some(match (builtins::apply(function, &arguments, &mut out), out.len) {
+            (None, _) => self.null(ty),
+            (Some(Answer::Word(word)), _) => self.add(Kind::Word(word), ty),
+            (Some(Answer::Written), len) => self.text(str::from_utf8(buffer.get(..len).filter(|_| ty == TEXT)?).ok()?),
+        })
+    }
+
     /// At least one term.
     pub fn chain(&mut self, kind: OpKind, terms: Vec<Term>, ty: Ty) -> Term {
         match terms[..] {
@@ -254,10 +282,11 @@ impl Terms {
         self.add(Kind::Choose { arms: vec![[test, value]], otherwise }, self.ty(value))
     }
 
-    /// Converts a null to any type, or a number to a wider one.
+    /// Converts a null to any type, a number to a wider one, or an object to the value in it.
     pub fn widen(&mut self, term: Term, ty: Ty) -> Term {
         match (self.ty(term), ty) {
             (Ty::Null, _) => self.null(ty),
+            (OBJECT, Ty::Value(to)) if ty != OBJECT => self.builtin(Builtin::Unpack(to), &[term]),
             (INT | LONG, DOUBLE) => self.unary(OpKind::ToDouble, term, ty),
             // An `int` is kept as a `long` is.
             (INT, LONG) if !matches!(self.kind(term), Kind::Local(_)) => self.add(self.kind(term).clone(), ty),

@@ -103,6 +103,42 @@ fn pattern_syntax() {
 }
 
 #[test]
+fn values() {
+    let party = "create schema Party(name string);\n";
+    let deal = format!("{party}create schema Deal(who Party, sizes int[], tags Map);\n");
+    let halt = "create schema Halt(opened long, closed long) starttimestamp opened endtimestamp closed;\n";
+    check(
+        "values",
+        &[
+            "select sym regexp '(a)\\\\1' from Tick",
+            "select sym regexp 'a(?=b)' from Tick",
+            "select sym regexp 'a++' from Tick",
+            "select sym regexp sym from Tick",
+            "select sym regexp '[a' from Tick",
+            "select sym regexp '.*a.{20}' from Tick",
+            "select sym.lenght() from Tick",
+            "select sym.substring('a') from Tick",
+            "select sym.replace('a') from Tick",
+            "select qty.length() from Tick",
+            "select cast(lit, int) from Tick",
+            "select hypot(price, qty) from Tick",
+            &format!("{party}create schema Deal(who Prty)"),
+            &format!("{party}create schema Deal(name int) inherits Party"),
+            &format!("{party}create schema Deal() inherits Party, Tick"),
+            &format!("{deal}select who.nmae from Deal"),
+            &format!("{deal}select sizes + 1 from Deal"),
+            &format!("{deal}select tags('n') + 1 from Deal"),
+            &format!("{deal}insert into Deal select 1 as who from Tick"),
+            "insert into Parts select a from pattern [every [2] a=Tick]",
+            "create schema Halt(opened int) starttimestamp opened",
+            "create schema Halt(closed long) endtimestamp closed",
+            &format!("{halt}select * from pattern [a=Tick -> b=Halt(b.after(a))]"),
+            &format!("{halt}select * from pattern [a=Halt -> b=Halt(b.meets(a, 1 sec, 2 sec))]"),
+        ],
+    );
+}
+
+#[test]
 fn unsupported() {
     check(
         "unsupported",
@@ -117,10 +153,10 @@ fn unsupported() {
             "create context PerSym partition by sym from Tick;\ncontext PerSym select * from Tick",
             "create window Recent#keepall as Tick;\non Fill delete from Recent",
             "create schema Quote(bid float)",
-            "create schema Quote(last Tick, sizes int[])",
+            "create schema Quote(last Tick, sizes int[][])",
             "@Priority(1) select * from Tick",
             "@Hint('iterate_only') select * from Tick",
-            "select Double.isNaN(price) from Tick",
+            "select Double.toHexString(price) from Tick",
             "select a.where(x => x.lit) from pattern [every [2] a=Tick]",
             "select Float.MAX_VALUE from Tick",
             "select p from pattern [every a=Tick] as p",

@@ -41,6 +41,10 @@ impl Catalog {
         &self.types[ty].schema
     }
 
+    pub(crate) fn named(&self, name: &str) -> Option<&Schema> {
+        self.by_name.find(name.as_bytes()).map(|ty| self.schema(ty))
+    }
+
     #[inline]
     pub(crate) fn find_used(&self, name: &[u8]) -> Option<usize> {
         self.by_name.find(name).filter(|&ty| self.types[ty].is_used)

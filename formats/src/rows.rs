@@ -2,7 +2,7 @@
 //!
 //! A double always has a point or an exponent, and reads back as the same bits. One that isn't finite is a string.
 
-use followby_kernel::{EventView, Row, RuleInfo, Value};
+use followby_kernel::{Row, RuleInfo, Value};
 
 /// The parts of a rule's rows that never change.
 #[derive(Debug)]
@@ -57,30 +57,34 @@ pub fn write_json(out: &mut Vec<u8>, value: &Value<'_>) {
         Value::Long(value) => write_long(out, *value),
         Value::Double(value) => write_double(out, *value),
         Value::Text(text) => write_text(out, text),
-        Value::Event(event) => write_event(out, event),
-        Value::List(list) => {
-            out.push(b'[');
-            for (index, event) in list.iter().enumerate() {
-                if index > 0 {
-                    out.push(b',');
-                }
-                write_event(out, &event);
-            }
-            out.push(b']');
-        }
+        Value::Event(event) => write_object(out, event.iter()),
+        Value::Map(map) => write_object(out, map.iter()),
+        Value::List(list) => write_array(out, list.iter().map(Value::Event)),
+        Value::Array(array) => write_array(out, array.iter()),
         _ => unreachable!("the lint above fails the build when the kernel gains a kind of value"),
     }
 }
 
-fn write_event(out: &mut Vec<u8>, event: &EventView<'_>) {
-    out.push(b'{');
-    for (index, field) in event.schema().fields.iter().enumerate() {
+fn write_array<'a>(out: &mut Vec<u8>, values: impl Iterator<Item = Value<'a>>) {
+    out.push(b'[');
+    for (index, value) in values.enumerate() {
         if index > 0 {
             out.push(b',');
         }
-        write_text(out, &field.name);
+        write_json(out, &value);
+    }
+    out.push(b']');
+}
+
+fn write_object<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, Value<'a>)>) {
+    out.push(b'{');
+    for (index, (key, value)) in entries.enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write_text(out, key);
         out.push(b':');
-        write_json(out, &event.get(index));
+        write_json(out, &value);
     }
     out.push(b'}');
 }

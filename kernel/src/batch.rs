@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::layout::{Layout, Nulls};
 use crate::limits::TEXT_BYTES_MAX;
+use crate::packed::{Node, ValueWriter};
+use crate::row::Value;
 use crate::schema::Schema;
 use crate::word;
 
@@ -155,6 +157,29 @@ impl RecordWriter<'_> {
     #[inline]
     pub fn set_double(&mut self, field: usize, value: f64) {
         self.set(field, value.to_le_bytes());
+    }
+
+    /// Says that this field has a nested event, whose own fields are set one by one.
+    #[inline]
+    pub fn set_event(&mut self, field: usize) {
+        self.set_bool(field, true);
+    }
+
+    /// Sets an array, a map or an `object` to what `write` writes, and gives what that gives. To a rule, an element
+    /// that isn't of its array's type is null.
+    pub fn set_object<T>(&mut self, field: usize, write: impl FnOnce(ValueWriter<'_>) -> T) -> Result<T, TextTooLong> {
+        let start = self.text.len();
+        let offset = u32::try_from(start).map_err(|_| TextTooLong)?;
+        let result = write(ValueWriter::new(self.text));
+        let len = self.text.len() - start;
+        if len > TEXT_BYTES_MAX {
+            self.text.truncate(start);
+            return Err(TextTooLong);
+        }
+        if !Node::at(&self.text[start..]).is_some_and(|node| matches!(node.value(), Value::Null)) {
+            self.set(field, word::span(offset, len).to_le_bytes());
+        }
+        Ok(result)
     }
 
     #[inline]

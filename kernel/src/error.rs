@@ -18,6 +18,12 @@ pub enum ImageError {
     },
     /// Its tables are in a form that this version doesn't run. The compiler can open it, from the source inside.
     OtherTables,
+    /// Its rules call a user's function that is missing, or has another signature.
+    #[non_exhaustive]
+    Function {
+        needed: String,
+        registered: Option<String>,
+    },
     Damaged {
         cause: &'static str,
     },
@@ -31,6 +37,12 @@ impl fmt::Display for ImageError {
                 write!(f, "this image has format version {version}, which needs a newer followby")
             }
             Self::OtherTables => f.write_str("another version of followby compiled this image: compile it again"),
+            Self::Function { needed, registered: None } => {
+                write!(f, "this image needs {needed}, which isn't registered")
+            }
+            Self::Function { needed, registered: Some(other) } => {
+                write!(f, "this image needs {needed}, but {other} is registered")
+            }
             Self::Damaged { cause } => write!(f, "this image is damaged: {cause}"),
         }
     }

@@ -17,6 +17,7 @@ use rkyv::rancor;
 use rkyv::util::AlignedVec;
 
 use crate::error::ImageError;
+use crate::functions::Functions;
 use crate::schema::{Schema, Type};
 use crate::tables::{Origin, Tables};
 use crate::verify::verify;
@@ -24,8 +25,8 @@ use crate::verify::verify;
 const MAGIC: &[u8; 8] = b"\x89FBYIMG\n";
 const VERSION: u32 = 1;
 /// Goes up with every change to the tables, or to what they mean.
-const TABLES_FORM: u32 = 1;
-const TYPES: [Type; 5] = [Type::Bool, Type::Int, Type::Long, Type::Double, Type::Text];
+const TABLES_FORM: u32 = 2;
+const TYPES: [Type; 6] = [Type::Bool, Type::Int, Type::Long, Type::Double, Type::Text, Type::Object];
 
 const CUT_SHORT: ImageError = ImageError::Damaged { cause: "it is cut short" };
 
@@ -109,7 +110,7 @@ pub fn origin(bytes: &[u8]) -> Result<Origin, ImageError> {
     open(bytes).map(|(_, origin, _)| origin)
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Tables, ImageError> {
+pub(crate) fn read(bytes: &[u8], functions: &Functions) -> Result<Tables, ImageError> {
     let (form, origin, archived) = open(bytes)?;
     if form != TABLES_FORM {
         return Err(ImageError::OtherTables);
@@ -117,7 +118,16 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Tables, ImageError> {
     let mut aligned = AlignedVec::<16>::with_capacity(archived.len());
     aligned.extend_from_slice(archived);
     let tables = rkyv::from_bytes::<Tables, rancor::Error>(&aligned);
-    let tables = tables.map_err(|_| ImageError::Damaged { cause: "its tables are malformed" })?;
+    let mut tables = tables.map_err(|_| ImageError::Damaged { cause: "its tables are malformed" })?;
     verify(&tables).map_err(|cause| ImageError::Damaged { cause })?;
+    for needed in &tables.library.signatures {
+        match functions.find(&needed.name) {
+            Some(found) if found.signature.fits(needed) => tables.library.functions.push(found.clone()),
+            other => {
+                let registered = other.map(|found| found.signature.to_string());
+                return Err(ImageError::Function { needed: needed.to_string(), registered });
+            }
+        }
+    }
     Ok(Tables { origin, ..tables })
 }

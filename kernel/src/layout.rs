@@ -59,7 +59,7 @@ impl Encoding {
             (Self::Decimal { width, decimals, .. }, Type::Double) => (1..=8).contains(&width) && decimals <= 18,
             (Self::Float { width, .. }, Type::Double) => width == 4 || width == 8,
             (Self::PaddedText { width, .. }, Type::Text) => width > 0,
-            (Self::TextWord, Type::Text) | (Self::Absent, _) => true,
+            (Self::TextWord, Type::Text | Type::Object) | (Self::Absent, _) => true,
             _ => false,
         }
     }
@@ -194,7 +194,7 @@ impl Layout {
             Type::Int => Encoding::I32,
             Type::Long => Encoding::I64,
             Type::Double => Encoding::F64,
-            Type::Text => Encoding::TextWord,
+            Type::Text | Type::Object => Encoding::TextWord,
         };
         let mut fields: Vec<Place> = schema.fields.iter().map(|field| Place::new(0, encoding(field.ty))).collect();
         let mut end = 8;

@@ -13,11 +13,14 @@ mod account;
 mod batch;
 mod builder;
 #[doc(hidden)]
+pub mod builtins;
+#[doc(hidden)]
 pub mod calendar;
 mod decimal;
 mod engine;
 mod error;
 mod framing;
+mod functions;
 #[doc(hidden)]
 pub mod image;
 mod layout;
@@ -27,6 +30,7 @@ mod machine;
 mod observer;
 #[doc(hidden)]
 pub mod ops;
+mod packed;
 mod port;
 mod program;
 mod record;
@@ -52,15 +56,17 @@ pub use builder::{EngineBuilder, Memory};
 pub use engine::{Engine, Outcome};
 pub use error::{ImageError, RunError, SetupError, SnapshotError, SwapError, VariableError};
 pub use framing::Framing;
+pub use functions::{Aggregate, Functions, Scalar};
 pub use layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 pub use literal::Literal;
 #[doc(hidden)]
 pub use observer::Observer;
+pub use packed::{ArrayView, ArrayWriter, MapView, MapWriter, ValueWriter};
 pub use program::{Column, ColumnType, Program, RuleInfo};
 pub use record::{Binding, Member, MemberType, Record};
 pub use remote::{Counters, Remote, RuleCounters};
 pub use router::{MessageError, Router, RouterCounters};
 pub use row::{EventView, ListView, Row, Sink, Text, Value};
-pub use schema::{EventType, Field, Schema, Type};
+pub use schema::{Contents, EventType, Field, Schema, Type};
 pub use simd::Isa;
 pub use update::{Changes, Update};

@@ -14,5 +14,13 @@ pub const RULES_MAX: usize = 100_000;
 pub const FIELDS_MAX: usize = 4096;
 /// Bytes in one text value or one line of input.
 pub const TEXT_BYTES_MAX: usize = 16 << 20;
+/// How deep events may nest in the fields of events.
+pub const EVENT_NESTING_MAX: usize = 32;
+/// Parameters of a user's function.
+pub const ARGUMENTS_MAX: usize = 16;
+/// Bytes in the state of a user's aggregate.
+pub const AGGREGATE_BYTES_MAX: usize = 512;
+/// Bytes in the automaton of one regular expression.
+pub const REGEXP_BYTES_MAX: usize = 1 << 20;
 /// Generations of `insert into` events, or rounds of timers, that one instant may bring.
 pub const CASCADE_MAX: u32 = 1000;

@@ -47,6 +47,12 @@ pub fn apply(kind: OpKind, a: u64, b: u64) -> Option<u64> {
         OpKind::BitXor => a ^ b,
         OpKind::SaturatingAdd => x.saturating_add(y) as u64,
         OpKind::SaturatingMultiply => x.saturating_mul(y) as u64,
+        OpKind::FloorDivide | OpKind::FloorModulo if y == 0 => return None,
+        OpKind::FloorDivide => (x.wrapping_div(y) - i64::from(rounds_up(x, y))) as u64,
+        OpKind::FloorModulo => (x.wrapping_rem(y) + if rounds_up(x, y) { y } else { 0 }) as u64,
+        OpKind::ExactAdd => x.checked_add(y)? as u64,
+        OpKind::ExactSubtract => x.checked_sub(y)? as u64,
+        OpKind::ExactMultiply => x.checked_mul(y)? as u64,
         OpKind::RemainderDouble => from_double(p % q),
         OpKind::NegateDouble => from_double(-p),
         OpKind::MinDouble | OpKind::MaxDouble if p.is_nan() || q.is_nan() => from_double(f64::NAN),
@@ -59,6 +65,21 @@ pub fn apply(kind: OpKind, a: u64, b: u64) -> Option<u64> {
         _ if kind.is_plain() => apply_common(kind, a, b),
         _ => return None,
     })
+}
+
+/// Whether plain division, which rounds towards zero, gives more than the true quotient.
+fn rounds_up(x: i64, y: i64) -> bool {
+    x.wrapping_rem(y) != 0 && (x < 0) != (y < 0)
+}
+
+/// What is left of `p` by the nearest multiple of `q`, the even one in a tie.
+fn ieee_remainder(p: f64, q: f64) -> f64 {
+    let step = q.abs();
+    let within_two = p.abs() % (step + step);
+    let is_odd = within_two >= step;
+    let left = if is_odd { within_two - step } else { within_two };
+    let is_over = left > step - left || left == step - left && is_odd;
+    (if is_over { left - step } else { left }) * p.signum()
 }
 
 #[inline(never)]
@@ -77,5 +98,26 @@ fn math(function: MathFunction, p: f64, q: f64) -> f64 {
         // Java's rule, where C's gives 1.
         MathFunction::Pow if q.is_nan() || p.abs() == 1.0 && q.is_infinite() => f64::NAN,
         MathFunction::Pow => p.powf(q),
+        MathFunction::Sin => p.sin(),
+        MathFunction::Cos => p.cos(),
+        MathFunction::Tan => p.tan(),
+        MathFunction::Asin => p.asin(),
+        MathFunction::Acos => p.acos(),
+        MathFunction::Atan => p.atan(),
+        MathFunction::Sinh => p.sinh(),
+        MathFunction::Cosh => p.cosh(),
+        MathFunction::Tanh => p.tanh(),
+        MathFunction::Cbrt => p.cbrt(),
+        MathFunction::Atan2 => p.atan2(q),
+        MathFunction::Hypot => p.hypot(q),
+        MathFunction::Log1p => p.ln_1p(),
+        MathFunction::Expm1 => p.exp_m1(),
+        MathFunction::CopySign => p.copysign(q),
+        MathFunction::IeeeRemainder => ieee_remainder(p, q),
+        MathFunction::NextUp => p.next_up(),
+        MathFunction::NextDown => p.next_down(),
+        MathFunction::Ulp if p.is_infinite() => f64::INFINITY,
+        MathFunction::Ulp if p.abs() == f64::MAX => f64::MAX - f64::MAX.next_down(),
+        MathFunction::Ulp => p.abs().next_up() - p.abs(),
     }
 }

@@ -157,7 +157,12 @@ impl Program {
     }
 
     pub fn from_image(bytes: &[u8]) -> Result<Self, ImageError> {
-        image::read(bytes).map(Self::from_tables)
+        Self::from_image_with(bytes, &crate::Functions::new())
+    }
+
+    /// Loads an image whose rules call users' functions.
+    pub fn from_image_with(bytes: &[u8], functions: &crate::Functions) -> Result<Self, ImageError> {
+        image::read(bytes, functions).map(Self::from_tables)
     }
 
     pub fn to_image(&self) -> Vec<u8> {

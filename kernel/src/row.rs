@@ -3,9 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::machine::{Cell, list_item, read_slot, text_bytes};
-use crate::program::RuleInfo;
-use crate::schema::{Schema, Type};
+use crate::machine::{Cell, held_bytes, list_item, read_slot};
+use crate::packed::{ArrayView, MapView, Node};
+use crate::program::{Program, RuleInfo};
+use crate::schema::{Contents, Schema, Type};
 use crate::store::arena::{Addr, Arena};
 use crate::tables::ColumnShape;
 use crate::wiring::Cx;
@@ -34,18 +35,21 @@ pub enum Value<'a> {
     Text(Text<'a>),
     Event(EventView<'a>),
     List(ListView<'a>),
+    Array(ArrayView<'a>),
+    Map(MapView<'a>),
 }
 
 impl<'a> Value<'a> {
     #[inline]
-    fn plain(arena: &'a Arena, cell: Cell, ty: Type) -> Self {
+    pub(crate) fn plain(arena: &'a Arena, cell: Cell, ty: Type) -> Self {
         match ty {
             _ if !cell.present => Self::Null,
             Type::Bool => Self::Bool(cell.word != 0),
             Type::Int => Self::Int(cell.word as i32),
             Type::Long => Self::Long(cell.word as i64),
             Type::Double => Self::Double(f64::from_bits(cell.word)),
-            Type::Text => Self::Text(Text { arena, word: cell.word }),
+            Type::Text => Self::Text(Text { held: held_bytes(arena, cell.word), word: cell.word }),
+            Type::Object => held_bytes(arena, cell.word).and_then(Node::at).map_or(Self::Null, Node::value),
         }
     }
 }
@@ -53,14 +57,25 @@ impl<'a> Value<'a> {
 /// A text value, which reads as a `str`.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
-    arena: &'a Arena,
+    /// With none, the text lies in the word.
+    held: Option<&'a [u8]>,
     word: u64,
 }
 
-impl Text<'_> {
+impl<'a> Text<'a> {
+    pub(crate) fn borrowed(bytes: &'a [u8]) -> Self {
+        Self { held: Some(bytes), word: 0 }
+    }
+
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        text_bytes(self.arena, &self.word)
+        self.held.unwrap_or_else(|| word::short_text_bytes(&self.word))
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::borrowed(text.as_bytes())
     }
 }
 
@@ -95,6 +110,7 @@ enum Fields<'a> {
 /// A whole event in a row.
 #[derive(Clone, Copy)]
 pub struct EventView<'a> {
+    program: &'a Program,
     arena: &'a Arena,
     schema: &'a Schema,
     fields: Fields<'a>,
@@ -108,26 +124,41 @@ impl<'a> EventView<'a> {
     /// # Panics
     /// If the schema has no such field.
     pub fn get(&self, field: usize) -> Value<'a> {
-        let ty = self.schema.fields[field].ty;
+        let declared = &self.schema.fields[field];
         let cell = match self.fields {
             Fields::Cells(cells) => cells[field],
             Fields::Item(item, slots) => read_slot(self.arena, item, slots[field]),
         };
-        Value::plain(self.arena, cell, ty)
+        let Contents::Event { event_type, .. } = &declared.contents else {
+            return Value::plain(self.arena, cell, declared.ty);
+        };
+        let Some(event_type) = self.program.event_type(event_type).filter(|_| cell.word != 0) else {
+            return Value::Null;
+        };
+        let fields = match self.fields {
+            Fields::Cells(cells) => Fields::Cells(&cells[field + 1..]),
+            Fields::Item(item, slots) => Fields::Item(item, &slots[field + 1..]),
+        };
+        Value::Event(Self { schema: self.program.schema(event_type), fields, ..*self })
+    }
+
+    /// The fields as they were declared, by name. A nested event is one value.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+        let event = *self;
+        self.schema.declared().map(move |(index, field)| (field.name.as_str(), event.get(index)))
     }
 }
 
 impl fmt::Debug for EventView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map()
-            .entries(self.schema.fields.iter().enumerate().map(|(index, field)| (&field.name, self.get(index))))
-            .finish()
+        f.debug_map().entries(self.iter()).finish()
     }
 }
 
 /// The events of a repeat. There is at least one: an empty list is null.
 #[derive(Clone, Copy)]
 pub struct ListView<'a> {
+    program: &'a Program,
     arena: &'a Arena,
     schema: &'a Schema,
     slots: &'a [u32],
@@ -145,7 +176,7 @@ impl<'a> ListView<'a> {
     pub fn get(&self, index: usize) -> EventView<'a> {
         assert!(index < self.len(), "index {index} is past the end of the list");
         let fields = Fields::Item(list_item(self.arena, self.list, index as u32), self.slots);
-        EventView { arena: self.arena, schema: self.schema, fields }
+        EventView { program: self.program, arena: self.arena, schema: self.schema, fields }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = EventView<'a>> + use<'a> {
@@ -216,11 +247,15 @@ impl<'a> Row<'a> {
             _ if !cell.present => Value::Null,
             ColumnShape::Event { event_type } => {
                 let fields = Fields::Cells(&self.cells[column.cell as usize + 1..]);
-                Value::Event(EventView { arena, schema: schema(event_type), fields })
+                Value::Event(EventView { program: &self.cx.program, arena, schema: schema(event_type), fields })
             }
-            ColumnShape::List { event_type, slots } => {
-                Value::List(ListView { arena, schema: schema(event_type), slots, list: cell.word })
-            }
+            ColumnShape::List { event_type, slots } => Value::List(ListView {
+                program: &self.cx.program,
+                arena,
+                schema: schema(event_type),
+                slots,
+                list: cell.word,
+            }),
         }
     }
 

@@ -31,6 +31,11 @@ pub fn short_text_len(word: u64) -> usize {
 }
 
 #[inline]
+pub fn short_text_bytes(word: &u64) -> &[u8] {
+    &bytemuck::bytes_of(word)[..short_text_len(*word)]
+}
+
+#[inline]
 pub fn span(offset: u32, len: usize) -> u64 {
     SPAN << 56 | (len as u64 - 1) << 32 | u64::from(offset)
 }

@@ -1,11 +1,12 @@
 //! What statements declare for later ones: event types and variables. Also the time zones in use.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use followby_kernel::limits::FIELDS_MAX;
-use followby_kernel::tables::{Reg, Setting, Zone};
-use followby_kernel::{Schema, Type};
+use followby_kernel::tables::{Library, Reg, Setting, Zone};
+use followby_kernel::{Contents, Functions, Schema, Type};
 
+use super::schemas::Lineage;
 use super::{Checked, Checker};
 use crate::cron;
 use crate::diagnostic::{Diagnostic, closest};
@@ -18,18 +19,25 @@ pub struct Catalog {
     pub zones: Vec<Zone>,
     /// The variables that aren't constant, as yet with no fingerprints.
     pub settings: Vec<Setting>,
+    pub library: Library,
     pub(super) skips_suggestions: bool,
     /// Types that exist without a declaration. Each joins `types` when a rule first names it.
     offered: Vec<Schema>,
-    type_ids: HashMap<String, u32>,
+    pub(super) type_ids: HashMap<String, u32>,
+    /// Of the declared types.
+    pub(super) lineages: HashMap<u32, Lineage>,
+    /// How deep events nest in each type that may hold some.
+    pub(super) depths: HashMap<u32, usize>,
+    pub(super) functions: Functions,
+    pub(super) regexp_ids: HashMap<String, u32>,
     variables: HashMap<String, Term>,
     default_zone: Option<String>,
     zone_ids: HashMap<String, u32>,
 }
 
 impl Catalog {
-    pub fn new(offered: Vec<Schema>, default_zone: Option<String>) -> Self {
-        Self { offered, default_zone, ..Self::default() }
+    pub fn new(offered: Vec<Schema>, default_zone: Option<String>, functions: Functions) -> Self {
+        Self { offered, default_zone, functions, ..Self::default() }
     }
 
     pub(super) fn schema(&self, event_type: u32) -> &Schema {
@@ -44,8 +52,7 @@ impl Catalog {
 
     pub(super) fn find_type(&mut self, name: &str) -> Option<u32> {
         self.type_ids.get(name).copied().or_else(|| {
-            let offered =
-                self.offered.iter().find(|schema| schema.name == name && schema.fields.len() <= FIELDS_MAX)?;
+            let offered = self.offered.iter().find(|schema| schema.name == name && is_offerable(schema))?;
             Some(self.add_type(offered.clone()))
         })
     }
@@ -64,34 +71,6 @@ impl Catalog {
                     .help(format!("declare it before this statement: `create schema {}(id long, ...);`", name.text)),
             }
         })
-    }
-
-    pub(super) fn declare_type(&mut self, name: &Name, fields: &[(Name, Type)]) -> Checked<u32> {
-        let schema = Schema::new(&name.text, fields.iter().map(|(name, ty)| (&name.text, *ty)));
-        if let Some(&known) = self.type_ids.get(&name.text) {
-            if *self.schema(known) == schema {
-                return Ok(known);
-            }
-            let error = Diagnostic::error(
-                format!("the event type `{}` already exists, with other fields", name.text),
-                name.span,
-            );
-            return Err(error.help("declare each type once, before the statements that use it"));
-        }
-        if fields.len() > FIELDS_MAX {
-            return Err(Diagnostic::error(
-                format!("`{}` has more fields than the limit of {FIELDS_MAX}", name.text),
-                name.span,
-            ));
-        }
-        // A type with a repeated field still exists, or every use of it would be another error.
-        let (id, mut seen) = (self.add_type(schema), HashSet::new());
-        match fields.iter().find(|(field, _)| !seen.insert(&field.text)) {
-            Some((field, _)) => {
-                Err(Diagnostic::error(format!("`{}` has two fields named `{}`", name.text, field.text), field.span))
-            }
-            None => Ok(id),
-        }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<Term> {
@@ -130,6 +109,11 @@ impl Catalog {
         }
         Ok(self.zone_ids[&name])
     }
+}
+
+/// An offered type stands alone, and an image records only the names and types of its fields.
+fn is_offerable(schema: &Schema) -> bool {
+    schema.fields.len() <= FIELDS_MAX && schema.fields.iter().all(|field| field.contents == Contents::Value)
 }
 
 impl Checker<'_> {

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use followby_kernel::Type;
 use followby_kernel::limits::FIELDS_MAX;
 use followby_kernel::tables::Effect;
-use followby_kernel::{Schema, Type};
 
 use super::headings::heading;
-use super::names::{Event, Holder, Meaning, suggest};
+use super::names::{Event, Holder, Meaning};
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::rule::Column;
@@ -15,7 +15,7 @@ use crate::syntax::ast::{Expr, ExprKind, InsertInto, Name, Select, SelectItem, S
 use crate::term::{Term, Ty};
 
 /// A column's name, with the place to blame for it, and its meaning.
-type Selected = (Name, Meaning);
+pub type Selected = (Name, Meaning);
 
 /// Each field of a selected event or list is a value, so `select *` could otherwise ask for millions.
 const ROW_VALUES_MAX: usize = 1 << 17;
@@ -61,7 +61,7 @@ impl Checker<'_> {
         let mut values = 0;
         for (name, meaning) in selected {
             values += match *meaning {
-                Meaning::Value(_) => 1,
+                Meaning::Value(_) | Meaning::Array { .. } => 1,
                 Meaning::Event(event) => self.catalog.schema(event.event_type).fields.len(),
                 Meaning::List { tag, .. } => self.catalog.schema(self.scope.tags[tag as usize].event_type).fields.len(),
             };
@@ -96,17 +96,17 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn all_fields(&mut self, event: Event, span: Span) -> Vec<Selected> {
-        let values = self.fields(event);
-        let names =
-            self.catalog.schema(event.event_type).fields.iter().map(|field| Name { text: field.name.clone(), span });
-        names.zip(values.into_iter().map(Meaning::Value)).collect()
+    pub(super) fn all_fields(&mut self, event: Event, span: Span) -> Vec<Selected> {
+        let declared = self.catalog.schema(event.event_type).declared();
+        let names: Vec<(usize, Name)> =
+            declared.map(|(at, field)| (at, Name { text: field.name.clone(), span })).collect();
+        names.into_iter().map(|(at, name)| (name, self.property(event, at))).collect()
     }
 
     /// `*`: a stream's fields, the measures, or a pattern's tags with the lists last.
     fn everything(&mut self, span: Span) -> Vec<Selected> {
         if let Some((event_type, _)) = self.scope.event {
-            return self.all_fields(Event { event_type, holder: Holder::Current }, span);
+            return self.all_fields(Event::whole(event_type, Holder::Current), span);
         }
         let mut tags: Vec<(String, Meaning)> = (0..self.scope.tags.len())
             .filter_map(|tag| Some((self.scope.tags[tag].name.clone(), self.tag_meaning(tag as u32)?)))
@@ -116,52 +116,22 @@ impl Checker<'_> {
     }
 
     /// A bare null is a column of text.
-    fn type_of(&self, term: Term) -> Type {
+    pub(super) fn type_of(&self, term: Term) -> Type {
         if let Ty::Value(ty) = self.terms.ty(term) { ty } else { Type::Text }
     }
 
-    fn column(&mut self, meaning: Meaning) -> Column {
+    pub(super) fn column(&mut self, meaning: Meaning) -> Column {
         match meaning {
-            Meaning::Value(term) => Column::Value(term, self.type_of(term)),
+            Meaning::Value(term) | Meaning::Array { array: term, .. } => Column::Value(term, self.type_of(term)),
             Meaning::Event(event) => Column::Event {
                 event_type: event.event_type,
                 present: self.presence(meaning),
                 fields: self.fields(event),
             },
             Meaning::List { tag, list } => {
-                let event = Event { event_type: self.scope.tags[tag as usize].event_type, holder: Holder::Current };
+                let event = Event::whole(self.scope.tags[tag as usize].event_type, Holder::Current);
                 Column::List { tag, list, fields: self.fields(event) }
             }
         }
-    }
-
-    /// The row of an `insert into` is the new event: all the stream's fields, with nulls for those not selected.
-    fn insert(&mut self, stream: &Name, selected: &[Selected]) -> Checked<(Vec<(String, Column)>, Effect)> {
-        let value = |(name, meaning): &Selected| match meaning {
-            Meaning::Value(term) => Ok(*term),
-            _ => Err(Diagnostic::unsupported("inserting a whole event or a list as a field", name.span)
-                .help("select the fields that you need")),
-        };
-        let values = selected.iter().map(value).collect::<Checked<Vec<Term>>>()?;
-        let event_type = self.catalog.find_type(&stream.text).unwrap_or_else(|| {
-            let fields = selected.iter().zip(&values).map(|((name, _), term)| (&name.text, self.type_of(*term)));
-            self.catalog.add_type(Schema::new(&stream.text, fields.collect::<Vec<_>>()))
-        });
-        let schema = self.catalog.schema(event_type).clone();
-        let mut columns: Vec<_> = schema
-            .fields
-            .iter()
-            .map(|field| (field.name.clone(), Column::Value(self.terms.null(Ty::Value(field.ty)), field.ty)))
-            .collect();
-        for ((name, _), term) in selected.iter().zip(values) {
-            let Some(field) = schema.field(&name.text) else {
-                let error = Diagnostic::error(format!("`{}` has no field `{}`", schema.name, name.text), name.span);
-                return Err(suggest(error, name, schema.fields.iter().map(|field| field.name.as_str())));
-            };
-            let ty = schema.fields[field].ty;
-            let target = format!("the field `{}` of `{}`", name.text, schema.name);
-            columns[field].1 = Column::Value(self.assigned(term, Ty::Value(ty), &target, name.span)?, ty);
-        }
-        Ok((columns, Effect::Insert { event_type }))
     }
 }

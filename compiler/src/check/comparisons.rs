@@ -22,6 +22,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn membership(&mut self, value: &Expr, items: &[Expr], negated: bool) -> Checked<Term> {
+        if let Some(found) = self.in_array(value, items)? {
+            return Ok(self.negated_if(found, negated));
+        }
         let values = self.values(std::iter::once(value).chain(items))?;
         let (terms, _) = self.unify(&values)?;
         let mut tests: Vec<Term> =

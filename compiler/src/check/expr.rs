@@ -5,7 +5,7 @@ use followby_kernel::tables::OpKind;
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Span};
-use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TEXT, Term, Ty};
+use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, OBJECT, TEXT, Term, Ty};
 
 impl Checker<'_> {
     pub(super) fn operation(&mut self, expr: &Expr) -> Checked<Term> {
@@ -28,15 +28,18 @@ impl Checker<'_> {
             }
             ExprKind::Like { value, pattern, escape, negated } => self.like(value, pattern, *escape, *negated),
             ExprKind::Case { subject, arms, otherwise } => self.case(subject.as_deref(), arms, otherwise.as_deref()),
-            ExprKind::Cast { value, ty } => self.cast(value, *ty, expr.span),
-            ExprKind::Regexp { .. } => Err(Diagnostic::unsupported("`regexp`", expr.span)),
+            ExprKind::Cast { value, ty } => self.value(value).and_then(|term| self.convert(term, *ty, expr.span)),
+            ExprKind::Regexp { value, pattern, negated } => self.regexp(value, pattern, *negated),
+            ExprKind::Quantified { op, value, items, all } => self.quantified(*op, value, items, *all),
             ExprKind::Star => Err(Diagnostic::error("`*` is not a value", expr.span)),
             ExprKind::Lambda { .. } => {
                 Err(Diagnostic::error("a lambda belongs in a method of a list, such as `sumOf`", expr.span))
             }
-            ExprKind::Name(_) | ExprKind::Member { .. } | ExprKind::Index { .. } | ExprKind::Call { .. } => {
-                self.value(expr)
-            }
+            ExprKind::Name(_)
+            | ExprKind::Member { .. }
+            | ExprKind::Index { .. }
+            | ExprKind::Call { .. }
+            | ExprKind::Dynamic(_) => self.value(expr),
         }
     }
 
@@ -84,7 +87,9 @@ impl Checker<'_> {
 
     pub(super) fn ordered(&mut self, expr: &Expr) -> Checked<Term> {
         let term = self.value(expr)?;
-        if self.terms.ty(term) == BOOL {
+        if self.terms.ty(term) == OBJECT {
+            Err(Diagnostic::error("an object has no order", expr.span).help("`cast` it to a number or to `string`"))
+        } else if self.terms.ty(term) == BOOL {
             Err(Diagnostic::error("true and false have no order", expr.span))
         } else {
             Ok(term)
@@ -94,6 +99,13 @@ impl Checker<'_> {
     pub(super) fn apply(&mut self, op: BinaryOp, values: [(Term, Span); 2]) -> Checked<Term> {
         let (terms, ty) = self.unify(&values)?;
         let (a, b) = (terms[0], terms[1]);
+        if ty != OBJECT
+            && values.iter().any(|&(term, _)| self.terms.ty(term) == OBJECT)
+            && matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
+        {
+            let equal = self.object_equals(values.map(|(term, _)| term), [a, b]);
+            return Ok(if op == BinaryOp::Equal { equal } else { self.terms.not(equal) });
+        }
         Ok(match op {
             BinaryOp::Add => self.arithmetic([OpKind::Add, OpKind::AddDouble], a, b),
             BinaryOp::Subtract => self.arithmetic([OpKind::Subtract, OpKind::SubtractDouble], a, b),
@@ -119,6 +131,14 @@ impl Checker<'_> {
             BinaryOp::Greater => self.less(b, a, false),
             BinaryOp::GreaterOrEqual => self.less(b, a, true),
         })
+    }
+
+    /// An object of another type than the value unpacks to null, but is just unequal to it.
+    fn object_equals(&mut self, written: [Term; 2], [a, b]: [Term; 2]) -> Term {
+        let [first, second] = written.map(|term| self.terms.op(OpKind::NotEqual, term, term, BOOL));
+        let (equal, no) =
+            (self.terms.op(OpKind::Equal, a, b, BOOL), self.terms.op(OpKind::BitAnd, first, second, BOOL));
+        self.terms.op(OpKind::Coalesce, equal, no, BOOL)
     }
 
     fn case(&mut self, subject: Option<&Expr>, arms: &[(Expr, Expr)], otherwise: Option<&Expr>) -> Checked<Term> {

@@ -1,28 +1,17 @@
-//! Calls: the built-in functions, `Math`, `prev`, and the methods of events.
+//! Calls: the built-in functions, `prev`, and the methods of events.
 
-use followby_kernel::tables::{MathFunction, OpKind};
+use followby_kernel::tables::OpKind;
 
 use super::aggregates::{Aggregate, without_filters};
 use super::names::{Clause, Event, Holder, Meaning, suggest};
-use super::{Checked, Checker};
+use super::statics::math_names;
+use super::{Checked, Checker, intervals};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
-use crate::term::{DOUBLE, Kind, LONG, Term};
+use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
 
 /// How many rows back `prev` can look.
 const PREV_MAX: i64 = 1024;
-
-const MATH: [(&str, MathFunction); 9] = [
-    ("signum", MathFunction::Signum),
-    ("floor", MathFunction::Floor),
-    ("ceil", MathFunction::Ceil),
-    ("rint", MathFunction::Rint),
-    ("sqrt", MathFunction::Sqrt),
-    ("exp", MathFunction::Exp),
-    ("log", MathFunction::Log),
-    ("log10", MathFunction::Log10),
-    ("pow", MathFunction::Pow),
-];
 
 /// Esper has these, so they aren't spelling mistakes.
 const UNSUPPORTED: [&str; 20] = [
@@ -57,20 +46,27 @@ pub fn expect_arguments<'e, const N: usize>(name: &Name, args: &'e [Expr], span:
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, base: Option<&Expr>, name: &Name, args: &[Expr], span: Span) -> Checked<Meaning> {
-        let Some(base) = base else { return self.function(name, args, span).map(Meaning::Value) };
-        match self.class(base) {
-            Some("Math") => return self.math(name, args, span).map(Meaning::Value),
-            Some(class) => {
-                return Err(Diagnostic::unsupported(&format!("`{class}.{}`", name.text), base.span.to(name.span)));
-            }
-            None => {}
+        let Some(base) = base else {
+            let mapped = self.current_event().and_then(|event| self.mapped_property(event, name, args));
+            return mapped.unwrap_or_else(|| self.function(name, args, span).map(Meaning::Value));
+        };
+        if let Some(class) = self.class(base) {
+            return self.static_method((class, base.span.to(name.span)), name, args, span).map(Meaning::Value);
         }
         let (base, filters) = without_filters(base);
         match self.base(base)? {
             Meaning::List { tag, list } => self.list_method((tag, list), &filters, name, args, span),
+            Meaning::Array { .. } if !filters.is_empty() => Err(Diagnostic::unsupported("`where` on an array", span)),
             _ if !filters.is_empty() => Err(Diagnostic::error("`where` needs a list, and this is none", base.span)
                 .help("a tag is a list after its repeat has ended")),
-            Meaning::Event(event) if name.text == "nanos" => {
+            Meaning::Array { array, items } => self.array_method((array, items), name, args, span),
+            Meaning::Event(event) if let Some(mapped) = self.mapped_property(event, name, args) => mapped,
+            subject if intervals::is_relation(name) => {
+                self.relation((subject, base), name, args, span).map(Meaning::Value)
+            }
+            Meaning::Event(event @ Event { offset: 0, holder, .. })
+                if name.text == "nanos" && !matches!(holder, Holder::Packed(_)) =>
+            {
                 expect_arguments::<0>(name, args, span)?;
                 let now = self.terms.add(Kind::Reading(OpKind::NowNanos), LONG);
                 Ok(Meaning::Value(self.of_event(event, now)))
@@ -79,9 +75,10 @@ impl Checker<'_> {
                 Err(Diagnostic::unsupported(&format!("the method `{}` of an event", name.text), name.span)
                     .help("the methods of lists, such as `countOf`, work on a tag after its repeat has ended"))
             }
-            Meaning::Value(_) => {
-                Err(Diagnostic::unsupported(&format!("the method `{}` of a value", name.text), name.span))
+            Meaning::Value(object) if self.terms.ty(object) == OBJECT && name.text != "toString" => {
+                self.object_method(object, name, args)
             }
+            Meaning::Value(value) => self.value_method(value, name, args, span).map(Meaning::Value),
         }
     }
 
@@ -98,59 +95,32 @@ impl Checker<'_> {
             "prev" => self.prev(args, span),
             _ if let Some(aggregate) = Aggregate::named(&lower) => self.aggregate(aggregate, name, args, span),
             _ if let Some(now) = self.clock(&lower) => expect_arguments::<0>(name, args, span).map(|_| now),
+            _ if let Some(call) = self.user_function(name, args, span) => call,
+            _ if self.catalog.user_aggregate(&lower).is_some() => {
+                Err(Diagnostic::unsupported(&format!("the aggregate `{}` over a stream", name.text), span))
+            }
             _ if UNSUPPORTED.contains(&lower.as_str()) => {
                 Err(Diagnostic::unsupported(&format!("the function `{lower}`"), name.span))
             }
             _ => {
                 let error = Diagnostic::error(format!("there is no function `{}`", name.text), name.span);
-                let is_math =
-                    ["abs", "round"].into_iter().chain(MATH.map(|(name, _)| name)).any(|known| known == lower);
-                Err(if is_math {
-                    error.fix(name.span, format!("Math.{lower}"))
-                } else {
-                    suggest(error, name, ["coalesce", "min", "max", "cast"])
+                Err(match math_names().find(|known| known.eq_ignore_ascii_case(&lower)) {
+                    Some(known) => error.fix(name.span, format!("Math.{known}")),
+                    None => suggest(
+                        error,
+                        name,
+                        ["coalesce", "min", "max", "cast"].into_iter().chain(self.catalog.functions.names()),
+                    ),
                 })
             }
         }
     }
 
-    fn extreme(&mut self, largest: bool, args: &[Expr]) -> Checked<Term> {
+    pub(super) fn extreme(&mut self, largest: bool, args: &[Expr]) -> Checked<Term> {
         let values = args.iter().map(|arg| Ok((self.number(arg)?, arg.span))).collect::<Checked<Vec<_>>>()?;
         let (terms, ty) = self.unify(&values)?;
         let ops = if ty == DOUBLE { [OpKind::MinDouble, OpKind::MaxDouble] } else { [OpKind::Min, OpKind::Max] };
         Ok(self.terms.chain(ops[usize::from(largest)], terms, ty))
-    }
-
-    fn math(&mut self, name: &Name, args: &[Expr], span: Span) -> Checked<Term> {
-        let function = MATH.iter().find(|(known, _)| *known == name.text).map(|(_, function)| *function);
-        match (name.text.as_str(), function) {
-            ("min" | "max", _) => self.extreme(name.text == "max", expect_arguments::<2>(name, args, span)?),
-            ("abs", _) => {
-                let value = self.number(&expect_arguments::<1>(name, args, span)?[0])?;
-                Ok(self.arithmetic([OpKind::Abs, OpKind::Math(MathFunction::Abs)], value, value))
-            }
-            ("round", _) => {
-                let value = self.double(&expect_arguments::<1>(name, args, span)?[0])?;
-                Ok(self.terms.unary(OpKind::Round, value, LONG))
-            }
-            (_, Some(MathFunction::Pow)) => {
-                let [base, power] = expect_arguments(name, args, span)?;
-                let (base, power) = (self.double(base)?, self.double(power)?);
-                Ok(self.terms.op(OpKind::Math(MathFunction::Pow), base, power, DOUBLE))
-            }
-            (_, Some(function)) => {
-                let value = self.double(&expect_arguments::<1>(name, args, span)?[0])?;
-                Ok(self.terms.unary(OpKind::Math(function), value, DOUBLE))
-            }
-            (_, None) => {
-                let error = Diagnostic::unsupported(&format!("`Math.{}`", name.text), name.span);
-                Err(suggest(error, name, ["abs", "min", "max", "round"].into_iter().chain(MATH.map(|(name, _)| name))))
-            }
-        }
-    }
-
-    fn double(&mut self, expr: &Expr) -> Checked<Term> {
-        self.number(expr).map(|number| self.terms.widen(number, DOUBLE))
     }
 
     /// As in Esper, the rows are the partition's, whichever variable the argument names.
@@ -158,7 +128,7 @@ impl Checker<'_> {
         let (Clause::Define(_), Some((event_type, _))) = (&self.scope.clause, &self.scope.event) else {
             return Err(Diagnostic::unsupported("`prev` outside the `define` of a `match_recognize`", span));
         };
-        let event = Event { event_type: *event_type, holder: Holder::Current };
+        let event = Event::whole(*event_type, Holder::Current);
         let field_in = |expr: &Expr| match &expr.kind {
             ExprKind::Name(name) => self.catalog.schema(event.event_type).field(&name.text),
             ExprKind::Member { base, name } if matches!(&base.kind, ExprKind::Name(tag) if self.scope.tag_ids.contains_key(&tag.text)) => {

@@ -2,6 +2,8 @@
 //!
 //! Brackets stay only round an operand that binds more loosely than its operator, so two expressions can share a name.
 
+use followby_kernel::builtins::write_double;
+
 use super::java;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind};
 
@@ -49,14 +51,9 @@ fn operator(op: BinaryOp) -> (&'static str, Binding) {
 
 /// A double as Java prints it.
 fn double(value: f64) -> String {
-    if value.is_infinite() {
-        return if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned();
-    }
-    if value == 0.0 || value.is_nan() || (1e-3..1e7).contains(&value.abs()) {
-        return format!("{value:?}");
-    }
-    let text = format!("{value:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
+    let mut text = String::new();
+    let _ = write_double(&mut text, value);
+    text
 }
 
 struct Writer<'a> {
@@ -112,6 +109,15 @@ impl Writer<'_> {
                 let escape = escape.map(|escape| format!(" escape \"{escape}\"")).unwrap_or_default();
                 return tested(value, *negated, format!("like {}{escape}", self.operand(pattern, Binding::Relation)));
             }
+            ExprKind::Regexp { value, pattern, negated } => {
+                return tested(value, *negated, format!("regexp {}", self.operand(pattern, Binding::Relation)));
+            }
+            ExprKind::Quantified { op, value, items, all } => {
+                let ((sign, binding), word) = (operator(*op), if *all { "all" } else { "any" });
+                let items = self.joined(items, ",", binding);
+                return (format!("{}{sign}{word}({items})", self.operand(value, binding)), binding);
+            }
+            ExprKind::Dynamic(_) => expr.span.text(self.source).replace('"', "'"),
             ExprKind::Case { subject, arms, otherwise } => {
                 let subject = subject.iter().map(|subject| format!(" {}", free(subject)));
                 let arms = arms.iter().map(|(when, then)| format!(" when {} then {}", free(when), free(then)));
@@ -146,9 +152,7 @@ impl Writer<'_> {
                 let ty = self.unclosed(expr).rsplit(|letter: char| letter == ',' || letter.is_whitespace()).next();
                 format!("cast({},{})", free(value), ty.unwrap_or_default())
             }
-            ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } | ExprKind::Regexp { .. } => {
-                expr.span.text(self.source).to_owned()
-            }
+            ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } => expr.span.text(self.source).to_owned(),
         };
         (text, Binding::Operand)
     }

@@ -7,12 +7,20 @@ mod comparisons;
 mod expr;
 mod functions;
 mod headings;
+mod inserts;
+mod intervals;
 mod java;
+mod library;
+mod methods;
 mod names;
 mod pattern;
 mod periods;
 mod positions;
+mod properties;
 mod recognize;
+mod schemas;
+mod sets;
+mod statics;
 mod traits;
 mod types;
 
@@ -86,7 +94,7 @@ impl Checker<'_> {
                 .help("it makes each row of a rule a violation"));
         }
         let (source, test, (columns, effect)) = match &statement.kind {
-            StatementKind::Schema { name, fields } => return self.catalog.declare_type(name, fields).map(|_| None),
+            StatementKind::Schema(schema) => return self.catalog.declare_type(schema).map(|_| None),
             StatementKind::Variable { name, ty, constant, value } => {
                 return self.declare_variable(name, *ty, *constant, value.as_ref()).map(|()| None);
             }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use followby_kernel::tables::{OpKind, Reg};
 
+use super::properties::Items;
 use super::{Checked, Checker, java};
 use crate::diagnostic::{Diagnostic, closest};
 use crate::rule::{Bound, Tag};
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
-use crate::term::{BOOL, INT, Kind, LONG, TagId, Term, Ty};
+use crate::term::{INT, Kind, LONG, TagId, Term, Ty};
 
 /// What an expression stands for.
 #[derive(Clone, Copy)]
@@ -16,12 +17,21 @@ pub enum Meaning {
     Value(Term),
     Event(Event),
     List { tag: TagId, list: Term },
+    Array { array: Term, items: Items },
 }
 
 #[derive(Clone, Copy)]
 pub struct Event {
     pub event_type: u32,
     pub holder: Holder,
+    /// Where its fields start among those of the holder's event. It is zero unless the event is nested in that one.
+    pub offset: u32,
+}
+
+impl Event {
+    pub fn whole(event_type: u32, holder: Holder) -> Self {
+        Self { event_type, holder, offset: 0 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +42,8 @@ pub enum Holder {
         tag: TagId,
         element: Term,
     },
+    /// An element of an array: the map of its fields.
+    Packed(Term),
     /// A tag that can't have been bound yet.
     Nothing,
 }
@@ -144,7 +156,8 @@ impl Checker<'_> {
         match &expr.kind {
             ExprKind::Name(name) => self.name(name),
             ExprKind::Member { base, name } => self.member(base, name),
-            ExprKind::Index { base, index } => self.element(base, index),
+            ExprKind::Index { base, index } => self.base(base).and_then(|owner| self.index_of(owner, base, index)),
+            ExprKind::Dynamic(inner) => self.dynamic(inner),
             ExprKind::Call { base, name, args } => self.call(base.as_deref(), name, args, expr.span),
             _ => self.operation(expr).map(Meaning::Value),
         }
@@ -154,7 +167,7 @@ impl Checker<'_> {
         let View { depth, bound } = self.scope.views[tag as usize]?;
         let event_type = self.scope.tags[tag as usize].event_type;
         Some(match depth {
-            0 => Meaning::Event(Event { event_type, holder: if bound { Holder::Tag(tag) } else { Holder::Nothing } }),
+            0 => Meaning::Event(Event::whole(event_type, if bound { Holder::Tag(tag) } else { Holder::Nothing })),
             _ => Meaning::List {
                 tag,
                 list: self.terms.add(if bound { Kind::List { tag, depth } } else { Kind::Null }, Ty::List),
@@ -169,14 +182,14 @@ impl Checker<'_> {
         }
         match &self.scope.event {
             Some((event_type, Some(alias))) if alias == name => {
-                Some(Meaning::Event(Event { event_type: *event_type, holder: Holder::Current }))
+                Some(Meaning::Event(Event::whole(*event_type, Holder::Current)))
             }
             _ => self.tag_meaning(*self.scope.tag_ids.get(name)?),
         }
     }
 
-    fn current_event(&self) -> Option<Event> {
-        self.scope.event.as_ref().map(|(event_type, _)| Event { event_type: *event_type, holder: Holder::Current })
+    pub(super) fn current_event(&self) -> Option<Event> {
+        self.scope.event.as_ref().map(|(event_type, _)| Event::whole(*event_type, Holder::Current))
     }
 
     pub(super) fn name(&mut self, name: &Name) -> Checked<Meaning> {
@@ -184,7 +197,7 @@ impl Checker<'_> {
         if let Some(event) = self.current_event().filter(|_| !is_parameter)
             && let Some(field) = self.catalog.schema(event.event_type).field(&name.text)
         {
-            return Ok(Meaning::Value(self.field(event, field)));
+            return Ok(self.property(event, field));
         }
         let found = self.owner(&name.text).or_else(|| self.catalog.variable(&name.text).map(Meaning::Value));
         let event = self.current_event().filter(|event| self.catalog.schema(event.event_type).name == name.text);
@@ -270,26 +283,11 @@ impl Checker<'_> {
                 .ok_or_else(|| Diagnostic::unsupported(&format!("`{class}.{}`", name.text), span))?;
             return self.meaning(&Expr { kind, span });
         }
-        let event = match self.base(base)? {
-            Meaning::Event(event) => event,
-            Meaning::List { tag, list } => self.aggregated_element(tag, list, base)?,
-            Meaning::Value(_) => {
-                let error = Diagnostic::error(
-                    format!("`{}` is a value, and has no fields", base.span.text(self.source)),
-                    base.span,
-                );
-                return Err(error);
-            }
-        };
-        let schema = self.catalog.schema(event.event_type);
-        let Some(field) = schema.field(&name.text) else {
-            let error = Diagnostic::error(format!("`{}` has no field `{}`", schema.name, name.text), name.span);
-            return Err(suggest(error, name, schema.fields.iter().map(|field| field.name.as_str())));
-        };
-        Ok(Meaning::Value(self.field(event, field)))
+        let owner = self.base(base)?;
+        self.member_of(owner, base, name, false)
     }
 
-    fn aggregated_element(&mut self, tag: TagId, list: Term, base: &Expr) -> Checked<Event> {
+    pub(super) fn aggregated_element(&mut self, tag: TagId, list: Term, base: &Expr) -> Checked<Event> {
         let text = base.span.text(self.source);
         let Clause::Aggregate { element, over } = &mut self.scope.clause else {
             let error = Diagnostic::error(format!("`{text}` is a list of events, so say which one"), base.span);
@@ -309,17 +307,7 @@ impl Checker<'_> {
 
     pub(super) fn element_of(&self, tag: TagId, element: Term) -> Event {
         let holder = if self.terms.is_null(element) { Holder::Nothing } else { Holder::Element { tag, element } };
-        Event { event_type: self.scope.tags[tag as usize].event_type, holder }
-    }
-
-    fn element(&mut self, base: &Expr, index: &Expr) -> Checked<Meaning> {
-        let Meaning::List { tag, list } = self.base(base)? else {
-            let error = Diagnostic::error(format!("`{}` is not a list here", base.span.text(self.source)), base.span);
-            return Err(error.help("a tag is a list after its repeat has ended"));
-        };
-        let index = self.whole_number(index, "an index")?;
-        let element = self.terms.op(OpKind::ListItem, list, index, Ty::Element);
-        Ok(Meaning::Event(self.element_of(tag, element)))
+        Event::whole(self.scope.tags[tag as usize].event_type, holder)
     }
 
     /// `value`, which reads the current event, as it is for this one.
@@ -329,13 +317,16 @@ impl Checker<'_> {
             Holder::Current => value,
             Holder::Tag(tag) => self.terms.add(Kind::Tagged { tag, value }, ty),
             Holder::Element { tag, element } => self.terms.add(Kind::Item { tag, element, value }, ty),
-            Holder::Nothing => self.terms.null(ty),
+            Holder::Nothing | Holder::Packed(_) => self.terms.null(ty),
         }
     }
 
     pub(super) fn field(&mut self, event: Event, field: usize) -> Term {
+        if let Holder::Packed(map) = event.holder {
+            return self.packed_field(map, event.event_type, field);
+        }
         let ty = Ty::Value(self.catalog.schema(event.event_type).fields[field].ty);
-        let value = self.terms.add(Kind::Field(field as u32), ty);
+        let value = self.terms.add(Kind::Field(event.offset + field as u32), ty);
         self.of_event(event, value)
     }
 
@@ -346,12 +337,9 @@ impl Checker<'_> {
     /// A term that is null where there is no event or list.
     pub(super) fn presence(&mut self, meaning: Meaning) -> Term {
         match meaning {
-            Meaning::Value(term) => term,
+            Meaning::Value(term) | Meaning::Array { array: term, .. } => term,
             Meaning::List { list, .. } => self.terms.unary(OpKind::ListLen, list, INT),
-            Meaning::Event(event) => {
-                let yes = self.terms.add(Kind::Word(1), BOOL);
-                self.of_event(event, yes)
-            }
+            Meaning::Event(event) => self.event_presence(event),
         }
     }
 }

@@ -1,17 +1,17 @@
 //! The rules of types: numbers widen from `int` to `long` to `double`, and nothing else converts without a `cast`.
 
 use followby_kernel::Type;
-use followby_kernel::tables::OpKind;
 
 use super::names::Meaning;
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Expr, Span};
-use crate::term::{BOOL, DOUBLE, INT, LONG, TEXT, Term, Ty};
+use crate::term::{BOOL, DOUBLE, INT, LONG, OBJECT, TEXT, Term, Ty};
 
 pub fn describe(ty: Ty) -> String {
     match ty {
         Ty::Value(Type::Int) => "an `int`".to_owned(),
+        OBJECT => "an `object`".to_owned(),
         Ty::Value(ty) => format!("a `{ty}`"),
         Ty::Null => "null".to_owned(),
         Ty::List => "a list".to_owned(),
@@ -26,6 +26,8 @@ fn common(a: Ty, b: Ty) -> Option<Ty> {
         (Ty::Null, other) | (other, Ty::Null) => Some(other),
         (INT | LONG, DOUBLE) | (DOUBLE, INT | LONG) => Some(DOUBLE),
         (INT, LONG) | (LONG, INT) => Some(LONG),
+        (OBJECT, INT | LONG | DOUBLE) | (INT | LONG | DOUBLE, OBJECT) => Some(DOUBLE),
+        (OBJECT, plain @ (TEXT | BOOL)) | (plain @ (TEXT | BOOL), OBJECT) => Some(plain),
         _ => None,
     }
 }
@@ -38,6 +40,13 @@ impl Checker<'_> {
         }
     }
 
+    pub(super) fn value_or_array(&mut self, expr: &Expr) -> Checked<Term> {
+        match self.meaning(expr)? {
+            Meaning::Value(term) | Meaning::Array { array: term, .. } => Ok(self.placed(term, expr)),
+            other => Err(self.not_a_value(other, expr.span)),
+        }
+    }
+
     pub(super) fn not_a_value(&self, meaning: Meaning, span: Span) -> Diagnostic {
         let text = span.text(self.source);
         match meaning {
@@ -46,6 +55,8 @@ impl Checker<'_> {
                 Diagnostic::error("a value is needed here, not a whole event", span)
                     .help(format!("name a field, as in `{text}.{field}`"))
             }
+            Meaning::Array { .. } => Diagnostic::error("a value is needed here, not an array", span)
+                .help(format!("`{text}[0]` is its first element, and `{text}.size()` its length")),
             _ => Diagnostic::error("a value is needed here, not a list", span)
                 .help(format!("`{text}.countOf()` is its length")),
         }
@@ -66,6 +77,9 @@ impl Checker<'_> {
         match self.terms.ty(term) {
             Ty::Null => Ok(self.terms.null(types[0])),
             ty if types.contains(&ty) => Ok(term),
+            OBJECT => {
+                Err(Diagnostic::error(needs, expr.span).label("this is an `object`").help("say its type with `cast`"))
+            }
             ty => Err(Diagnostic::error(needs, expr.span).label(format!("this is {}", describe(ty)))),
         }
     }
@@ -85,12 +99,14 @@ impl Checker<'_> {
     /// Widens a value to the type of what it is stored in.
     pub(super) fn assigned(&mut self, term: Term, ty: Ty, target: &str, span: Span) -> Checked<Term> {
         let found = self.terms.ty(term);
-        if common(found, ty) == Some(ty) {
+        if common(found, ty) == Some(ty) && (found != OBJECT || ty == OBJECT) {
             return Ok(self.terms.widen(term, ty));
         }
         let error =
             Diagnostic::error(format!("{target} is {}, and can't take {}", describe(ty), describe(found)), span);
         Err(match (common(found, ty), ty) {
+            _ if ty == OBJECT => error,
+            (_, Ty::Value(ty)) if found == OBJECT => error.help(format!("write `cast(..., {ty})`")),
             (Some(_), Ty::Value(ty)) => error.help(format!("to narrow a number, write `cast(..., {ty})`")),
             _ => error,
         })
@@ -127,21 +143,5 @@ impl Checker<'_> {
 
     pub(super) fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Checked<Vec<(Term, Span)>> {
         exprs.into_iter().map(|expr| Ok((self.value(expr)?, expr.span))).collect()
-    }
-
-    pub(super) fn cast(&mut self, value: &Expr, to: Type, span: Span) -> Checked<Term> {
-        let (term, to) = (self.value(value)?, Ty::Value(to));
-        Ok(match (self.terms.ty(term), to) {
-            (from, _) if common(from, to) == Some(to) => self.terms.widen(term, to),
-            (LONG, INT) => self.terms.unary(OpKind::ToInt, term, to),
-            (DOUBLE, INT) => self.terms.unary(OpKind::DoubleToInt, term, to),
-            (DOUBLE, LONG) => self.terms.unary(OpKind::DoubleToLong, term, to),
-            (from, _) => {
-                return Err(Diagnostic::unsupported(
-                    &format!("a cast from {} to {}", describe(from), describe(to)),
-                    span,
-                ));
-            }
-        })
     }
 }

@@ -87,6 +87,7 @@ impl Emitter<'_> {
                 self.compute(kind, a, b, code)
             }
             Kind::Chain(kind, ref terms) => self.chain(kind, &terms.clone(), code),
+            Kind::Call(kind, ref terms) => self.call(kind, &terms.clone(), code),
             Kind::Choose { ref arms, otherwise } => self.choose(&arms.clone(), otherwise, code),
             Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
         };
@@ -99,6 +100,13 @@ impl Emitter<'_> {
             let next = self.reg(term, code);
             code.push(kind, to, so_far, next)
         })
+    }
+
+    fn call(&mut self, kind: OpKind, terms: &[Term], code: &mut Code) -> Reg {
+        let arguments: Vec<Reg> = terms.iter().map(|&term| self.reg(term, code)).collect();
+        let to = self.compute(kind, 0, arguments.len() as u32, code);
+        code.ops.extend(arguments.into_iter().map(|a| Op { kind: OpKind::Argument, to: 0, a, b: 0 }));
+        to
     }
 
     /// Every op is total, so all arms are worked out, with no branch, and the first true one is copied last.

@@ -53,11 +53,13 @@ pub fn tables(
     };
     let mut rules: Vec<tables::Rule> = (0..).zip(rules).map(emit).collect();
     let (spaces, networks) = networks.finish(&mut rules);
+    let parents: Vec<_> = (0..catalog.types.len() as u32).map(|event_type| catalog.parent(event_type)).collect();
     let mut types: Vec<_> = catalog
         .types
         .into_iter()
         .zip(networks)
-        .map(|(schema, network)| tables::EventTable { schema, inserted: false, network })
+        .zip(parents)
+        .map(|((schema, network), parent)| tables::EventTable { schema, parent, inserted: false, network })
         .collect();
     for rule in &rules {
         if let Effect::Insert { event_type } = rule.output.effect {
@@ -72,6 +74,7 @@ pub fn tables(
         variables: catalog.settings,
         globals: registers.into_globals(),
         zones: catalog.zones,
+        library: catalog.library,
         spaces,
     }
 }

@@ -38,7 +38,8 @@ impl Compiled {
 
     fn study(&self, write: fn(&Study) -> String) -> String {
         let origin = &self.program.tables().origin;
-        let compiler = Compiler { schemas: origin.schemas.clone(), zone: origin.zone.clone() };
+        let functions = self.program.tables().library.registry();
+        let compiler = Compiler { schemas: origin.schemas.clone(), zone: origin.zone.clone(), functions };
         stack::with_room(|| match Study::new(&compiler, &origin.source) {
             Ok(study) => write(&study),
             Err(errors) => errors.to_string(),

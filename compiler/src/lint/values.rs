@@ -62,7 +62,7 @@ pub(super) fn check(
             assignments.iter().for_each(|(_, value)| lints.expr(value));
         }
         StatementKind::Variable { value, .. } => value.iter().for_each(|value| lints.expr(value)),
-        StatementKind::Schema { .. } => {}
+        StatementKind::Schema(_) => {}
     }
 }
 
@@ -186,14 +186,19 @@ fn operands(expr: &Expr) -> Vec<&Expr> {
     use ExprKind::*;
     match &expr.kind {
         Null | Bool(_) | Int(_) | Long(_) | Double(_) | Text(_) | Name(_) | Star | Period(_) => Vec::new(),
-        Member { base: only, .. } | Lambda { body: only, .. } | Negate(only) | Not(only) | Cast { value: only, .. } => {
+        Member { base: only, .. }
+        | Lambda { body: only, .. }
+        | Negate(only)
+        | Not(only)
+        | Dynamic(only)
+        | Cast { value: only, .. } => {
             vec![only]
         }
         Index { base: left, index: right } | Binary { left, right, .. } => vec![left, right],
         Like { value, pattern, .. } | Regexp { value, pattern, .. } => vec![value, pattern],
         Range { value, low, high, .. } => vec![value, low, high],
         And(operands) | Or(operands) => operands.iter().collect(),
-        In { value, items, .. } => [&**value].into_iter().chain(items).collect(),
+        In { value, items, .. } | Quantified { value, items, .. } => [&**value].into_iter().chain(items).collect(),
         Call { base, args, .. } => base.as_deref().into_iter().chain(args).collect(),
         Case { subject, arms, otherwise } => {
             let arms = arms.iter().flat_map(|(condition, value)| [condition, value]);

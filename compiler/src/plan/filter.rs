@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use followby_kernel::tables::{OpKind, Order};
 
 use crate::rule::Filter;
-use crate::term::{Kind, LONG, Reads, TEXT, TagId, Term, Terms, is_strict};
+use crate::term::{Kind, LONG, Reads, TagId, Term, Terms, is_strict};
 
 /// More parts would hardly narrow a key further.
 const KEY_PARTS_MAX: usize = 8;
@@ -76,7 +76,7 @@ fn put_in_order(terms: &Terms, keys: &mut Vec<Sides>) {
 fn hash(terms: &mut Terms, parts: impl Iterator<Item = Term>) -> Term {
     let seed = terms.whole(0, LONG);
     parts.fold(seed, |hash, part| {
-        let part = if terms.ty(part) == TEXT { terms.unary(OpKind::TextHash, part, LONG) } else { part };
+        let part = if terms.is_counted(part) { terms.unary(OpKind::TextHash, part, LONG) } else { part };
         terms.op(OpKind::Mix, hash, part, LONG)
     })
 }

@@ -41,10 +41,7 @@ pub struct Statement {
 
 #[derive(Clone, Debug)]
 pub enum StatementKind {
-    Schema {
-        name: Name,
-        fields: Vec<(Name, Type)>,
-    },
+    Schema(SchemaDeclaration),
     /// `create [constant] variable type name [= value]`
     Variable {
         name: Name,
@@ -58,6 +55,25 @@ pub enum StatementKind {
         assignments: Vec<(Name, Expr)>,
     },
     Select(Select),
+}
+
+#[derive(Clone, Debug)]
+pub struct SchemaDeclaration {
+    pub name: Name,
+    pub fields: Vec<(Name, FieldType)>,
+    pub inherits: Vec<Name>,
+    /// From `copyfrom`.
+    pub copies: Vec<Name>,
+    /// From `starttimestamp` and `endtimestamp`.
+    pub start: Option<Name>,
+    pub end: Option<Name>,
+}
+
+/// `int`, `java.util.Map` or `Party[]`. Only the checker knows the event types.
+#[derive(Clone, Debug)]
+pub struct FieldType {
+    pub name: Name,
+    pub is_array: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -291,6 +307,8 @@ pub enum ExprKind {
         name: Name,
         args: Vec<Expr>,
     },
+    /// `property?`
+    Dynamic(Box<Expr>),
     Star,
     /// `parameter => body`, only as an argument.
     Lambda {
@@ -327,10 +345,18 @@ pub enum ExprKind {
         escape: Option<char>,
         negated: bool,
     },
-    /// `value [not] regexp pattern`, which the checker refuses.
+    /// `value [not] regexp pattern`
     Regexp {
         value: Box<Expr>,
         pattern: Box<Expr>,
+        negated: bool,
+    },
+    /// `value > any (items)`, or with `some` or `all`.
+    Quantified {
+        op: BinaryOp,
+        value: Box<Expr>,
+        items: Vec<Expr>,
+        all: bool,
     },
     /// `case [subject] when a then b ... [else c] end`
     Case {

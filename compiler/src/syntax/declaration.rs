@@ -1,9 +1,8 @@
 //! `create schema` and `create variable`.
 
-use followby_kernel::Type;
 use followby_kernel::limits::FIELDS_MAX;
 
-use super::ast::{Name, StatementKind};
+use super::ast::{FieldType, Name, SchemaDeclaration, StatementKind};
 use super::literal::is_type;
 use super::mistakes::after;
 use super::parser::{Parsed, Parser};
@@ -22,12 +21,7 @@ const UNSUPPORTED: [(&[&str], &str); 10] = [
     (&["xml", "schema"], "an XML schema"),
 ];
 
-const SCHEMA_OPTIONS: [(&[&str], &str); 4] = [
-    (&["inherits"], "a schema that inherits (`inherits`)"),
-    (&["copyfrom"], "a schema that copies another (`copyfrom`)"),
-    (&["starttimestamp"], "an event with a duration (`starttimestamp`)"),
-    (&["endtimestamp"], "an event with a duration (`endtimestamp`)"),
-];
+const SCHEMA_OPTIONS: [&str; 4] = ["inherits", "copyfrom", "starttimestamp", "endtimestamp"];
 
 /// How Esper holds an event in memory, which has no bearing on the rows.
 const REPRESENTATIONS: [&str; 4] = ["map", "objectarray", "json", "avro"];
@@ -65,17 +59,49 @@ impl Parser<'_> {
         self.expect("(")?;
         let fields = if self.at(")") { Vec::new() } else { self.list("fields", FIELDS_MAX, Self::field)? };
         self.close(opening, ")")?;
-        self.refuse_any(&SCHEMA_OPTIONS)?;
-        Ok(StatementKind::Schema { name, fields })
+        let mut schema =
+            SchemaDeclaration { name, fields, inherits: Vec::new(), copies: Vec::new(), start: None, end: None };
+        while self.peek().is_any(&SCHEMA_OPTIONS) {
+            let option = self.bump();
+            let is_repeated = if option.is("inherits") || option.is("copyfrom") {
+                let types = self.list("types", FIELDS_MAX, |parser| parser.name("an event type"))?;
+                let list = if option.is("inherits") { &mut schema.inherits } else { &mut schema.copies };
+                !std::mem::replace(list, types).is_empty()
+            } else {
+                let field = self.any_name("the name of a field")?;
+                if option.is("starttimestamp") { &mut schema.start } else { &mut schema.end }.replace(field).is_some()
+            };
+            if is_repeated {
+                return Err(Diagnostic::error(format!("`{}` comes twice", option.text), option.span()));
+            }
+        }
+        Ok(StatementKind::Schema(schema))
     }
 
-    fn field(&mut self) -> Parsed<(Name, Type)> {
+    fn field_type(&mut self) -> Parsed<FieldType> {
+        let name = self.type_name()?;
+        let is_array = self.eat("[");
+        if is_array {
+            self.eat("primitive");
+            self.expect("]")?;
+            self.refuse_any(&[(&["["], "an array of arrays")])?;
+        }
+        self.refuse_any(&[(&["<"], "a type with parameters")])?;
+        Ok(FieldType { name, is_array })
+    }
+
+    fn field(&mut self) -> Parsed<(Name, FieldType)> {
         let (first, second) = (self.peek(), self.ahead(1));
-        if is_type(first) && second.is_name() && !is_type(second) && self.ahead(2).is_any(&[",", ")"]) {
+        if is_type(first)
+            && second.text.starts_with(char::is_lowercase)
+            && second.is_name()
+            && !is_type(second)
+            && self.ahead(2).is_any(&[",", ")"])
+        {
             let error = Diagnostic::error("a field's name comes before its type", self.next_span(2));
             return Err(error.fix(self.next_span(2), format!("{} {}", second.text, first.text)));
         }
-        let field = (self.any_name("the name of a field")?, self.value_type()?);
+        let field = (self.any_name("the name of a field")?, self.field_type()?);
         if self.peek().is_name() && self.ahead(1).is_name() && !self.at_reserved() {
             let end = after(self.behind(1).span());
             return Err(Diagnostic::error("expected `,` between two fields", end).fix(end, ","));

@@ -142,8 +142,12 @@ impl Parser<'_> {
         if op == BinaryOp::IsNot {
             self.bump();
         }
-        if self.peek().is_any(&["any", "some", "all"]) && self.ahead(1).is("(") {
-            return self.refuse("a comparison with `any`, `some` or `all`", 1);
+        let compares = matches!(precedence, Precedence::Equality | Precedence::Relation);
+        if compares && self.peek().is_any(&["any", "some", "all"]) && self.ahead(1).is("(") {
+            let (all, opening) = (self.bump().is("all"), self.bump());
+            let items = self.list("operands", OPERANDS_MAX, |parser| parser.child(Self::expr))?;
+            self.close(opening, ")")?;
+            return Ok(ExprKind::Quantified { op, value: Box::new(left), items, all });
         }
         let tighter = match precedence {
             Precedence::Bits => Precedence::Not,
@@ -170,7 +174,7 @@ impl Parser<'_> {
         } else if keyword.is("like") {
             Ok(ExprKind::Like { value, pattern: first, escape: self.like_escape()?, negated })
         } else {
-            Ok(ExprKind::Regexp { value, pattern: first })
+            Ok(ExprKind::Regexp { value, pattern: first, negated })
         }
     }
 

@@ -3,7 +3,7 @@
 use followby_kernel::Type;
 use followby_kernel::limits::TEXT_BYTES_MAX;
 
-use super::ast::{Expr, ExprKind, Span};
+use super::ast::{Expr, ExprKind, Name, Span};
 use super::lexer::{Kind, Token};
 use super::mistakes::{after, suggest};
 use super::parser::{Parsed, Parser};
@@ -181,36 +181,46 @@ impl Parser<'_> {
         }
     }
 
-    /// The type of a field, a variable or a cast.
+    /// The type of a variable or a cast.
     pub fn value_type(&mut self) -> Parsed<Type> {
-        let start = self.peek().span();
-        let mut name = self.any_name("a type, such as `int` or `string`")?;
-        while self.eat(".") {
-            name = self.any_name("a type")?;
-        }
-        let span = self.since(start);
+        let name = self.type_name()?;
         if self.at("[") {
-            return Err(Diagnostic::unsupported("an array type", start.to(self.next_span(2))));
+            return Err(Diagnostic::unsupported("an array type outside a schema", name.span.to(self.next_span(2))));
         }
-        let is = |spelling: &str| name.text.eq_ignore_ascii_case(spelling);
-        let is_plain = span == name.span || span.text(self.source).starts_with("java.");
-        if let Some(&(_, ty)) = TYPES.iter().find(|(spelling, _)| is_plain && is(spelling)) {
-            return Ok(ty);
-        }
-        let written = span.text(self.source);
-        if let Some((_, nearest)) = OTHER_TYPES.iter().find(|(spelling, _)| is(spelling)) {
-            let error = Diagnostic::unsupported(&format!("the type `{written}`"), span);
-            return Err(error.help(format!("the nearest is `{nearest}`")).fix(span, *nearest));
-        }
-        let foreign =
-            [("text", "string"), ("varchar", "string"), ("str", "string"), ("bigint", "long"), ("real", "double")];
-        let intended = foreign.iter().find(|(spelling, _)| is(spelling)).map(|&(_, own)| own);
-        Err(match intended.or_else(|| closest(&name.text, TYPES.iter().map(|&(spelling, _)| spelling))) {
-            None => Diagnostic::unsupported(&format!("a nested or object type (`{written}`)"), span)
-                .help("the types are `string`, `int`, `long`, `double` and `boolean`"),
-            intended => suggest(Diagnostic::error(format!("`{written}` is not a type"), span), span, intended),
-        })
+        value_type(&name)
     }
+
+    /// A name, perhaps with dots in it.
+    pub fn type_name(&mut self) -> Parsed<Name> {
+        let Name { mut text, span } = self.any_name("a type, such as `int` or `string`")?;
+        while self.eat(".") {
+            text.extend([".", &self.any_name("a type")?.text]);
+        }
+        Ok(Name { text, span: self.since(span) })
+    }
+}
+
+/// The plain type of this name.
+pub(crate) fn value_type(&Name { text: ref written, span }: &Name) -> Parsed<Type> {
+    let last = written.rsplit('.').next().unwrap_or(written);
+    let is = |spelling: &str| last.eq_ignore_ascii_case(spelling);
+    let is_plain = last == written || written.starts_with("java.");
+    if let Some(&(_, ty)) = TYPES.iter().find(|(spelling, _)| is_plain && is(spelling)) {
+        return Ok(ty);
+    }
+    if let Some((_, nearest)) = OTHER_TYPES.iter().find(|(spelling, _)| is(spelling)) {
+        let error = Diagnostic::unsupported(&format!("the type `{written}`"), span);
+        return Err(error.help(format!("the nearest is `{nearest}`")).fix(span, *nearest));
+    }
+    let foreign =
+        [("text", "string"), ("varchar", "string"), ("str", "string"), ("bigint", "long"), ("real", "double")];
+    let intended = foreign.iter().find(|(spelling, _)| is(spelling)).map(|&(_, own)| own);
+    Err(match intended.or_else(|| closest(last, TYPES.iter().map(|&(spelling, _)| spelling))) {
+        None => Diagnostic::unsupported(&format!("the type `{written}`"), span).help(
+            "use `string`, `int`, `long`, `double` or `boolean`; a field may also be a `Map`, an `object` or an earlier event type",
+        ),
+        intended => suggest(Diagnostic::error(format!("`{written}` is not a type"), span), span, intended),
+    })
 }
 
 /// As in Esper, the digits decide between `int` and `long` before the sign applies.

@@ -24,7 +24,7 @@ mod tests;
 mod timer;
 
 pub(crate) use lexer::{Piece, find, one_line, pieces};
-pub(crate) use literal::period_text;
+pub(crate) use literal::{period_text, value_type};
 pub(crate) use mistakes::{after, before};
 pub(crate) use parser::is_plain_name;
 pub(crate) use statement::parse;

@@ -84,9 +84,12 @@ impl Parser<'_> {
     }
 
     fn postfix(&mut self, base: Box<Expr>) -> Parsed<ExprKind> {
-        self.refuse_any(&[(&["?"], "a dynamic property (`?`)"), (&[".", "*"], "`.*` inside an expression")])?;
+        self.refuse_any(&[(&[".", "*"], "`.*` inside an expression")])?;
         self.deepen()?;
         let opening = self.bump();
+        if opening.is("?") {
+            return Ok(ExprKind::Dynamic(base));
+        }
         if opening.is("[") {
             let index = Box::new(self.child(Self::expr)?);
             self.close(opening, "]")?;

@@ -11,7 +11,7 @@ impl StatementKind {
     /// The name that it declares, and whether that holds state of its own.
     pub fn declared(&self) -> Option<(&Name, bool)> {
         match self {
-            Self::Schema { name, .. } => Some((name, false)),
+            Self::Schema(schema) => Some((&schema.name, false)),
             Self::Variable { name, .. } => Some((name, true)),
             Self::Select(_) | Self::Set { .. } => None,
         }

@@ -5,6 +5,7 @@ use followby_kernel::{Schema, Type};
 use super::split::Record;
 use crate::catalog::ReadOptions;
 use crate::error::{Fault, list, quote};
+use crate::jsonl::nested;
 
 const TIME_NAMES: [&str; 3] = ["@time", "time", "timestamp"];
 
@@ -14,6 +15,16 @@ pub(super) struct Binding {
     pub column: usize,
     pub field: usize,
     pub ty: Type,
+}
+
+/// How a file's columns fill one event type.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Bindings {
+    pub plain: Vec<Binding>,
+    /// The cells of these are JSON.
+    pub nested: Vec<Binding>,
+    /// A column, and a nested event that is there where that column isn't empty.
+    pub owners: Vec<(usize, usize)>,
 }
 
 #[derive(Debug)]
@@ -67,14 +78,21 @@ impl Header {
         Err(Fault::line(self.line, cause))
     }
 
-    pub fn bind(&self, schema: &Schema, warnings: &mut Vec<String>) -> Result<Vec<Binding>, Fault> {
-        let (mut bindings, mut missing) = (Vec::new(), Vec::new());
+    pub fn bind(&self, schema: &Schema, warnings: &mut Vec<String>) -> Result<Bindings, Fault> {
+        let (mut bindings, mut missing) = (Bindings::default(), Vec::new());
+        let mut filled_until = 0;
         for (index, field) in schema.fields.iter().enumerate() {
             // A column that spells another field exactly is that field's alone.
             let is_free =
                 |&column: &usize| self.names[column] == field.name || schema.field(&self.names[column]).is_none();
             match self.find(&field.name)?.filter(is_free) {
-                Some(column) => bindings.push(Binding { column, field: index, ty: field.ty }),
+                Some(column) => {
+                    let list = if nested::is_nested(field) { &mut bindings.nested } else { &mut bindings.plain };
+                    list.push(Binding { column, field: index, ty: field.ty });
+                    bindings.owners.extend(nested::owners(schema, index).into_iter().map(|owner| (column, owner)));
+                    filled_until = filled_until.max(index + field.width());
+                }
+                None if field.width() > 1 || index < filled_until => {}
                 None => missing.push(&field.name),
             }
         }

@@ -5,13 +5,14 @@ pub(crate) mod split;
 
 use std::sync::Arc;
 
-use followby_kernel::{RecordWriter, Type};
+use followby_kernel::{RecordWriter, Schema, Type};
 
-use self::header::{Binding, Header};
+use self::header::{Binding, Bindings, Header};
 use self::split::{Record, Splitter, refuse_rounded};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::{Chunk, set_text_word};
 use crate::error::{Fault, quote};
+use crate::jsonl::nested;
 use crate::number;
 use crate::reader::Decoder;
 use crate::source::Window;
@@ -48,7 +49,7 @@ pub(crate) struct Columns {
     date_column: Option<usize>,
     times: TimeParser,
     /// By event type, made when the type is first met.
-    bindings: Vec<Option<Vec<Binding>>>,
+    bindings: Vec<Option<Bindings>>,
 }
 
 impl Columns {
@@ -112,7 +113,7 @@ impl Columns {
             time,
             #[inline(always)]
             |event| {
-                for &binding in bindings.iter() {
+                for &binding in &bindings.plain {
                     if set_plain(event, binding, record).is_none() {
                         set_unusual(event, binding, record).map_err(|cause| {
                             let field = quote(&self.catalog.schema(ty).fields[binding.field].name);
@@ -120,7 +121,10 @@ impl Columns {
                         })?;
                     }
                 }
-                Ok(())
+                if bindings.nested.is_empty() && bindings.owners.is_empty() {
+                    return Ok(());
+                }
+                set_nested(event, (&self.catalog, self.catalog.schema(ty)), bindings, record)
             },
         )
     }
@@ -166,6 +170,22 @@ fn set_plain(event: &mut RecordWriter<'_>, Binding { column, field, ty }: Bindin
         _ => return None,
     }
     Some(())
+}
+
+#[inline(never)]
+fn set_nested(
+    event: &mut RecordWriter<'_>,
+    (catalog, schema): (&Catalog, &Schema),
+    bindings: &Bindings,
+    record: Record<'_>,
+) -> Result<(), Fault> {
+    let is_filled = |column: usize| !record.trimmed(column).is_empty();
+    bindings.owners.iter().filter(|(column, _)| is_filled(*column)).for_each(|&(_, owner)| event.set_event(owner));
+    for &Binding { column, field, .. } in bindings.nested.iter().filter(|binding| is_filled(binding.column)) {
+        let set = record.text(column).and_then(|json| nested::set_from_text(catalog, event, (schema, field), json));
+        set.map_err(|cause| Fault::line(record.line, format!("field {}: {cause}", quote(&schema.fields[field].name))))?;
+    }
+    Ok(())
 }
 
 #[inline(never)]

@@ -2,12 +2,14 @@
 //!
 //! A missing field is null. Any other key is ignored, `@id` and `@causes` among them.
 
+pub(crate) mod nested;
 mod scan;
 
 use std::sync::Arc;
 
 use followby_kernel::{RecordWriter, Schema, Type};
 
+use self::nested::Nested;
 use self::scan::{Member, Piece, Shape};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::{Chunk, set_text_word};
@@ -27,13 +29,19 @@ struct Keys {
     last_line: Vec<u64>,
     /// The fields that no key has yet spelled in another letter case.
     unwarned: Vec<usize>,
+    has_nested: bool,
 }
 
 impl Keys {
     fn new(schema: &Schema) -> Self {
         let count = schema.fields.len();
         let by_name = Names::new(schema.fields.iter().map(|field| field.name.as_str()));
-        Self { by_name, last_line: vec![0; count], unwarned: (0..count).collect() }
+        Self {
+            by_name,
+            last_line: vec![0; count],
+            unwarned: (0..count).collect(),
+            has_nested: schema.fields.iter().any(nested::is_nested),
+        }
     }
 
     fn note_unknown(&mut self, key: &[u8], schema: &Schema, warnings: &mut Vec<String>) {
@@ -168,9 +176,12 @@ impl JsonLines {
                     return Err(format!("the key {} comes twice", quote(&schema.fields[field].name)));
                 }
                 let ty = schema.fields[field].ty;
-                if set_plain(event, field, ty, value, padded).is_none() {
-                    set_unusual(event, field, ty, value, padded, &mut self.scratch)
-                        .map_err(|cause| format!("field {}: {cause}", quote(&schema.fields[field].name)))?;
+                let blame = |cause| format!("field {}: {cause}", quote(&schema.fields[field].name));
+                if keys.has_nested {
+                    set_nested(Nested { catalog: &self.catalog, padded }, event, schema, field, value)
+                        .map_err(blame)?;
+                } else if set_plain(event, field, ty, value, padded).is_none() {
+                    set_unusual(event, field, ty, value, padded, &mut self.scratch).map_err(blame)?;
                 }
             }
             Ok(())
@@ -209,6 +220,21 @@ fn set_plain(event: &mut RecordWriter<'_>, field: usize, ty: Type, value: &Piece
         _ => return None,
     }
     Some(())
+}
+
+/// Sets any field of a type that has nested ones.
+#[inline(never)]
+fn set_nested(
+    reader: Nested<'_>,
+    event: &mut RecordWriter<'_>,
+    schema: &Schema,
+    field: usize,
+    value: &Piece,
+) -> Result<(), String> {
+    if schema.fields[field].name.contains('.') && !reader.is_null(value) {
+        nested::owners(schema, field).into_iter().for_each(|owner| event.set_event(owner));
+    }
+    reader.set(event, schema, field, value)
 }
 
 #[inline(never)]

@@ -1,6 +1,6 @@
 //! Finds the members of the JSON object on one line, without building anything.
 //!
-//! Keys and values are ranges of the line. Nested values are checked by `serde_json`, and passed over.
+//! Keys and values are ranges of the line. Nested values are checked by `serde_json`, and passed over until a field asks for them.
 
 use std::ops::Range;
 
@@ -43,6 +43,25 @@ pub(super) fn members(padded: &[u8], len: usize, members: &mut Vec<Member>) -> R
     Ok(true)
 }
 
+/// The members of a value, if it is an object.
+pub(super) fn inner_members(padded: &[u8], value: &Piece) -> Option<Vec<Member>> {
+    let mut members = Vec::new();
+    Scanner::inside(padded, value)?.object(&mut members).ok()?;
+    Some(members)
+}
+
+/// The elements of a value, if it is an array.
+pub(super) fn elements(padded: &[u8], value: &Piece) -> Option<Vec<Piece>> {
+    let mut scanner = Scanner::inside(padded, value)?;
+    scanner.expect(b'[', "`[`").ok()?;
+    scanner.line = scanner.line.strip_suffix(b"]")?;
+    let mut elements = Vec::new();
+    while scanner.peek().is_some() && (elements.is_empty() || scanner.take(b',')) {
+        elements.push(scanner.value().ok()?);
+    }
+    scanner.peek().is_none().then_some(elements)
+}
+
 struct Scanner<'a> {
     padded: &'a [u8],
     line: &'a [u8],
@@ -52,7 +71,11 @@ struct Scanner<'a> {
 /// What should have come at the scanner's position.
 type Expected = &'static str;
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    fn inside(padded: &'a [u8], value: &Piece) -> Option<Self> {
+        (value.shape == Shape::Nested).then(|| Self { padded, line: &padded[..value.range.end], at: value.range.start })
+    }
+
     #[cold]
     fn complaint(&self, expected: Expected) -> String {
         match self.line.get(self.at..).map(<[u8]>::trim_ascii_end) {
@@ -66,7 +89,7 @@ impl Scanner<'_> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.line.get(self.at)? {
-                b' ' | b'\t' | b'\r' => self.at += 1,
+                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
                 byte => return Some(byte),
             }
         }

@@ -104,6 +104,11 @@ impl<O: Observer> Machine<O> {
         if op.kind == OpKind::ForEach {
             return self.for_each(op, code, env);
         }
+        if let OpKind::Builtin(_) | OpKind::Function(_) = op.kind {
+            let (arguments, after) = code.split_at(op.b as usize);
+            self.regs[op.to as usize] = self.call(op.kind, arguments)?;
+            return Ok(after);
+        }
         self.regs[op.to as usize] = self.special(op)?;
         Ok(code)
     }
@@ -145,6 +150,9 @@ impl<O: Observer> Machine<O> {
                 (Ok(text), Ok(pattern)) => Cell::of(like::matches(text, pattern, escape).into()),
                 _ => Cell::NULL,
             },
+            OpKind::Regexp(regexp) => {
+                Cell::of(self.program.tables().library.regexps[regexp as usize].matches(text(&a.word)).into())
+            }
             OpKind::TextHash => Cell::of(self.text_hash(a.word)),
             OpKind::Concat => self.concat(a.word, b.word)?,
             kind => ops::apply(kind, a.word, b.word).map_or(Cell::NULL, Cell::of),

@@ -7,6 +7,7 @@
 //! more rows, its state is freed when the step ends, and the other rules go on.
 
 mod automaton;
+mod calls;
 mod caps;
 mod classify;
 mod conjunction;
@@ -45,7 +46,7 @@ pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
-pub(crate) use text::text_bytes;
+pub(crate) use text::{held_bytes, text_bytes};
 
 use std::sync::{Arc, Weak};
 
@@ -189,6 +190,8 @@ pub(crate) struct Machine<O> {
     pub late_events: u64,
     pub budget_bytes: usize,
     pub observer: O,
+    /// For the functions that code calls.
+    program: crate::Program,
     /// For the rare paths that start with no rule in hand.
     wiring: Weak<Wiring>,
 }
@@ -239,6 +242,7 @@ impl<O: Observer> Machine<O> {
             late_events: 0,
             budget_bytes,
             observer,
+            program: wiring.program.clone(),
             wiring: Arc::downgrade(wiring),
         };
         machine.regs = regs;

@@ -7,7 +7,6 @@ use crate::error::RunError;
 use crate::limits::CASCADE_MAX;
 use crate::observer::Observer;
 use crate::row::{Row, Sink};
-use crate::schema::Type;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::tables::{BIRTH, Body, Effect, Operand, PatternBody, Rule};
@@ -221,7 +220,7 @@ impl<O: Observer> Machine<O> {
         let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
         let queued = std::iter::once(header).chain(fields).try_for_each(|cell| self.queue.push(cell));
         queued.inspect_err(|_| self.queue.truncate(start))?;
-        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty == Type::Text)
+        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty.is_counted())
         {
             self.retain(self.row[field as usize].word);
         }
@@ -239,7 +238,7 @@ impl<O: Observer> Machine<O> {
             for &field in &table.network.fields {
                 next += 1;
                 self.regs[field as usize] = self.queue[next];
-                if table.schema.fields[field as usize].ty == Type::Text {
+                if table.schema.fields[field as usize].ty.is_counted() {
                     loaded &= self.lend(self.queue[next].word).is_ok();
                 }
             }

@@ -32,7 +32,7 @@ impl<O: Observer> Machine<O> {
     fn release_registers(&mut self, tables: &Tables) {
         let constants =
             (FIRST_GLOBAL..).zip(&tables.globals).filter(|(_, global)| matches!(global, Global::LongText(_)));
-        let variables = tables.variables.iter().filter(|variable| variable.ty == Type::Text);
+        let variables = tables.variables.iter().filter(|variable| variable.ty.is_counted());
         for reg in constants.map(|(reg, _)| reg).chain(variables.map(|variable| variable.reg)) {
             let cell = std::mem::take(&mut self.regs[reg as usize]);
             self.release(cell.word);
@@ -75,6 +75,7 @@ impl<O: Observer> Machine<O> {
         swap(&mut self.remains, &mut fittings.remains);
         swap(&mut self.overdrawn, &mut fittings.overdrawn);
         (self.wiring, self.remains_slot) = (Arc::downgrade(next), 0);
+        self.program = next.program.clone();
         self.note_halted(next);
         self.start_late(next, next.live_rules().filter(|cx| cx.earlier_id.is_none()));
         Ok(())
@@ -123,7 +124,7 @@ impl<O: Observer> Machine<O> {
             (_, ty) => return Err(VariableError::Type(ty)),
         };
         let old = std::mem::replace(&mut self.regs[variable.reg as usize], cell);
-        if variable.ty == Type::Text {
+        if variable.ty.is_counted() {
             self.release(old.word);
         }
         Ok(())

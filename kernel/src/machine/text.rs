@@ -1,6 +1,5 @@
 //! Long text. Each distinct text is held once, with a count of references, so that texts compare as words.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 use super::{Cell, Machine};
@@ -8,7 +7,7 @@ use crate::limits::TEXT_BYTES_MAX;
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, Arena, words_in};
-use crate::store::keys::Keyed;
+use crate::store::keys::{Keyed, mix};
 use crate::word;
 
 /// The key space of held text.
@@ -16,7 +15,7 @@ pub const TEXT_SPACE: u32 = u32::MAX;
 const LEN: u32 = words_in::<Keyed>();
 const HEADER_WORDS: u32 = LEN + 1;
 
-fn byte_range(arena: &Arena, block: Addr) -> Range<usize> {
+pub(super) fn byte_range(arena: &Arena, block: Addr) -> Range<usize> {
     let start = (block + HEADER_WORDS) as usize * 8;
     start..start + arena.get(block + LEN) as usize
 }
@@ -25,18 +24,24 @@ fn block_words(len: usize) -> u32 {
     HEADER_WORDS + len.div_ceil(8) as u32
 }
 
+/// Snapshots hold these hashes, so they must never change.
 fn hash(text: &[u8]) -> u64 {
-    foldhash::fast::FixedState::default().hash_one(text)
+    let (words, rest) = text.as_chunks();
+    let mut last = [0; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    words.iter().chain([&last]).fold(mix(0, text.len() as u64), |hash, word| mix(hash, u64::from_le_bytes(*word)))
+}
+
+/// The bytes that a word refers to, if it is a reference.
+#[inline]
+pub fn held_bytes(arena: &Arena, word: u64) -> Option<&[u8]> {
+    word::is_held(word).then(|| &arena.bytes()[byte_range(arena, word::address(word))])
 }
 
 /// The bytes of a text word.
 #[inline]
 pub fn text_bytes<'a>(arena: &'a Arena, word: &'a u64) -> &'a [u8] {
-    if word::is_held(*word) {
-        &arena.bytes()[byte_range(arena, word::address(*word))]
-    } else {
-        &bytemuck::bytes_of(word)[..word::short_text_len(*word)]
-    }
+    held_bytes(arena, *word).unwrap_or_else(|| word::short_text_bytes(word))
 }
 
 impl<O: Observer> Machine<O> {
@@ -61,7 +66,7 @@ impl<O: Observer> Machine<O> {
         self.keys.find(&self.arena, TEXT_SPACE, key, same).map(word::held_text)
     }
 
-    fn new_text(&mut self, len: usize) -> Result<Addr, Full> {
+    pub(super) fn new_text(&mut self, len: usize) -> Result<Addr, Full> {
         let block = self.alloc(block_words(len))?;
         self.arena.set(block + LEN, len as u64);
         Ok(block)
@@ -100,8 +105,13 @@ impl<O: Observer> Machine<O> {
         let range = byte_range(&self.arena, block);
         self.copy_text(left, range.start);
         self.copy_text(right, range.start + left_len);
-        let text = &self.arena.bytes()[range];
-        let key = hash(text);
+        self.lend_filled(block)
+    }
+
+    /// The text in a block from `new_text`, for the length of the step.
+    pub(super) fn lend_filled(&mut self, block: Addr) -> Result<Cell, Full> {
+        let text = &self.arena.bytes()[byte_range(&self.arena, block)];
+        let (key, len) = (hash(text), text.len());
         let word = match self.find_text(key, text) {
             Some(word) => {
                 self.arena.free(block, block_words(len));

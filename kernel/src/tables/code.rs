@@ -1,6 +1,6 @@
 //! Expressions, as typed register code.
 
-use super::table;
+use super::{Builtin, table};
 use crate::limits::FIELDS_MAX;
 
 /// A register. The current event's fields come first, and then the globals.
@@ -65,6 +65,13 @@ table! {
         ToInt,
         SaturatingAdd,
         SaturatingMultiply,
+        /// These round down, and are null where `b` is zero.
+        FloorDivide,
+        FloorModulo,
+        /// These are null where they overflow.
+        ExactAdd,
+        ExactSubtract,
+        ExactMultiply,
 
         AddDouble,
         SubtractDouble,
@@ -105,6 +112,15 @@ table! {
         Mix,
         /// A word that is the same for equal texts, even after the text itself has been let go.
         TextHash,
+        /// Whether text `a` matches this regular expression of the library.
+        Regexp(u32),
+
+        /// Calls a function. The next `b` ops are its arguments.
+        Builtin(Builtin),
+        /// The same for a user's function, which also takes nulls.
+        Function(u32),
+        /// Never runs: `a` is an argument of the call before it.
+        Argument,
     }
 
     #[derive(Copy, Eq, Hash)]
@@ -119,6 +135,25 @@ table! {
         Log,
         Log10,
         Pow,
+        Sin,
+        Cos,
+        Tan,
+        Asin,
+        Acos,
+        Atan,
+        Atan2,
+        Sinh,
+        Cosh,
+        Tanh,
+        Cbrt,
+        Hypot,
+        Log1p,
+        Expm1,
+        CopySign,
+        IeeeRemainder,
+        NextUp,
+        NextDown,
+        Ulp,
     }
 
     pub struct Typed {
@@ -188,6 +223,10 @@ impl OpKind {
                 | Self::Concat
                 | Self::Like { .. }
                 | Self::TextHash
+                | Self::Regexp(_)
+                | Self::Builtin(_)
+                | Self::Function(_)
+                | Self::Argument
         )
     }
 }

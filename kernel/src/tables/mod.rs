@@ -7,12 +7,14 @@
 //! The enums of the hot path are `repr(u8)`: a plain tag is quicker to match than one packed into a field.
 
 mod code;
+mod library;
 mod network;
 mod pattern;
 mod recognize;
 mod statement;
 
 pub use code::*;
+pub use library::*;
 pub use network::*;
 pub use pattern::*;
 pub use recognize::*;
@@ -42,6 +44,7 @@ table! {
         /// The first values of the registers from [`FIRST_GLOBAL`] on: constants, variables and temporaries.
         pub globals: Vec<Global>,
         pub zones: Vec<Zone>,
+        pub library: Library,
         /// How many key spaces the probes and waits name.
         pub spaces: u32,
     }
@@ -62,6 +65,8 @@ table! {
 
     pub struct EventTable {
         pub schema: Schema,
+        /// The type that it inherits from: an earlier one, whose fields are its first.
+        pub parent: Option<u32>,
         pub inserted: bool,
         pub network: Network,
     }

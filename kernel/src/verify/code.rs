@@ -5,7 +5,7 @@
 
 use super::registers::{Registers, Written};
 use super::slots::{Env, Kind};
-use super::{Verdict, require};
+use super::{Verdict, item, require};
 use crate::schema::Type;
 use crate::tables::{EventTable, FIRST_GLOBAL, Op, OpKind, Operand, Reg};
 
@@ -35,7 +35,7 @@ impl<'a> Scope<'a> {
         let is_loaded =
             network.fields.binary_search(&field).is_ok() && network.tested_only.binary_search(&field).is_err();
         require(is_loaded, "code reads a field that isn't loaded")?;
-        Ok(Kind::text_if(schema.fields[field as usize].ty == Type::Text))
+        Ok(Kind::text_if(schema.fields[field as usize].ty.is_counted()))
     }
 }
 
@@ -62,12 +62,38 @@ impl Registers {
             if op.kind == OpKind::ForEach {
                 let body = code.split_off(..op.b as usize).ok_or("a loop runs past the end of its code")?;
                 self.fold(op, body, scope, loops)?;
+            } else if let OpKind::Builtin(_) | OpKind::Function(_) = op.kind {
+                let arguments = code.split_off(..op.b as usize).ok_or("a call runs past the end of its code")?;
+                let kind = self.call(op.kind, arguments, scope)?;
+                self.assign(op.to, kind, loops)?;
             } else {
                 let kind = self.result(op, scope)?;
                 self.assign(op.to, kind, loops)?;
             }
         }
         Ok(())
+    }
+
+    fn call(&mut self, callee: OpKind, arguments: &[Op], scope: Scope<'_>) -> Verdict<Kind> {
+        const MISFIT: &str = "a call doesn't fit its function";
+        let (parameters, result): (Vec<Type>, Type) = match callee {
+            OpKind::Builtin(function) => function.signature(|parameters, result| (parameters.to_vec(), result)),
+            OpKind::Function(function) => {
+                let signature = item(&self.signatures, function, "code calls a function that it doesn't list")?;
+                require(signature.state_words.is_none(), MISFIT)?;
+                (signature.parameters.clone(), signature.result)
+            }
+            _ => return Err(MISFIT),
+        };
+        require(arguments.len() == parameters.len(), MISFIT)?;
+        for (argument, ty) in arguments.iter().zip(parameters) {
+            require(argument.kind == OpKind::Argument, MISFIT)?;
+            let kind = self.kind(argument.a, scope)?;
+            if ty.is_counted() {
+                kind.must_be_text()?;
+            }
+        }
+        Ok(Kind::text_if(result.is_counted()))
     }
 
     fn assign(&mut self, reg: Reg, kind: Kind, loops: usize) -> Verdict {
@@ -119,6 +145,10 @@ impl Registers {
             OpKind::ListItem => a.element(),
             OpKind::Concat => a.or(b).must_be_text().and(Ok(Kind::Text)),
             OpKind::LessText | OpKind::LessOrEqualText | OpKind::Like { .. } | OpKind::TextHash => {
+                a.or(b).must_be_text().and(Ok(Kind::Word))
+            }
+            OpKind::Regexp(regexp) => {
+                require((regexp as usize) < self.regexps, "code names a regular expression that it doesn't have")?;
                 a.or(b).must_be_text().and(Ok(Kind::Word))
             }
             OpKind::Is | OpKind::And | OpKind::Or => Ok(Kind::Word),

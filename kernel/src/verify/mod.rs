@@ -8,6 +8,7 @@
 
 mod automaton;
 mod code;
+mod library;
 mod network;
 mod output;
 mod pattern;
@@ -47,6 +48,7 @@ pub(crate) fn verify(tables: &Tables) -> Verdict {
     let counts = || tables.statements.iter().map(|statement| u64::from(statement.rules));
     let has_each_once = counts().all(|count| count > 0) && counts().sum::<u64>() == tables.rules.len() as u64;
     require(has_each_once, "its statements and its rules disagree")?;
+    library::verify(tables)?;
     let mut registers = Registers::new(tables)?;
     let routes = network::verify(tables, &mut registers)?;
     for (id, rule) in (0..).zip(&tables.rules) {

@@ -9,7 +9,7 @@ use crate::tables::{ColumnShape, Effect};
 const MISFIT: &str = "a rule's cells don't fit its columns";
 
 fn verify_value(kind: Kind, ty: Type) -> Verdict {
-    if ty == Type::Text { kind.must_be_text() } else { Ok(()) }
+    if ty.is_counted() { kind.must_be_text() } else { Ok(()) }
 }
 
 impl RuleVerifier<'_> {

@@ -3,8 +3,7 @@
 use super::slots::Kind;
 use super::{Verdict, require};
 use crate::limits::TEXT_BYTES_MAX;
-use crate::schema::Type;
-use crate::tables::{Body, Effect, FIRST_GLOBAL, Global, Reg, Tables};
+use crate::tables::{Body, Effect, FIRST_GLOBAL, Global, Reg, Signature, Tables};
 use crate::word;
 
 const TWO_ROLES: &str = "a register is put to two uses";
@@ -43,6 +42,9 @@ pub struct Registers {
     globals: Vec<Register>,
     /// The temporaries that the code at hand has written, in order.
     in_use: Vec<Reg>,
+    /// What code may call.
+    pub regexps: usize,
+    pub signatures: Vec<Signature>,
 }
 
 impl Registers {
@@ -57,9 +59,14 @@ impl Registers {
             Ok(Register { role: Role::Unused, first_kind, written: None })
         };
         let globals = tables.globals.iter().map(register).collect::<Verdict<_>>()?;
-        let mut registers = Self { globals, in_use: Vec::new() };
+        let mut registers = Self {
+            globals,
+            in_use: Vec::new(),
+            regexps: tables.library.regexps.len(),
+            signatures: tables.library.signatures.clone(),
+        };
         for variable in &tables.variables {
-            let counted = variable.ty == Type::Text;
+            let counted = variable.ty.is_counted();
             registers.reserve(variable.reg, Role::Variable { counted })?;
             if counted {
                 registers.global(variable.reg)?.first_kind.must_be_text()?;

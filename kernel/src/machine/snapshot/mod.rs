@@ -25,7 +25,6 @@ use crate::account::RuleStatus;
 use crate::error::{SetupError, SnapshotError};
 use crate::observer::Observer;
 use crate::remote::Shared;
-use crate::schema::Type;
 use crate::store::Full;
 use crate::store::arena::Addr;
 use crate::tables::Body;
@@ -126,8 +125,8 @@ impl<O: Observer> Machine<O> {
         whole.out.word(wiring.tables().variables.len() as u64);
         for variable in &wiring.tables().variables {
             whole.out.word(variable.fingerprint);
-            whole.out.word(variable.ty == Type::Text);
-            whole.cell(self.regs[variable.reg as usize], variable.ty == Type::Text);
+            whole.out.word(variable.ty.is_counted());
+            whole.cell(self.regs[variable.reg as usize], variable.ty.is_counted());
         }
         let mut out = whole.out;
         out.word(wiring.program.rules().len() as u64);
@@ -240,7 +239,7 @@ impl<'a, O: Observer> Loader<'a, O> {
         shared.earlier_rows.set(input.count()?);
         shared.earlier_lost.set(input.count()?);
         let variables = self.wiring.tables().variables.iter();
-        let by_identity: HashMap<_, _> = variables.map(|it| ((it.fingerprint, it.ty == Type::Text), it.reg)).collect();
+        let by_identity: HashMap<_, _> = variables.map(|it| ((it.fingerprint, it.ty.is_counted()), it.reg)).collect();
         for _ in 0..self.input.count()? {
             let (fingerprint, counted) = (self.input.word()?, self.input.flag()?);
             let cell = self.cell(counted)?;
