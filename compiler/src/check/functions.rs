@@ -145,6 +145,9 @@ impl Checker<'_> {
                     .help("write `prev(A.price)` or `prev(A.price, 2)`"));
             }
         };
+        if self.catalog.schema(event.event_type).fields[field].width() > 1 {
+            return Err(Diagnostic::unsupported("`prev` of a nested event", span));
+        }
         let rows = back.map(|back| self.whole_number(back, "the number of rows back")).transpose()?;
         let rows = rows.map_or(Some(1), |rows| self.terms.word(rows)).map(|rows| rows as i64);
         let Some(rows @ 0..=PREV_MAX) = rows else {
