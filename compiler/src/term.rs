@@ -56,6 +56,12 @@ pub enum Kind {
         element: Term,
         value: Term,
     },
+    /// The tag's list as an array of events, with all these fields.
+    Packed {
+        tag: TagId,
+        list: Term,
+        fields: Vec<Term>,
+    },
     /// A fold's element or its running result.
     Local(u32),
     Op(OpKind, Term, Term),
@@ -161,7 +167,7 @@ impl Terms {
             Kind::Null | Kind::Word(_) | Kind::LongText(_) | Kind::Local(_) => Reads::default(),
             Kind::Field(_) => Reads::EVENT,
             Kind::Register(_) | Kind::Reading(_) => Reads { volatile: true, ..Reads::default() },
-            Kind::Tagged { .. } | Kind::List { .. } => Reads::TAGS,
+            Kind::Tagged { .. } | Kind::List { .. } | Kind::Packed { .. } => Reads::TAGS,
             Kind::Item { element, .. } => self.reads(*element).and(Reads::TAGS),
             Kind::Op(_, a, b) => all(&[*a, *b]),
             Kind::Chain(_, terms) | Kind::Call(_, terms) => all(terms),

@@ -129,7 +129,6 @@ fn values() {
             &format!("{deal}select sizes + 1 from Deal"),
             &format!("{deal}select tags('n') + 1 from Deal"),
             &format!("{deal}insert into Deal select 1 as who from Tick"),
-            "insert into Parts select a from pattern [every [2] a=Tick]",
             "create schema Halt(opened int) starttimestamp opened",
             "create schema Halt(closed long) endtimestamp closed",
             &format!("{halt}select * from pattern [a=Tick -> b=Halt(b.after(a))]"),

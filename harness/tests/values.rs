@@ -81,6 +81,12 @@ fn nested_values_pass_whole_through_streams_patterns_and_lists() {
     assert_eq!(rows("select * from Deal"), [deal(1, "x"), empty.clone()]);
     assert_eq!(rows("insert into S select * from Deal; @name('q') select * from S"), [deal(1, "x"), empty.clone()]);
     assert_eq!(rows("select * from pattern [[2] a=Deal]"), [json!({"a": [deal(1, "x"), empty]})]);
+    assert_eq!(
+        rows(
+            "insert into L select * from pattern [[2] a=Deal]; @name('q') select a, a[0].who.home.city as city from L"
+        ),
+        [json!({"a": [deal(1, "x"), empty], "city": "a city with a long name"})]
+    );
     let pair = "insert into Pair select a, b, a.others[0] as other from pattern [a=Deal -> b=Deal];";
     assert_eq!(
         rows(&format!("{pair} @name('q') select * from Pair")),

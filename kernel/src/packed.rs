@@ -8,18 +8,36 @@
 use std::fmt;
 
 use crate::row::{Text, Value};
+use crate::schema::Type;
 use crate::word;
 
-const HEADER: usize = 9;
+pub(crate) const HEADER: usize = 9;
 
-const NULL: u8 = 0;
+pub(crate) const NULL: u8 = 0;
 const BOOL: u8 = 1;
 const INT: u8 = 2;
 const LONG: u8 = 3;
 const DOUBLE: u8 = 4;
-const TEXT: u8 = 5;
-const ARRAY: u8 = 6;
-const MAP: u8 = 7;
+pub(crate) const TEXT: u8 = 5;
+pub(crate) const ARRAY: u8 = 6;
+pub(crate) const MAP: u8 = 7;
+
+/// The tag of a number or a boolean.
+pub(crate) fn tag(ty: Type) -> u8 {
+    match ty {
+        Type::Bool => BOOL,
+        Type::Int => INT,
+        Type::Long => LONG,
+        Type::Double => DOUBLE,
+        Type::Text | Type::Object => NULL,
+    }
+}
+
+pub(crate) fn header(tag: u8, word: u64) -> [u8; HEADER] {
+    let mut header = [tag; HEADER];
+    header[1..].copy_from_slice(&word.to_le_bytes());
+    header
+}
 
 /// The bytes of one whole node.
 #[derive(Clone, Copy)]
@@ -154,8 +172,7 @@ impl<'a> ValueWriter<'a> {
     }
 
     fn finish(self, tag: u8, word: u64) {
-        self.bytes[self.start] = tag;
-        self.bytes[self.start + 1..][..8].copy_from_slice(&word.to_le_bytes());
+        self.bytes[self.start..][..HEADER].copy_from_slice(&header(tag, word));
     }
 
     fn close(self, tag: u8, count: u64) {

@@ -11,14 +11,12 @@ use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::rule::Column;
 use crate::syntax::ast::Name;
-use crate::term::Ty;
+use crate::term::{Kind, OBJECT, Ty};
 
 impl Checker<'_> {
     pub(super) fn insert(&mut self, stream: &Name, selected: &[Selected]) -> Checked<(Vec<(String, Column)>, Effect)> {
-        if let Some((name, _)) = selected.iter().find(|(_, meaning)| matches!(meaning, Meaning::List { .. })) {
-            return Err(Diagnostic::unsupported("inserting the list of a repeat as a field", name.span)
-                .help("select the events or the fields that you need, as in `parts[0]` or `parts.countOf()`"));
-        }
+        let selected: &[Selected] =
+            &selected.iter().map(|(name, meaning)| (name.clone(), self.packed(*meaning))).collect::<Vec<_>>();
         let event_type = match self.catalog.find_type(&stream.text) {
             Some(known) => known,
             None => self.catalog.add_checked_type(stream, self.schema_of(stream, selected))?,
@@ -54,6 +52,15 @@ impl Checker<'_> {
             (field.name.clone(), column)
         });
         Ok((columns.collect(), Effect::Insert { event_type }))
+    }
+
+    /// Makes an array of a repeat's list, and leaves all else as it is.
+    fn packed(&mut self, meaning: Meaning) -> Meaning {
+        let Meaning::List { tag, list } = meaning else { return meaning };
+        let event_type = self.scope.tags[tag as usize].event_type;
+        let fields = self.fields(Event::whole(event_type, Holder::Current));
+        let kind = if self.terms.is_null(list) { Kind::Null } else { Kind::Packed { tag, list, fields } };
+        Meaning::Array { array: self.terms.add(kind, OBJECT), items: Items::Events(event_type) }
     }
 
     /// The type of a stream that has no declaration.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use followby_kernel::tables::{Op, OpKind, Operand, Reg, Typed};
 
 use super::Emitter;
-use crate::term::{Kind, Term};
+use crate::term::{Kind, TagId, Term};
 
 #[derive(Default)]
 struct Code {
@@ -88,6 +88,7 @@ impl Emitter<'_> {
             }
             Kind::Chain(kind, ref terms) => self.chain(kind, &terms.clone(), code),
             Kind::Call(kind, ref terms) => self.call(kind, &terms.clone(), code),
+            Kind::Packed { tag, list, ref fields } => self.pack(tag, list, &fields.clone(), code),
             Kind::Choose { ref arms, otherwise } => self.choose(&arms.clone(), otherwise, code),
             Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
         };
@@ -106,6 +107,15 @@ impl Emitter<'_> {
         let arguments: Vec<Reg> = terms.iter().map(|&term| self.reg(term, code)).collect();
         let to = self.compute(kind, 0, arguments.len() as u32, code);
         code.ops.extend(arguments.into_iter().map(|a| Op { kind: OpKind::Argument, to: 0, a, b: 0 }));
+        to
+    }
+
+    fn pack(&mut self, tag: TagId, list: Term, fields: &[Term], code: &mut Code) -> Reg {
+        let (list, event_type) = (self.reg(list, code), self.rule.tags[tag as usize].event_type);
+        let to = self.compute(OpKind::PackList(event_type), list, fields.len() as u32, code);
+        for &field in fields {
+            code.push(OpKind::Argument, 0, self.slots.item(tag, field, self.terms), 0);
+        }
         to
     }
 

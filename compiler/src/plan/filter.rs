@@ -81,6 +81,17 @@ fn hash(terms: &mut Terms, parts: impl Iterator<Item = Term>) -> Term {
     })
 }
 
+/// If the operands are constants and values of one tag: that tag, and the operands as its event sees them.
+fn of_one_tag(terms: &Terms, operands: &[Term]) -> Option<(TagId, Vec<Term>)> {
+    let mut only = None;
+    let unwrap = |&operand: &Term| match *terms.kind(operand) {
+        Kind::Tagged { tag, value } => (*only.get_or_insert(tag) == tag).then_some(value),
+        _ => terms.is_constant(operand).then_some(operand),
+    };
+    let operands = operands.iter().map(unwrap).collect::<Option<_>>()?;
+    Some((only?, operands))
+}
+
 /// Moves the work that reads just one tag to when that tag is bound, so that it is done once, and only its result kept.
 fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term {
     if !terms.reads(term).tags {
@@ -93,22 +104,23 @@ fn hoist(terms: &mut Terms, term: Term, done: &mut HashMap<Term, Term>) -> Term 
     let hoisted = match terms.kind(term).clone() {
         Kind::Op(kind, a, b) => {
             let [a, b] = [a, b].map(|operand| hoist(terms, operand, done));
-            let unwrap = |operand: Term| -> Option<(Option<TagId>, Term)> {
-                match *terms.kind(operand) {
-                    Kind::Tagged { tag, value } => Some((Some(tag), value)),
-                    _ => terms.is_constant(operand).then_some((None, operand)),
-                }
-            };
-            match (unwrap(a), unwrap(b)) {
-                (Some((first, a)), Some((second, b)))
-                    if is_strict(kind)
-                        && first.or(second) == second.or(first)
-                        && let Some(tag) = first.or(second) =>
-                {
-                    let value = terms.op(kind, a, b, ty);
+            match of_one_tag(terms, &[a, b]).filter(|_| is_strict(kind)) {
+                Some((tag, operands)) => {
+                    let value = terms.op(kind, operands[0], operands[1], ty);
                     terms.add(Kind::Tagged { tag, value }, ty)
                 }
-                _ => terms.op(kind, a, b, ty),
+                None => terms.op(kind, a, b, ty),
+            }
+        }
+        Kind::Call(kind, arguments) => {
+            let arguments: Vec<Term> = arguments.into_iter().map(|argument| hoist(terms, argument, done)).collect();
+            // A user's function may give a value for nulls, where an unbound tag's slot would be null.
+            match of_one_tag(terms, &arguments).filter(|_| matches!(kind, OpKind::Builtin(_))) {
+                Some((tag, arguments)) => {
+                    let value = terms.add(Kind::Call(kind, arguments), ty);
+                    terms.add(Kind::Tagged { tag, value }, ty)
+                }
+                None => terms.add(Kind::Call(kind, arguments), ty),
             }
         }
         Kind::Chain(kind, parts) => {

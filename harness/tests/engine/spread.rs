@@ -35,7 +35,7 @@ const STATEMENTS: &[&str] = &[
     "select note || k as text from A(note like '%note%', k != 'a constant that is long')",
     "select a.k || b.note as text from pattern [every a=A -> b=A(k || note = a.k || a.note) where timer:within(1 sec)]",
     "select note.repeat(v).toUpperCase() as loud, cast(v / 3, string) as third from A(note regexp '(note){2,}')",
-    "select b.note.replace('t', a.k) as text
+    "select a.k.replace('long', 'LONG') as text
         from pattern [every a=A -> b=A(k.substring(1) = a.k.substring(1)) where timer:within(20 msec)]",
     "select b.sumOf(x => x.v) as total, b.max(x => x.note) as high, b.lastOf(x => x.v > 2) as last
         from pattern [every a=A(v < 4) -> ([4] b=A) where timer:within(9 msec)] where b.anyOf(x => x.k = a.k)",
@@ -61,6 +61,9 @@ const LASTING: &[&str] = &[
      @name('q') select latest, a.id as id from pattern [every a=A -> A(k = a.k) where timer:within(20 msec)]",
     "@name('both') insert into Both select a, b from pattern [every a=A -> b=A(v > 7) where timer:within(20 msec)];
      @name('q') select p, q.b as b from pattern [every p=Both -> q=Both(a.k = p.b.k) where timer:within(20 msec)]",
+    "@name('runs') insert into Run select a.k as k, b from pattern [every a=A -> ([3] b=A) where timer:within(9 msec)];
+     @name('q') select p.b as parts, q.b[2].note as note
+        from pattern [every p=Run -> q=Run(b[0].k = p.b[1].k) where timer:within(20 msec)]",
     "@name('pair') insert into Pair select a.k as k, a.note || b.note as notes
         from pattern [every a=A -> b=A(v > 7) where timer:within(20 msec)];
      @name('q') select p.notes as notes from pattern [every p=Pair -> (timer:interval(9 msec) and not Pair(k = p.k))]",

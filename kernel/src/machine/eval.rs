@@ -104,9 +104,12 @@ impl<O: Observer> Machine<O> {
         if op.kind == OpKind::ForEach {
             return self.for_each(op, code, env);
         }
-        if let OpKind::Builtin(_) | OpKind::Function(_) = op.kind {
+        if let OpKind::Builtin(_) | OpKind::Function(_) | OpKind::PackList(_) = op.kind {
             let (arguments, after) = code.split_at(op.b as usize);
-            self.regs[op.to as usize] = self.call(op.kind, arguments)?;
+            self.regs[op.to as usize] = match op.kind {
+                OpKind::PackList(event_type) => self.pack_list(self.regs[op.a as usize], event_type, arguments)?,
+                callee => self.call(callee, arguments)?,
+            };
             return Ok(after);
         }
         self.regs[op.to as usize] = self.special(op)?;

@@ -26,6 +26,7 @@ mod memory;
 mod operators;
 mod output;
 mod overlap;
+mod pack;
 mod packed;
 mod packed_buckets;
 mod partitions;

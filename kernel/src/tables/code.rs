@@ -119,7 +119,9 @@ table! {
         Builtin(Builtin),
         /// The same for a user's function, which also takes nulls.
         Function(u32),
-        /// Never runs: `a` is an argument of the call before it.
+        /// List `a` as an array of events of this type. The next `b` ops each name the slot of one field.
+        PackList(u32),
+        /// Never runs: `a` is an argument or a slot for the op before it.
         Argument,
     }
 
@@ -226,6 +228,7 @@ impl OpKind {
                 | Self::Regexp(_)
                 | Self::Builtin(_)
                 | Self::Function(_)
+                | Self::PackList(_)
                 | Self::Argument
         )
     }

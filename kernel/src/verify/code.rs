@@ -62,9 +62,12 @@ impl Registers {
             if op.kind == OpKind::ForEach {
                 let body = code.split_off(..op.b as usize).ok_or("a loop runs past the end of its code")?;
                 self.fold(op, body, scope, loops)?;
-            } else if let OpKind::Builtin(_) | OpKind::Function(_) = op.kind {
+            } else if let OpKind::Builtin(_) | OpKind::Function(_) | OpKind::PackList(_) = op.kind {
                 let arguments = code.split_off(..op.b as usize).ok_or("a call runs past the end of its code")?;
-                let kind = self.call(op.kind, arguments, scope)?;
+                let kind = match op.kind {
+                    OpKind::PackList(event_type) => self.pack_list(op.a, event_type, arguments, scope)?,
+                    callee => self.call(callee, arguments, scope)?,
+                };
                 self.assign(op.to, kind, loops)?;
             } else {
                 let kind = self.result(op, scope)?;
@@ -94,6 +97,21 @@ impl Registers {
             }
         }
         Ok(Kind::text_if(result.is_counted()))
+    }
+
+    fn pack_list(&mut self, list: Reg, event_type: u32, slots: &[Op], scope: Scope<'_>) -> Verdict<Kind> {
+        const MISFIT: &str = "a list doesn't fit the array that it is packed into";
+        let element = self.kind(list, scope)?.element()?;
+        let fields = item(&self.counted_fields, event_type, MISFIT)?;
+        require(slots.len() == fields.len(), MISFIT)?;
+        for (slot, &is_counted) in slots.iter().zip(fields) {
+            require(slot.kind == OpKind::Argument, MISFIT)?;
+            let kind = scope.env()?.item_kind(element, slot.a)?;
+            if is_counted {
+                kind.must_be_text()?;
+            }
+        }
+        Ok(Kind::Text)
     }
 
     fn assign(&mut self, reg: Reg, kind: Kind, loops: usize) -> Verdict {

@@ -44,6 +44,8 @@ pub struct Registers {
     in_use: Vec<Reg>,
     /// What code may call.
     pub regexps: usize,
+    /// For each event type, whether each field is counted.
+    pub counted_fields: Vec<Vec<bool>>,
     pub signatures: Vec<Signature>,
 }
 
@@ -62,6 +64,9 @@ impl Registers {
         let mut registers = Self {
             globals,
             in_use: Vec::new(),
+            counted_fields: (tables.types.iter())
+                .map(|table| table.schema.fields.iter().map(|field| field.ty.is_counted()).collect())
+                .collect(),
             regexps: tables.library.regexps.len(),
             signatures: tables.library.signatures.clone(),
         };
