@@ -13,6 +13,7 @@ pub enum Problem {
 use Problem::{Malformed, Unsupported};
 
 const DEPTH_MAX: usize = 60;
+const NOTHING_TO_REPEAT: Problem = Malformed("a repeat has nothing before it to repeat");
 
 const POSIX: [&str; 13] = [
     "Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank", "Cntrl", "XDigit",
@@ -133,7 +134,7 @@ impl<'a> Translator<'a> {
         }
         let atom = match self.letter("it ends too soon")? {
             '(' => return self.deeper(Self::group),
-            '*' | '+' | '?' | '{' => return Err(Malformed("a repeat has nothing before it to repeat")),
+            '*' | '+' | '?' | '{' => return Err(NOTHING_TO_REPEAT),
             '.' if self.flags.dot_matches_all => return Ok("(?s:.)".to_owned()),
             '.' if self.flags.unix_lines => return Ok(".".to_owned()),
             '.' => return Ok("[^\\n\\r\\x{85}\\x{2028}\\x{2029}]".to_owned()),
@@ -161,6 +162,7 @@ impl<'a> Translator<'a> {
             let mut on = true;
             loop {
                 match self.letter("a `(` isn't closed")? {
+                    ')' if self.rest.starts_with(['*', '+', '?', '{']) => return Err(NOTHING_TO_REPEAT),
                     ')' => return Ok(String::new()),
                     ':' => break,
                     '-' => on = false,
