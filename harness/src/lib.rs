@@ -17,3 +17,7 @@ pub use {
     memory::default_memory_cap,
     replay::{EngineOptions, Output, Progress, Replay, Summary},
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingManual;

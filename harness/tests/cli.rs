@@ -90,6 +90,47 @@ fn a_violation_is_status_1() {
     never(100).run("run rules.epl ticks.csv", 0).says("0 violations");
 }
 
+fn rules_of(done: &Done) -> Vec<String> {
+    done.out
+        .lines()
+        .map(|row| serde_json::from_str::<Value>(row).unwrap()["@rule"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn only_and_skip_choose_rules_and_keep_those_that_feed_them() {
+    let folder = Folder::new(
+        "@name('feeder') insert into Dear select sym from Tick(price > 70);
+         @name('fed') select sym from Dear;
+         @name('cheap') @never select sym from Tick(price = 3);",
+    );
+    for (options, status, rules) in [
+        ("", 1, &["cheap", "feeder", "fed"][..]),
+        ("--only fed", 0, &["fed"]),
+        ("--only fed,cheap", 1, &["cheap", "fed"]),
+        ("--skip cheap", 0, &["feeder", "fed"]),
+        ("--skip feeder --skip cheap", 0, &["fed"]),
+        ("--only fed,cheap --skip cheap", 0, &["fed"]),
+    ] {
+        assert_eq!(rules_of(&folder.run(&format!("run rules.epl ticks.csv {options}"), status)), rules, "{options}");
+    }
+    folder.run("run rules.epl ticks.csv --only feder", 2).says("--only: there is no rule `feder`").says("`feeder`");
+    folder.run("bench rules.epl ticks.csv --skip feder", 2).says("--skip: there is no rule `feder`");
+}
+
+#[test]
+fn set_gives_a_variable_its_first_value() {
+    let folder = Folder::new(
+        "create variable double least = 0; create variable string wanted = 'IBM'; create constant variable int one = 1;
+         @name('q') select price from Tick(price > least, sym = wanted);",
+    );
+    let rows = |options: &str| folder.run(&format!("run rules.epl ticks.csv {options}"), 0).out.lines().count();
+    assert_eq!(["", "--set least=70", "--set least=3.25 --set wanted=SUN", "--set least=null"].map(rows), [2, 1, 1, 0]);
+    for (options, text) in [("least=high", "`double`"), ("one=2", "other than a constant"), ("least", "`=`")] {
+        folder.run(&format!("run rules.epl ticks.csv --set {options}"), 2).says(text);
+    }
+}
+
 #[test]
 fn bad_rules_are_status_2() {
     let folder = Folder::new("select prise from Tick;");

@@ -20,7 +20,8 @@ impl Handle for fb_batch {
 
 unsafe fn fill(mut record: RecordWriter<'_>, schema: &Schema, values: &[fb_literal]) -> Result<(), Failed> {
     for (index, (field, value)) in schema.fields.iter().zip(values).enumerate() {
-        let misfit = || fail(FB_ERROR_ARGUMENT, format_args!("field `{}` needs a {}", field.name, field.ty));
+        let misfit =
+            || fail(FB_ERROR_ARGUMENT, format_args!("field `{}` takes values of type `{}`", field.name, field.ty));
         match (value.read()?, field.ty) {
             (Literal::Null, _) => {}
             (Literal::Bool(value), Type::Bool) => record.set_bool(index, value),
