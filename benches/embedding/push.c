@@ -63,7 +63,7 @@ int main(int count, char **arguments) {
     fb_program *program;
     fb_builder *builder;
     const fb_event_type *type;
-    check(fb_program_load_file(arguments[1], &program));
+    check(fb_program_load_file(arguments[1], NULL, &program));
     check(fb_program_find_event_type(program, "Tick", &type));
     check(fb_builder_new(program, &builder));
     check(fb_builder_layout(builder, type, &layout));

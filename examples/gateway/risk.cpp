@@ -53,7 +53,7 @@ constexpr Message messages[] = {
 } // namespace
 
 Risk::Risk(const char *image, fb_memory memory, Decide decide) : decide_(std::move(decide)) {
-    const auto program = own(fb_program_free, fb_program_load_file, image);
+    const auto program = own(fb_program_free, fb_program_load_file, image, nullptr);
     const auto builder = own(fb_builder_free, fb_builder_new, program.get());
     router_ = own(fb_router_free, fb_router_new, 0, 1, FB_BIG_ENDIAN);
     for (const Message &message : messages) {
@@ -91,7 +91,7 @@ fb_status Risk::set_shares_max(int64_t shares) {
 }
 
 Owned<fb_update> Risk::prepare(const char *image) const {
-    const auto program = own(fb_program_free, fb_program_load_file, image);
+    const auto program = own(fb_program_free, fb_program_load_file, image, nullptr);
     const auto builder = own(fb_builder_free, fb_builder_new, program.get());
     return own(fb_update_free, fb_remote_prepare, remote_.get(), builder.get());
 }

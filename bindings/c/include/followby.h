@@ -35,6 +35,9 @@ typedef struct fb_engine fb_engine;
 // An event type. It serves every program that has the same schema, so it outlasts a swap. It is never freed.
 typedef struct fb_event_type fb_event_type;
 
+// Functions that rules may call. An image that calls some must be loaded with functions of the same names and types.
+typedef struct fb_functions fb_functions;
+
 // Compiled rules. They are immutable, and any number of engines may run them.
 typedef struct fb_program fb_program;
 
@@ -65,12 +68,15 @@ typedef struct fb_span {
 
 // A value that the caller gives. Only the member that `type` names is read.
 typedef struct fb_literal {
-    // From FB_NULL to FB_TEXT.
+    // From FB_NULL to FB_TEXT. A field of a batch may also be an FB_ARRAY or an FB_MAP.
     fb_type type;
     // For FB_BOOL, FB_INT and FB_LONG.
     int64_t integer;
     double real;
     struct fb_span text;
+    // An array's elements, or a map's keys and values in turn. Keys are text.
+    const struct fb_literal *items;
+    size_t item_count;
 } fb_literal;
 
 // How a field's bytes give its value.
@@ -132,6 +138,28 @@ typedef struct fb_field_info {
     struct fb_span name;
     fb_type type;
 } fb_field_info;
+
+// A value in a row.
+typedef struct fb_value {
+    fb_type type;
+    // For FB_BOOL, FB_INT and FB_LONG.
+    int64_t integer;
+    double real;
+    // The bytes of a text, or the items of an event, a list, an array or a map.
+    size_t len;
+    // Of its column, its field or its entry. Empty in a list or an array.
+    struct fb_span name;
+    // Read these two through fb_value_text.
+    const char *long_text;
+    uint8_t short_text[8];
+} fb_value;
+
+// Works out a value from the arguments alone, any of which may be null. It runs on the thread of each engine that calls
+// it, perhaps more than once for one event.
+//
+// `*result` starts with the declared type: fill it in, or make its type FB_NULL. A result that doesn't fit the declared
+// type is null. Text must last until the function is next called on that thread.
+typedef void (*fb_function)(const struct fb_value *arguments, size_t count, struct fb_literal *result, void *context);
 
 typedef struct fb_program_info {
     size_t rules;
@@ -211,21 +239,6 @@ typedef struct fb_row_info {
     int64_t time;
     size_t columns;
 } fb_row_info;
-
-// A value in a row.
-typedef struct fb_value {
-    fb_type type;
-    // For FB_BOOL, FB_INT and FB_LONG.
-    int64_t integer;
-    double real;
-    // The bytes of a text, or the items of an event, a list, an array or a map.
-    size_t len;
-    // Of its column, its field or its entry. Empty in a list or an array.
-    struct fb_span name;
-    // Read these two through fb_value_text.
-    const char *long_text;
-    uint8_t short_text[8];
-} fb_value;
 
 // What becomes of a rule's state, in a swap or a restore.
 typedef uint32_t fb_fate;
@@ -390,8 +403,12 @@ extern "C" {
 
 fb_status fb_batch_new(const struct fb_event_type *event_type, struct fb_batch **batch);
 
-// Appends a record, with a value for each field in the schema's order. After an error, nothing has been added.
-fb_status fb_batch_add(struct fb_batch *batch, int64_t time, const struct fb_literal *values, size_t count);
+// Appends a record, with a value for each field in the schema's order. A nested event is an FB_BOOL that says whether it is
+// there, followed by its own fields. After an error, nothing has been added.
+fb_status fb_batch_add(struct fb_batch *batch,
+                       int64_t time,
+                       const struct fb_literal *values,
+                       size_t count);
 
 // Removes the records, and keeps their memory.
 fb_status fb_batch_clear(struct fb_batch *batch);
@@ -417,12 +434,17 @@ fb_status fb_builder_isa(struct fb_builder *builder, fb_isa isa);
 
 fb_status fb_builder_free(struct fb_builder *builder);
 
-// Compiles EPL. `zone` is the time zone of a `timer:at` that names none, or null for UTC. Unless `messages` is null,
-// it gets the errors or the warnings as text, or null if there are none: free it also after a failure.
-fb_status fb_compile(const char *source, const char *zone, struct fb_program **program, struct fb_buffer **messages);
+// Compiles EPL. `zone` is the time zone of a `timer:at` that names none, or null for UTC. `functions` may be null.
+// Unless `messages` is null, it gets the errors or the warnings as text, or null if there are none: free it
+// also after a failure.
+fb_status fb_compile(const char *source,
+                     const char *zone,
+                     const struct fb_functions *functions,
+                     struct fb_program **program,
+                     struct fb_buffer **messages);
 
 // What `followby explain` prints: for each rule, what it matches and what bounds its memory.
-fb_status fb_explain(const struct fb_program *program, struct fb_buffer **text);
+fb_status fb_explain(const struct fb_program *program, const struct fb_functions *functions, struct fb_buffer **text);
 
 fb_status fb_engine_new(const struct fb_builder *builder, struct fb_engine **engine);
 
@@ -481,11 +503,28 @@ fb_status fb_event_type_describe(const struct fb_event_type *event_type, struct 
 
 fb_status fb_event_type_field(const struct fb_event_type *event_type, size_t field, struct fb_field_info *info);
 
+fb_status fb_functions_new(struct fb_functions **functions);
+
+// The types are from FB_BOOL to FB_TEXT. `context` must outlast every program and engine that has the function.
+fb_status fb_functions_add(struct fb_functions *functions,
+                           const char *name,
+                           const fb_type *parameters,
+                           size_t count,
+                           fb_type result,
+                           fb_function function,
+                           void *context);
+
+fb_status fb_functions_free(struct fb_functions *functions);
+
 // Verifies an image, as `followby compile` writes it, and loads it. The bytes are not needed afterwards.
-fb_status fb_program_load(const void *image, size_t len, struct fb_program **program);
+// `functions` may be null.
+fb_status fb_program_load(const void *image,
+                          size_t len,
+                          const struct fb_functions *functions,
+                          struct fb_program **program);
 
 // As fb_program_load, from a file that it maps. Nothing may write to the file meanwhile: replace an image by renaming.
-fb_status fb_program_load_file(const char *path, struct fb_program **program);
+fb_status fb_program_load_file(const char *path, const struct fb_functions *functions, struct fb_program **program);
 
 fb_status fb_program_image(const struct fb_program *program, struct fb_buffer **image);
 

@@ -22,6 +22,7 @@ pub(crate) enum Kind {
     Changes,
     Engine,
     EventType,
+    Functions,
     Program,
     Remote,
     Router,

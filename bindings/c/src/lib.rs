@@ -16,6 +16,7 @@ pub mod builder;
 pub mod compile;
 pub mod engine;
 pub mod event_type;
+pub mod functions;
 mod handle;
 pub mod layout;
 pub mod literal;

@@ -37,15 +37,22 @@ pub(crate) fn type_code(ty: Type) -> fb_type {
 /// A value that the caller gives. Only the member that `type` names is read.
 #[repr(C)]
 pub struct fb_literal {
-    /// From FB_NULL to FB_TEXT.
+    /// From FB_NULL to FB_TEXT. A field of a batch may also be an FB_ARRAY or an FB_MAP.
     pub r#type: fb_type,
     /// For FB_BOOL, FB_INT and FB_LONG.
     pub integer: i64,
     pub real: f64,
     pub text: fb_span,
+    /// An array's elements, or a map's keys and values in turn. Keys are text.
+    pub items: *const fb_literal,
+    pub item_count: usize,
 }
 
 impl fb_literal {
+    pub(crate) fn empty(r#type: fb_type) -> Self {
+        Self { r#type, integer: 0, real: 0.0, text: fb_span::of(""), items: std::ptr::null(), item_count: 0 }
+    }
+
     pub(crate) unsafe fn read(&self) -> Result<Literal<'_>, Failed> {
         Ok(match self.r#type {
             FB_NULL => Literal::Null,
@@ -56,7 +63,7 @@ impl fb_literal {
                 let text = str::from_utf8(slice(self.text.data.cast(), self.text.len)?);
                 Literal::Text(text.map_err(|_| fail(FB_ERROR_ARGUMENT, "the text is not UTF-8"))?)
             }
-            other => return Err(unknown("fb_type that a literal can have", other)),
+            other => return Err(unknown("fb_type that suits here", other)),
         })
     }
 }

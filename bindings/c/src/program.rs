@@ -7,6 +7,7 @@ use followby_kernel::{ColumnType, Program};
 
 use crate::buffer::{fb_buffer, fb_span};
 use crate::event_type::{fb_event_type, fb_field_info};
+use crate::functions::fb_functions;
 use crate::handle::{self, Handle, Kind};
 use crate::literal::{FB_EVENT, FB_LIST, FB_OBJECT, type_code};
 use crate::pointers::{item, out, put, slice, string};
@@ -40,21 +41,33 @@ pub struct fb_rule_info {
 }
 
 /// Verifies an image, as `followby compile` writes it, and loads it. The bytes are not needed afterwards.
+/// `functions` may be null.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn fb_program_load(image: *const c_void, len: usize, program: *mut *mut fb_program) -> fb_status {
+pub unsafe extern "C" fn fb_program_load(
+    image: *const c_void,
+    len: usize,
+    functions: *const fb_functions,
+    program: *mut *mut fb_program,
+) -> fb_status {
     handle::create(program, || {
-        Program::from_image(slice(image.cast(), len)?).map(fb_program).map_err(|error| fail(FB_ERROR_IMAGE, error))
+        Program::from_image_with(slice(image.cast(), len)?, &fb_functions::read(functions)?)
+            .map(fb_program)
+            .map_err(|error| fail(FB_ERROR_IMAGE, error))
     })
 }
 
 /// As fb_program_load, from a file that it maps. Nothing may write to the file meanwhile: replace an image by renaming.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn fb_program_load_file(path: *const c_char, program: *mut *mut fb_program) -> fb_status {
+pub unsafe extern "C" fn fb_program_load_file(
+    path: *const c_char,
+    functions: *const fb_functions,
+    program: *mut *mut fb_program,
+) -> fb_status {
     handle::create(program, || {
         let path = string(path, "path")?;
         let image = File::open(path).and_then(|file| memmap2::Mmap::map(&file));
         let image = image.map_err(|error| fail(FB_ERROR_FILE, format_args!("{path}: {error}")))?;
-        Program::from_image(&image)
+        Program::from_image_with(&image, &fb_functions::read(functions)?)
             .map(fb_program)
             .map_err(|error| fail(FB_ERROR_IMAGE, format_args!("{path}: {error}")))
     })

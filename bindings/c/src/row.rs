@@ -82,8 +82,10 @@ impl fb_value {
                 }
                 value
             }
-            Value::Event(event) => Self { r#type: FB_EVENT, len: event.schema().fields.len(), ..null },
+            Value::Event(event) => Self { r#type: FB_EVENT, len: event.schema().declared().count(), ..null },
             Value::List(list) => Self { r#type: FB_LIST, len: list.len(), ..null },
+            Value::Array(array) => Self { r#type: FB_ARRAY, len: array.len(), ..null },
+            Value::Map(map) => Self { r#type: FB_MAP, len: map.len(), ..null },
             _ => Self { r#type: FB_OBJECT, ..null },
         }
     }
@@ -96,7 +98,9 @@ fn column_of<'a>(row: &Row<'a>, column: usize) -> Result<(&'a str, Value<'a>), F
 
 fn item_of(value: Value<'_>, index: usize) -> Option<(&str, Value<'_>)> {
     match value {
-        Value::Event(event) => Some((&event.schema().fields.get(index)?.name, event.get(index))),
+        Value::Event(event) => event.iter().nth(index),
+        Value::Array(array) => Some(("", array.get(index)?)),
+        Value::Map(map) => map.iter().nth(index),
         Value::List(list) if index < list.len() => Some(("", Value::Event(list.get(index)))),
         _ => None,
     }

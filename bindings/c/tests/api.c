@@ -93,9 +93,9 @@ static bool gave(Rig *rig, const char *rows) {
     return same;
 }
 
-static Rig start(const char *source) {
+static Rig start_with(const char *source, const fb_functions *functions) {
     Rig rig = {0};
-    OK(fb_compile(source, NULL, &rig.program, NULL));
+    OK(fb_compile(source, NULL, functions, &rig.program, NULL));
     OK(fb_program_find_event_type(rig.program, "Order", &rig.order));
     OK(fb_builder_new(rig.program, &rig.builder));
     OK(fb_builder_layout(rig.builder, rig.order, &layout));
@@ -103,6 +103,8 @@ static Rig start(const char *source) {
     OK(fb_engine_new(rig.builder, &rig.engine));
     return rig;
 }
+
+static Rig start(const char *source) { return start_with(source, NULL); }
 
 static void stop(Rig *rig) {
     OK(fb_program_free(rig->program));
@@ -158,30 +160,54 @@ static void lists_and_native_records(void) {
     stop(&rig);
 }
 
+static void arrays_maps_and_nested_events(void) {
+    Rig rig = start(SCHEMA "create schema Party(id long); create schema Deal(who Party, legs int[], tags Map);"
+                           "@name('q') select d from Deal as d;");
+    const fb_event_type *deal;
+    fb_batch *batch;
+    const fb_literal legs[] = {{.type = FB_INT, .integer = 4}, {.type = FB_NULL}};
+    const fb_literal tags[] = {{.type = FB_TEXT, .text = {"fee", 3}}, {.type = FB_DOUBLE, .real = 0.5}};
+    fb_literal values[] = {
+        {.type = FB_BOOL, .integer = 1}, {.type = FB_LONG, .integer = 9},
+        {.type = FB_ARRAY, .items = legs, .item_count = 2}, {.type = FB_MAP, .items = tags, .item_count = 1},
+    };
+    OK(fb_program_find_event_type(rig.program, "Deal", &deal));
+    OK(fb_batch_new(deal, &batch));
+    FAILS(fb_batch_add(batch, 1, values, 4), FB_ERROR_ARGUMENT, "a map needs a key");
+    values[3].item_count = 2;
+    OK(fb_batch_add(batch, 1, values, 4));
+    values[2].items = &values[2], values[2].item_count = 1;
+    FAILS(fb_batch_add(batch, 1, values, 4), FB_ERROR_ARGUMENT, "nest too deep");
+    OK(fb_engine_push_batch(rig.engine, batch, log_row, &rig));
+    CHECK(gave(&rig, "0 q@1 d={ who={ id=9 . legs=[ =4 =null . tags={ fee=0.5 . .;"));
+    OK(fb_batch_free(batch));
+    stop(&rig);
+}
+
 static void compiling_and_images(const char *folder) {
     fb_program *program, *loaded;
     fb_buffer *buffer;
     fb_span bytes;
-    FAILS(fb_compile(SCHEMA "select prise from Order;", NULL, &program, &buffer), FB_ERROR_COMPILE, "`prise`");
+    FAILS(fb_compile(SCHEMA "select prise from Order;", NULL, NULL, &program, &buffer), FB_ERROR_COMPILE, "`prise`");
     CHECK(!program && fb_buffer_bytes(buffer, &bytes) == FB_OK && strncmp(bytes.data, "error", 5) == 0);
     OK(fb_buffer_free(buffer));
-    OK(fb_compile(SCHEMA LARGE, "Europe/London", &program, &buffer));
+    OK(fb_compile(SCHEMA LARGE, "Europe/London", NULL, &program, &buffer));
     CHECK(!buffer);
-    OK(fb_explain(program, &buffer));
+    OK(fb_explain(program, NULL, &buffer));
     CHECK(fb_buffer_bytes(buffer, &bytes) == FB_OK && bytes.len > 100);
     OK(fb_buffer_free(buffer));
 
     char path[4096];
     snprintf(path, sizeof path, "%s/api.image", folder);
     remove(path);
-    FAILS(fb_program_load_file(path, &loaded), FB_ERROR_FILE, "api.image: No such file");
+    FAILS(fb_program_load_file(path, NULL, &loaded), FB_ERROR_FILE, "api.image: No such file");
     OK(fb_program_image(program, &buffer));
     OK(fb_buffer_bytes(buffer, &bytes));
-    FAILS(fb_program_load(bytes.data, bytes.len - 1, &loaded), FB_ERROR_IMAGE, "damaged");
+    FAILS(fb_program_load(bytes.data, bytes.len - 1, NULL, &loaded), FB_ERROR_IMAGE, "damaged");
     FILE *file = fopen(path, "wb");
-    FAILS(fb_program_load_file(path, &loaded), FB_ERROR_IMAGE, "not an image");
+    FAILS(fb_program_load_file(path, NULL, &loaded), FB_ERROR_IMAGE, "not an image");
     CHECK(file && fwrite(bytes.data, bytes.len, 1, file) == 1 && fclose(file) == 0);
-    OK(fb_program_load_file(path, &loaded));
+    OK(fb_program_load_file(path, NULL, &loaded));
     OK(fb_buffer_free(buffer));
     OK(fb_program_free(program));
 
@@ -201,6 +227,42 @@ static void compiling_and_images(const char *folder) {
     OK(fb_program_free(loaded));
     CHECK(fb_event_type_describe(type, &type_info) == FB_OK && is(type_info.name, "Order") && type_info.fields == 3);
     CHECK(fb_event_type_field(type, 2, &field) == FB_OK && is(field.name, "price") && field.type == FB_DOUBLE);
+}
+
+static void lots(const fb_value *arguments, size_t count, fb_literal *result, void *lot) {
+    CHECK(count == 1);
+    result->integer = arguments->integer / *(int *)lot;
+    if (arguments->integer % *(int *)lot) result->type = FB_NULL;
+}
+
+static void desk(const fb_value *arguments, size_t count, fb_literal *result, void *context) {
+    fb_span sym;
+    CHECK(count == 1 && !context && fb_value_text(arguments, &sym) == FB_OK);
+    result->text = is(sym, "IBM") ? (fb_span){"technology,large", 16} : (fb_span){"rest", 4};
+}
+
+static void own_functions(void) {
+    fb_functions *functions;
+    int lot = 100;
+    OK(fb_functions_new(&functions));
+    OK(fb_functions_add(functions, "lots", &(fb_type){FB_INT}, 1, FB_LONG, lots, &lot));
+    OK(fb_functions_add(functions, "desk", &(fb_type){FB_TEXT}, 1, FB_TEXT, desk, NULL));
+    FAILS(fb_functions_add(functions, "odd", NULL, 0, FB_LIST, desk, NULL), FB_ERROR_ARGUMENT, "7 is not an fb_type");
+    Rig rig = start_with(SCHEMA "@name('q') select lots(qty) as n, desk(sym) as d from Order;", functions);
+    OK(push(&rig, (Order){1, "IBM", 300, 0}));
+    OK(push(&rig, (Order){1, "SUN", 301, 0}));
+    CHECK(gave(&rig, "0 q@1000 n=3 d=technology,large;0 q@1000 n=null d=rest;"));
+
+    fb_buffer *image;
+    fb_span bytes;
+    fb_program *loaded;
+    CHECK(fb_program_image(rig.program, &image) == FB_OK && fb_buffer_bytes(image, &bytes) == FB_OK);
+    FAILS(fb_program_load(bytes.data, bytes.len, NULL, &loaded), FB_ERROR_IMAGE, "lots");
+    OK(fb_program_load(bytes.data, bytes.len, functions, &loaded));
+    OK(fb_program_free(loaded));
+    OK(fb_buffer_free(image));
+    OK(fb_functions_free(functions));
+    stop(&rig);
 }
 
 static void log_verdict(fb_status status, const void *message, size_t len, void *rig) {
@@ -329,7 +391,8 @@ static void meddle(const fb_row *row, size_t rule, void *context) {
 }
 
 static void misuse(void) {
-    Rig rig = start(SCHEMA LARGE), other = start("create schema Order(qty int); select qty from Order;");
+    Rig rig = start(SCHEMA LARGE "select qty from Order(sym = 'text that needs memory');");
+    Rig other = start("create schema Order(qty int); select qty from Order;");
     const Order order = {1, "IBM", 101, 0};
     fb_value value;
     CHECK(fb_engine_push(rig.engine, rig.order, &order, sizeof order, meddle, &rig) == FB_VIOLATION);
@@ -366,7 +429,9 @@ int main(int count, char **arguments) {
     CHECK(count == 2 && *fb_last_error() == 0);
     verdicts_values_and_the_clock();
     lists_and_native_records();
+    arrays_maps_and_nested_events();
     compiling_and_images(arguments[1]);
+    own_functions();
     tags_and_runs();
     swaps_and_snapshots();
     switches_caps_and_counters();
