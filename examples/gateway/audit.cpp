@@ -117,7 +117,8 @@ int main(int count, char **arguments) try {
     }
     if (replay.filter_error) return errno = replay.filter_error, std::perror("error: seccomp"), 2;
     if (wrong || replay.failures || decided != flow.orders() || risk.token_bytes == 0) {
-        throw std::runtime_error("the rules did not decide as they should");
+        throw std::runtime_error(std::to_string(decided) + " orders were decided, " + std::to_string(wrong) +
+            " of them wrongly, and " + std::to_string(replay.failures) + " calls gave the wrong status");
     }
     const fb_counters counters = risk.counters();
     std::printf("%" PRIu64 " events, %" PRIu64 " rows, %" PRIu64 " allocator calls, %" PRIu64 " system calls\n",

@@ -62,7 +62,7 @@ Risk::Risk(const char *image, fb_memory memory, Decide decide) : decide_(std::mo
         check(fb_builder_layout(builder.get(), type, &message.layout));
         for (const char *tag = message.tags; *tag; tag++) check(fb_router_route(router_.get(), *tag, type));
     }
-    check(fb_builder_memory(builder.get(), memory, 4 << 20));
+    check(fb_builder_memory(builder.get(), memory, 32 << 20));
     engine_ = own(fb_engine_free, fb_engine_new, builder.get());
     remote_ = own(fb_remote_free, fb_engine_remote, engine_.get());
 }
