@@ -30,7 +30,7 @@ fn unknown<'a>(option: &str, kind: &str, name: &str, known: impl Iterator<Item =
     let known: Vec<String> = known.take(LISTED_MAX + 1).map(|name| format!("`{}`", printable(name))).collect();
     let choices = match known.len() {
         0 => String::new(),
-        ..=LISTED_MAX => format!("; the choices are {}", known.join(", ")),
+        1..=LISTED_MAX => format!("; the choices are {}", known.join(", ")),
         _ => format!("; the choices are {}, ...", known[..LISTED_MAX].join(", ")),
     };
     ReplayError::Usage(format!("{option}: there is no {kind} `{}`{choices}", printable(name)))
