@@ -11,7 +11,7 @@ enum { RECORD_BYTES = 32, BATCH_BYTES = 4096 * RECORD_BYTES };
 
 static const fb_place places[] = {
     {"kind", 6, 1, FB_PADDED_TEXT, .pad = ' '},
-    {"side", 7, 1, FB_SIGNED},
+    {"side", 7, 1, FB_SIGNED, FB_BIG_ENDIAN},
     {"sym", 8, 8, FB_PADDED_TEXT, .pad = ' '},
     {"oid", 16, 8, FB_UNSIGNED, FB_BIG_ENDIAN},
     {"price", 24, 4, FB_UNSIGNED_DECIMAL, FB_BIG_ENDIAN, .decimals = 4},

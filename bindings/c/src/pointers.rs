@@ -28,12 +28,16 @@ pub(crate) unsafe fn given<'a, T>(pointer: *const T, what: &str) -> Result<&'a T
 /// With a length of zero, the pointer may be null.
 #[inline(always)]
 pub(crate) unsafe fn slice<'a, T>(pointer: *const T, len: usize) -> Result<&'a [T], Failed> {
-    if pointer.is_null() || len > isize::MAX as usize / size_of::<T>() {
+    if pointer.is_null() {
+        std::hint::cold_path();
         return if len == 0 {
             Ok(&[])
         } else {
-            Err(fail(FB_ERROR_ARGUMENT, "a pointer is null, or its length absurd"))
+            Err(fail(FB_ERROR_ARGUMENT, "a pointer is null, and its length isn't zero"))
         };
+    }
+    if len > isize::MAX as usize / size_of::<T>() {
+        return Err(fail(FB_ERROR_ARGUMENT, "a length is negative, or past all memory"));
     }
     Ok(std::slice::from_raw_parts(pointer, len))
 }
@@ -44,9 +48,15 @@ pub(crate) unsafe fn string<'a>(pointer: *const c_char, what: &str) -> Result<&'
 }
 
 /// The item at `index`, or an error that says how many there are.
+#[inline(always)]
 pub(crate) fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T, Failed> {
-    let missing = || fail(FB_ERROR_NOT_FOUND, format_args!("there is no {what} {index}: there are {}", items.len()));
-    items.get(index).ok_or_else(missing)
+    items.get(index).ok_or_else(|| missing(what, index, items.len()))
+}
+
+#[cold]
+#[inline(never)]
+fn missing(what: &str, index: usize, len: usize) -> Failed {
+    fail(FB_ERROR_NOT_FOUND, format_args!("there is no {what} {index}: there are {len}"))
 }
 
 pub(crate) fn unknown(what: &str, value: u32) -> Failed {

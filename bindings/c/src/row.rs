@@ -62,7 +62,7 @@ pub struct fb_value {
 }
 
 impl fb_value {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(name: &str, value: Value<'_>) -> Self {
         let (name, long_text) = (fb_span::of(name), std::ptr::null());
         let null = Self { r#type: FB_NULL, integer: 0, real: 0.0, len: 0, name, long_text, short_text: [0; 8] };
@@ -91,7 +91,7 @@ impl fb_value {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn column_of<'a>(row: &Row<'a>, column: usize) -> Result<(&'a str, Value<'a>), Failed> {
     Ok((&item(&row.info().columns, column, "column")?.name, row.get(column)))
 }
