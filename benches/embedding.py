@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Measures the C library against the Rust API on wire messages, and wire messages against native records.
 
-The programs take turns, and each ratio is of two runs made back to back. With valgrind, it also counts instructions,
-which no other load on the machine can change. The exit status is 1 if their rows differ.
+The programs take turns. A rate is the best of all rounds. A ratio is of those rates and, in brackets, the median of each
+round's own. With valgrind, it also counts instructions, which no other load on the machine can change. The exit status
+is 1 if the programs' rows differ.
 """
 
 import argparse
@@ -54,8 +55,8 @@ def instructions(command: list[str | Path]) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--events", type=int, default=500_000)
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--events", type=int, default=300_000)
     options = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
     followby, in_rust, in_c = build()
@@ -76,8 +77,8 @@ def main() -> None:
                 sys.exit(f"the rows of {workload} differ")
             rates = [[options.events / float(seconds) / 1e6 for _, seconds in runs] for runs in rounds]
             ratios = [c / rust for _, rust, c in rates]
-            cells = [f"{median(column):.1f}" for column in zip(*rates, strict=True)]
-            cells.append(f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})")
+            best = [max(column) for column in zip(*rates, strict=True)]
+            cells = [*(f"{rate:.1f}" for rate in best), f"{best[2] / best[1]:.2f} ({median(ratios):.2f})"]
             counted = commands(1) if shutil.which("valgrind") else []
             cells.append(", ".join(f"{instructions(command) / options.events:.0f}" for command in counted))
             print(f"| `{workload}` | {mode} | {' | '.join(cells)} |", flush=True)

@@ -1,4 +1,5 @@
-//! `push IMAGE TAPE single|batch PASSES [native]`: times the Rust API on a tape of `embedding.py`. `push.c` is its twin.
+//! `push IMAGE TAPE single|batch PASSES [native]`: times the Rust API on a tape of `embedding.py`. `push.c` is its
+//! twin.
 
 use std::hint::black_box;
 use std::time::Instant;

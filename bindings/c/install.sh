@@ -30,9 +30,9 @@ install_library() {
 }
 
 mkdir -p "$prefix"/{bin,include,lib/pkgconfig,lib/cmake/followby}
+install_library followby_runtime --no-default-features
 install_library followby
 install "$built/followby" "$prefix/bin"
-install_library followby_runtime --no-default-features
 install -m 644 include/followby.h "$prefix/include"
 install -m 644 package/followby-config.cmake "$prefix/lib/cmake/followby"
 fill_in followby-config-version.cmake.in >"$prefix/lib/cmake/followby/followby-config-version.cmake"

@@ -1,6 +1,7 @@
 // Replays the gateway's flow from memory, and counts the hot thread's calls to the allocator and to the system.
 //
-// The status is 0 if there were none. `--allocate` and `--call` each commit one kind on purpose, to show that it is seen.
+// The status is 0 if there were none. `--allocate` and `--call` each commit one kind on purpose, to show that it is
+// seen.
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -169,8 +169,8 @@ impl Router {
         engine.push(event_type, &message[..needed_bytes], sink).map_err(MessageError::Run)
     }
 
-    /// Handles each message of a run, and after its rows tells `verdict` what came of it. An error in one message doesn't
-    /// stop the next. If the framing breaks, `verdict` gets all the bytes that are left, with the error.
+    /// Handles each message of a run, and after its rows tells `verdict` what came of it. An error in one message
+    /// doesn't stop the next. If the framing breaks, `verdict` gets all the bytes that are left, with the error.
     ///
     /// Gives the number of bytes used. That is all of them, unless a stream ends within a frame: pass the rest again,
     /// with what follows.

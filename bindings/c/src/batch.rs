@@ -79,8 +79,8 @@ pub unsafe extern "C" fn fb_batch_new(event_type: *const fb_event_type, batch: *
     })
 }
 
-/// Appends a record, with a value for each field in the schema's order. A nested event is an FB_BOOL that says whether it is
-/// there, followed by its own fields. After an error, nothing has been added.
+/// Appends a record, with a value for each field in the schema's order. A nested event is an FB_BOOL that says whether
+/// it is there, followed by its own fields. After an error, nothing has been added.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fb_batch_add(
     batch: *mut fb_batch,

@@ -25,11 +25,11 @@ impl fb_functions {
     }
 }
 
-/// Works out a value from the arguments alone, any of which may be null. It runs on the thread of each engine that calls
-/// it, perhaps more than once for one event.
+/// Works out a value from the arguments alone, any of which may be null. It runs on the thread of each engine that
+/// calls it, perhaps more than once for one event.
 ///
-/// `*result` starts with the declared type: fill it in, or make its type FB_NULL. A result that doesn't fit the declared
-/// type is null. Text must last until the function is next called on that thread.
+/// `*result` starts with the declared type: fill it in, or make its type FB_NULL. A result that doesn't fit the
+/// declared type is null. Text must last until the function is next called on that thread.
 pub type fb_function = Option<
     unsafe extern "C" fn(arguments: *const fb_value, count: usize, result: *mut fb_literal, context: *mut c_void),
 >;

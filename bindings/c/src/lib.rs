@@ -6,7 +6,7 @@
 #![expect(
     unsafe_op_in_unsafe_fn,
     clippy::missing_safety_doc,
-    reason = "the calls share one contract, at the top of the header, and rely on it only through `pointers` and `handle`"
+    reason = "the calls share one contract, which is at the top of the header"
 )]
 
 pub mod batch;

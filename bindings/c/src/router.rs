@@ -166,8 +166,8 @@ pub unsafe extern "C" fn fb_router_push(
 /// Handles each message of a run. An error in one doesn't stop the next. If the framing breaks, `on_verdict` gets all
 /// the bytes that are left. The status is the last error, or else FB_VIOLATION if any message brought one.
 ///
-/// `*used` is `len`, unless a stream ends within a frame: pass the rest again, with what follows. Either callback may be
-/// null.
+/// `*used` is `len`, unless a stream ends within a frame: pass the rest again, with what follows. Either callback may
+/// be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fb_router_push_run(
     router: *mut fb_router,

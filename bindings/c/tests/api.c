@@ -290,7 +290,8 @@ static void tags_and_runs(void) {
     OK(fb_router_ignore_unknown(router));
     framing = (fb_framing){.protocol = FB_MOLD_UDP64};
     CHECK(fb_router_push_run(router, rig.engine, &framing, run, used, &used, NULL, NULL, NULL) == FB_VIOLATION);
-    FAILS(fb_router_push_run(router, rig.engine, &framing, run, 9, &used, NULL, NULL, NULL), FB_ERROR_MALFORMED, "ends");
+    FAILS(fb_router_push_run(router, rig.engine, &framing, run, 9, &used, NULL, NULL, NULL),
+          FB_ERROR_MALFORMED, "the run ends within a message");
     CHECK(fb_router_push(router, rig.engine, run + 2, sizeof run - 2, NULL, NULL) == FB_VIOLATION);
     OK(fb_router_block_length(router, 1, 1, 8));
     FAILS(fb_router_push(router, rig.engine, &large, sizeof large, NULL, NULL), FB_ERROR_MALFORMED, "has 8 bytes");
@@ -353,7 +354,8 @@ static void swaps_and_snapshots(void) {
 }
 
 static void switches_caps_and_counters(void) {
-    Rig rig = start(SCHEMA LARGE "@name('hog') @cap(4 KB, stop) select a.qty from pattern [every a=Order -> Order(qty < 0)];");
+    Rig rig = start(SCHEMA LARGE "@name('hog') @cap(4 KB, stop)"
+                    "select a.qty from pattern [every a=Order -> Order(qty < 0)];");
     fb_remote *remote;
     fb_counters counters;
     fb_rule_counters rules[2];
