@@ -154,11 +154,11 @@ typedef struct fb_value {
     uint8_t short_text[8];
 } fb_value;
 
-// Works out a value from the arguments alone, any of which may be null. It runs on the thread of each engine that calls
-// it, perhaps more than once for one event.
+// Works out a value from the arguments alone, any of which may be null. It runs on the thread of each engine that
+// calls it, perhaps more than once for one event.
 //
-// `*result` starts with the declared type: fill it in, or make its type FB_NULL. A result that doesn't fit the declared
-// type is null. Text must last until the function is next called on that thread.
+// `*result` starts with the declared type: fill it in, or make its type FB_NULL. A result that doesn't fit the
+// declared type is null. Text must last until the function is next called on that thread.
 typedef void (*fb_function)(const struct fb_value *arguments, size_t count, struct fb_literal *result, void *context);
 
 typedef struct fb_program_info {
@@ -403,12 +403,9 @@ extern "C" {
 
 fb_status fb_batch_new(const struct fb_event_type *event_type, struct fb_batch **batch);
 
-// Appends a record, with a value for each field in the schema's order. A nested event is an FB_BOOL that says whether it is
-// there, followed by its own fields. After an error, nothing has been added.
-fb_status fb_batch_add(struct fb_batch *batch,
-                       int64_t time,
-                       const struct fb_literal *values,
-                       size_t count);
+// Appends a record, with a value for each field in the schema's order. A nested event is an FB_BOOL that says whether
+// it is there, followed by its own fields. After an error, nothing has been added.
+fb_status fb_batch_add(struct fb_batch *batch, int64_t time, const struct fb_literal *values, size_t count);
 
 // Removes the records, and keeps their memory.
 fb_status fb_batch_clear(struct fb_batch *batch);
@@ -592,8 +589,8 @@ fb_status fb_router_push(struct fb_router *router,
 // Handles each message of a run. An error in one doesn't stop the next. If the framing breaks, `on_verdict` gets all
 // the bytes that are left. The status is the last error, or else FB_VIOLATION if any message brought one.
 //
-// `*used` is `len`, unless a stream ends within a frame: pass the rest again, with what follows. Either callback may be
-// null.
+// `*used` is `len`, unless a stream ends within a frame: pass the rest again, with what follows. Either callback may
+// be null.
 fb_status fb_router_push_run(struct fb_router *router,
                              struct fb_engine *engine,
                              const struct fb_framing *framing,
