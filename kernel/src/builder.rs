@@ -72,7 +72,7 @@ impl EngineBuilder {
     /// the memory.
     pub fn restore(self, snapshot: &[u8]) -> Result<(Engine, Changes), SetupError> {
         let mut engine = self.build()?;
-        let changes = engine.load(snapshot)?;
+        let changes = engine.restore(snapshot)?;
         Ok((engine, changes))
     }
 

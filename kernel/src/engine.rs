@@ -85,6 +85,15 @@ impl<O: Observer> Engine<O> {
         self.outcome()
     }
 
+    /// Adds records to a table, as `insert into` would. It moves no clock, so it may come before the first event.
+    ///
+    /// A record whose key the table has is refused, and counts as [lost](RuleCounters::lost).
+    pub fn load<'a>(&mut self, table: EventType, records: impl Into<Records<'a>>) -> Result<(), RunError> {
+        let index = self.program().position(table).ok_or(RunError::UnknownType)?;
+        self.machine.load_table(&self.wiring, index, records.into());
+        self.outcome().map(drop)
+    }
+
     /// When the next timer falls due. No row can come before then, unless an event does.
     pub fn next_deadline(&mut self) -> Option<i64> {
         self.machine.next_deadline(&self.wiring)
@@ -169,7 +178,8 @@ impl<O: Observer> Engine<O> {
     }
 
     /// Switches a rule off, or on. One that is off sees no event, and its state is freed a little at each call. One
-    /// that is switched on, also after it has halted, starts with no state.
+    /// that is switched on, also after it has halted, starts with no state. A table or a named window takes the rules
+    /// that read it off with it.
     pub fn set_enabled(&mut self, rule: usize, enabled: bool) {
         self.machine.set_enabled(&self.wiring, self.wiring.main_rule(rule), enabled);
         self.publish();
@@ -209,7 +219,7 @@ impl<O: Observer> Engine<O> {
         self.machine.snapshot(&self.wiring, &self.shared)
     }
 
-    pub(crate) fn load(&mut self, snapshot: &[u8]) -> Result<Changes, SetupError> {
+    pub(crate) fn restore(&mut self, snapshot: &[u8]) -> Result<Changes, SetupError> {
         let changes = self.machine.restore(&self.wiring, &self.shared, snapshot)?;
         self.publish();
         Ok(changes)

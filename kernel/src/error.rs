@@ -197,7 +197,7 @@ pub enum RunError {
     /// The bytes aren't whole records, or aren't just one for `push`. Nothing was done.
     #[non_exhaustive]
     Size { bytes: usize, record_bytes: usize },
-    /// The program has no such event type. Nothing was done.
+    /// The program has no such event type, or for `load` no such table. Nothing was done.
     UnknownType,
 }
 

@@ -24,3 +24,11 @@ pub const AGGREGATE_BYTES_MAX: usize = 512;
 pub const REGEXP_BYTES_MAX: usize = 1 << 20;
 /// Generations of `insert into` events, or rounds of timers, that one instant may bring.
 pub const CASCADE_MAX: u32 = 1000;
+/// Sources in one `from`.
+pub const SOURCES_MAX: usize = 16;
+/// Values in the key of a group, a window, a table or a context.
+pub const KEY_PARTS_MAX: usize = 16;
+/// How deep subqueries may nest.
+pub const SUBQUERY_NESTING_MAX: u32 = 8;
+/// The events that all the `prior`s of one statement look back, together.
+pub const PRIOR_MAX: u32 = 1 << 16;

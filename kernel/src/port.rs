@@ -30,6 +30,10 @@ pub(crate) struct Port {
     pub wakes_always: bool,
     /// It takes more than the class bits of the atoms to dispatch an event.
     pub is_intricate: bool,
+    /// The port of the type that it inherits from, whose rules see its events too.
+    pub parent: Option<usize>,
+    /// Each rule that opens partitions early, and the condition that starts it.
+    pub openers: Box<[(u32, u32)]>,
 }
 
 pub(crate) struct ClassAtom {
@@ -95,6 +99,11 @@ impl Port {
         let atoms: Vec<ClassAtom> = ids.iter().map(class_atom).collect();
         let with_tests = mask(&|condition| condition.test.is_some());
         let has_unclassed = !network.indexes.is_empty() || !network.unindexed.is_empty();
+        let starts = (0..).zip(&network.conditions).flat_map(|(id, condition)| condition.starts.iter().map(move |&rule| (rule, id)));
+        let openers: Box<[_]> = starts.filter(|&(rule, _)| wiring.cx(rule).opens_early()).collect();
+        let parent = table.parent.map(|parent| parent as usize).filter(|&parent| {
+            wiring.ports[parent].parent.is_some() || !wiring.ports[parent].network.conditions.is_empty()
+        });
         let loaders = Loaders::new(table, layout, &atoms);
         let is_time_plain =
             (layout.time.encoding, layout.time_unit_nanos, layout.time_origin_nanos) == (Encoding::I64, 1, 0);
@@ -112,8 +121,10 @@ impl Port {
             with_waits: mask(&|condition| !condition.waits.is_empty()),
             with_starts: mask(&|condition| !condition.starts.is_empty()),
             with_tests,
-            wakes_always: has_unclassed || network.probes.iter().any(|probe| probe.class & ALWAYS != 0),
-            is_intricate: has_unclassed || with_tests != 0 || wiring.sets_variables,
+            wakes_always: has_unclassed || parent.is_some() || network.probes.iter().any(|probe| probe.class & ALWAYS != 0),
+            is_intricate: has_unclassed || with_tests != 0 || wiring.sets_variables || parent.is_some() || !openers.is_empty(),
+            parent,
+            openers,
         };
         Self { sieve: Sieve::new(isa, &table.schema, layout, &port), express: Express::new(&port, wiring), ..port }
     }

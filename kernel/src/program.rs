@@ -76,11 +76,11 @@ impl Program {
         let types: Vec<_> =
             (0..).zip(&tables.types).map(|(index, ty)| EventType { index, stamp: stamp(&ty.schema) }).collect();
         let parts =
-            || tables.parts().map(|(statement, ids)| (statement, &tables.rules[ids.start as usize..ids.end as usize]));
+            || tables.parts().map(|(statement, ids)| (statement, ids.start, &tables.rules[ids.start as usize..ids.end as usize]));
         Self(Arc::new(Inner {
-            rules: parts().filter_map(|(_, rules)| Some(RuleInfo::of(rules.last()?, &types))).collect(),
+            rules: parts().filter_map(|(.., rules)| Some(RuleInfo::of(rules.last()?, &types))).collect(),
             identities: parts()
-                .map(|(statement, rules)| [statement.fingerprint, Shape::of(statement, rules)])
+                .map(|(statement, first_id, rules)| [statement.fingerprint, Shape::of(statement, first_id, rules)])
                 .collect(),
             types_by_name: tables
                 .types
@@ -191,10 +191,16 @@ impl Program {
 
     /// Whether some rule waits for events of this type.
     pub fn is_read(&self, event_type: EventType) -> bool {
-        !self.table(event_type).network.conditions.is_empty()
+        let parent = |table: &&crate::tables::EventTable| table.parent.map(|parent| &self.tables().types[parent as usize]);
+        std::iter::successors(Some(self.table(event_type)), parent).any(|table| !table.network.conditions.is_empty())
     }
 
-    /// Whether some statement inserts into this type.
+    /// Whether the type is a table's, so that [`Engine::load`](crate::Engine::load) takes its records.
+    pub fn is_table(&self, event_type: EventType) -> bool {
+        matches!(self.table(event_type).stored, Some(crate::tables::Stored::Table(_)))
+    }
+
+    /// Whether some statement inserts into this type, or it is a table's or a named window's.
     pub fn is_inserted(&self, event_type: EventType) -> bool {
         self.table(event_type).inserted
     }

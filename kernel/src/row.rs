@@ -198,12 +198,13 @@ pub struct Row<'a> {
     arena: &'a Arena,
     cells: &'a [Cell],
     time: i64,
+    is_removed: bool,
 }
 
 impl<'a> Row<'a> {
     #[inline(always)]
-    pub(crate) fn new(cx: &'a Cx, arena: &'a Arena, time: i64, cells: &'a [Cell]) -> Self {
-        Self { cx, arena, cells, time }
+    pub(crate) fn new(cx: &'a Cx, arena: &'a Arena, time: i64, cells: &'a [Cell], is_removed: bool) -> Self {
+        Self { cx, arena, cells, time, is_removed }
     }
 
     /// The rule's position in [`Program::rules`](crate::Program::rules).
@@ -221,6 +222,12 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn time(&self) -> i64 {
         self.time
+    }
+
+    /// Whether it is a row that leaves a stream, which `select irstream` gives beside those that enter.
+    #[inline]
+    pub fn is_removed(&self) -> bool {
+        self.is_removed
     }
 
     /// The number of columns.
@@ -268,7 +275,7 @@ impl<'a> Row<'a> {
 
 impl fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}: ", self.info().name, self.time)?;
+        write!(f, "{} at {}: {}", self.info().name, self.time, if self.is_removed { "removed " } else { "" })?;
         f.debug_list().entries(self.values()).finish()
     }
 }

@@ -8,7 +8,7 @@ use crate::error::SetupError;
 use crate::layout::Layout;
 use crate::machine::Fittings;
 use crate::program::Program;
-use crate::tables::{Reg, Setting};
+use crate::tables::{Body, Reg, Rule, Setting};
 use crate::wiring::Wiring;
 
 /// What becomes of the state of each rule, in a swap or a restore.
@@ -56,6 +56,22 @@ pub(crate) fn pair_off<K: std::hash::Hash + Eq>(
     later.map(|key| waiting.get_mut(&key)?.pop()).collect()
 }
 
+/// A query's indexes hold the rows of the stores that it reads, so it keeps its state only if they keep theirs.
+fn drop_orphans(base: &Wiring, program: &Program, sources: &mut [Option<usize>]) {
+    let tables = program.tables();
+    let owners = |rule: &Rule| if let Body::Query(query) = &rule.body { query.owners().collect() } else { Vec::new() };
+    let mut earlier_ids = HashMap::new();
+    for ((_, parts), source) in tables.parts().zip(sources) {
+        let Some(earlier) = source.map(|source| base.main_rule(source)) else { continue };
+        let kept_owners = owners(&tables.rules[parts.end as usize - 1]).into_iter().map(|owner| earlier_ids.get(&owner).copied());
+        if kept_owners.eq(owners(&earlier.rule).into_iter().map(Some)) {
+            earlier_ids.insert(parts.end - 1, earlier.id);
+        } else {
+            *source = None;
+        }
+    }
+}
+
 /// A program that is ready to be swapped in.
 ///
 /// After the swap it holds the old program's tables, so drop it away from the engine's thread.
@@ -77,7 +93,8 @@ impl Update {
         let layouts = program.event_types().zip(builder.layouts.iter().cloned());
         let layouts = layouts.map(|(ty, given)| given.map_or_else(|| base.layout_for(program, ty), |it| Ok(Some(it))));
         let layouts: Vec<Option<Layout>> = layouts.collect::<Result<_, _>>()?;
-        let sources = pair_off(base.program.identities().iter(), program.identities().iter());
+        let mut sources = pair_off(base.program.identities().iter(), program.identities().iter());
+        drop_orphans(&base, program, &mut sources);
         let next = Arc::new(Wiring::new(program, layouts, base.isa, Some((&base, &sources)))?);
 
         let [old, new] = [&base, &next].map(|wiring| &wiring.tables().variables);

@@ -11,12 +11,12 @@ use std::sync::Arc;
 use crate::account::Account;
 use crate::error::SetupError;
 use crate::layout::Layout;
-use crate::machine::{PackedSite, frame_charges};
+use crate::machine::{PackedSite, Plan, frame_charges};
 use crate::port::Port;
 use crate::program::Program;
 use crate::schema::EventType;
 use crate::simd::Isa;
-use crate::tables::{Body, Condition, Effect, Head, PatternBody, Rule, Site, Tables, Wait, WaitKey};
+use crate::tables::{Body, Condition, Effect, Head, Input, PatternBody, Rule, Site, Tables, Wait, WaitKey};
 
 pub(crate) struct Wiring {
     pub program: Program,
@@ -28,6 +28,8 @@ pub(crate) struct Wiring {
     pub rules: Vec<Arc<Cx>>,
     /// The last rule of each statement.
     main_rules: Vec<u32>,
+    /// For each table and named window, the queries that read it.
+    readers: HashMap<u32, Vec<u32>>,
     /// For each site of the machine.
     pub listeners: Vec<Listener>,
     /// More than any key space of the machine.
@@ -47,6 +49,7 @@ pub(crate) struct Cx {
     pub account: Arc<Account>,
     /// For each node, the words that one of its frames is charged.
     pub charges: Box<[u32]>,
+    pub plan: Option<Box<Plan>>,
     pub statement: u32,
     /// The rules of its statement.
     pub parts: Range<u32>,
@@ -57,6 +60,11 @@ pub(crate) struct Cx {
 }
 
 impl Cx {
+    /// Whether it opens the partitions of a context before any pattern sees the event.
+    pub fn opens_early(&self) -> bool {
+        matches!(self.rule.output.effect, Effect::Feed { input: Input::Open { is_early: true }, .. })
+    }
+
     /// Each rule has at least one, by which its lists name it.
     pub fn sites(&self) -> Range<u32> {
         self.first_site..self.first_site + site_count(&self.rule)
@@ -130,6 +138,7 @@ fn live_rules(program: &Program, earlier: Option<Earlier<'_>>) -> Vec<Cx> {
                 has_plain_rows: rule.has_plain_rows(),
                 account: account.clone(),
                 charges: frame_charges(&rule),
+                plan: if let Body::Query(query) = &rule.body { Some(Box::new(Plan::new(program.tables(), query))) } else { None },
                 statement,
                 parts: parts.clone(),
                 earlier_id: source.map(|cx| cx.id),
@@ -192,7 +201,21 @@ fn number_spaces(count: u32, rules: &[Cx], earlier: Option<&Wiring>) -> Option<V
     (0..count).map(|space| numbers.get(&space).copied().or_else(|| unused.next())).collect()
 }
 
+fn readers(tables: &Tables) -> HashMap<u32, Vec<u32>> {
+    let mut readers: HashMap<u32, Vec<u32>> = HashMap::new();
+    for (id, rule) in (0..).zip(&tables.rules) {
+        if let Body::Query(query) = &rule.body {
+            query.owners().collect::<HashSet<u32>>().into_iter().for_each(|owner| readers.entry(owner).or_default().push(id));
+        }
+    }
+    readers
+}
+
 impl Wiring {
+    pub fn readers(&self, owner: u32) -> &[u32] {
+        self.readers.get(&owner).map_or(&[], |readers| readers)
+    }
+
     pub fn new(
         program: &Program,
         layouts: Vec<Option<Layout>>,
@@ -213,6 +236,7 @@ impl Wiring {
             isa,
             layouts,
             ports: Vec::new(),
+            readers: readers(tables),
             main_rules: tables.parts().map(|(_, parts)| parts.end - 1).collect(),
             listeners: (0..rules.iter().map(|cx| cx.sites().end).max().unwrap_or(0))
                 .map(|_| Listener::Nothing)

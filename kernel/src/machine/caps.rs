@@ -3,6 +3,7 @@
 //! The compiler packs no capped rule, so its state is all frames or partitions, and none of it has expired.
 
 use super::frames::Frame;
+use super::query::Qx;
 use super::{Cx, Machine};
 use crate::error::RunError;
 use crate::observer::Observer;
@@ -41,20 +42,18 @@ impl<O: Observer> Machine<O> {
         while let Some(rule) = self.overdrawn.pop() {
             let cx = wiring.cx(rule);
             while !self.rules[rule as usize].halted && cx.account.is_over_cap() {
-                let before = cx.account.words.get();
-                // The part that grew goes first.
-                let mut parts =
-                    [rule].into_iter().chain(cx.parts.clone()).filter(|_| cx.account.policy() != Policy::Stop);
-                let shed = parts.find_map(|part| self.shed(wiring.cx(part)));
-                self.or_halt(cx, shed.unwrap_or(Ok(())));
+                // A context gives up whole partitions. Else the part that grew goes first.
+                let main = cx.parts.end - 1;
+                let first = if matches!(&wiring.cx(main).rule.body, Body::Query(query) if query.context.is_some()) { main } else { rule };
+                let mut parts = [first].into_iter().chain(cx.parts.clone()).filter(|_| cx.account.policy() != Policy::Stop);
+                match parts.find_map(|part| self.shed(wiring, wiring.cx(part), sink)) {
+                    Some(shed) => _ = self.or_halt(cx, shed).map(|()| cx.account.lost.add(1u64)),
+                    None => self.halt(cx, cx.cap_fault()),
+                }
                 self.deliver(wiring, u32::MAX, sink);
+                self.finish_queries(wiring, sink);
                 self.empty_graveyard(wiring, NONE);
                 self.repay_loans(0);
-                if cx.account.words.get() < before {
-                    cx.account.lost.add(1u64);
-                } else {
-                    self.halt(cx, cx.cap_fault());
-                }
             }
             self.rules[rule as usize].is_overdrawn = false;
         }
@@ -67,7 +66,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Drops one partial match, if the rule has one that it can do without.
-    fn shed(&mut self, cx: &Cx) -> Option<Result<(), Full>> {
+    fn shed(&mut self, wiring: &Wiring, cx: &Cx, sink: &mut dyn Sink) -> Option<Result<(), Full>> {
         let state = self.rules[cx.id as usize];
         match &cx.rule.body {
             Body::Recognize(recognizer) if state.roots != NONE => {
@@ -75,7 +74,7 @@ impl<O: Observer> Machine<O> {
                 Some(Ok(()))
             }
             Body::Pattern(pattern) => self.shed_among(cx, pattern, NONE, state.roots),
-            _ => None,
+            _ => self.shed_from_query(Qx::of(wiring, cx)?, sink),
         }
     }
 
@@ -83,7 +82,7 @@ impl<O: Observer> Machine<O> {
     fn is_copy(&self, cx: &Cx, pattern: &PatternBody, frame: Addr) -> bool {
         let Frame { node, parent, previous, .. } = *self.frame(frame);
         if parent == NONE {
-            return pattern.head != Head::Once && pattern.tail == Some(node);
+            return matches!(pattern.head, Head::Filter { .. } | Head::Node(_)) && pattern.tail == Some(node);
         }
         let has_siblings = previous != frame;
         match cx.node(self.frame(parent).node).kind {

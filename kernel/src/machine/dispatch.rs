@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::frames::{env_of, tree_order};
+use super::query::Qx;
 use super::{Cx, Hit, Machine, PackedSite, bits, env};
 use crate::observer::Observer;
 use crate::port::Port;
@@ -40,6 +41,9 @@ impl<O: Observer> Machine<O> {
             {
                 let started = self.start(cx, root, NONE, NONE);
                 self.or_halt(cx, started);
+            } else if let Some(query) = Qx::of(wiring, cx).filter(|_| !self.is_halted(cx)) {
+                let started = self.start_query(query, sink);
+                self.or_halt(cx, started);
             }
         }
         self.settle(wiring, sink);
@@ -72,7 +76,7 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     fn finish_instant(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
         self.deliver_and_tidy(wiring, sink);
-        if !self.queue.is_empty() {
+        if self.has_queued {
             self.run_queue(wiring, sink);
         }
         self.advance(wiring, self.clock, sink);
@@ -82,26 +86,60 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(super) fn dispatch(&mut self, wiring: &Wiring, port: &Port, class: u32, sink: &mut dyn Sink) {
         self.step += 1;
+        // Hits put the starts in the order of the rules, and after the waits of all the event's types.
+        let starts_by_hits = wiring.sets_variables || port.parent.is_some();
+        let ancestors = || std::iter::successors(port.parent, |&parent| wiring.ports[parent].parent).map(|parent| &wiring.ports[parent]);
+        for ancestor in ancestors().filter(|ancestor| !ancestor.openers.is_empty()) {
+            let class = self.finish_classifying(ancestor, self.classify(ancestor));
+            self.open_early(wiring, ancestor, class, sink);
+        }
         let class = self.finish_classifying(port, class);
+        self.open_early(wiring, port, class, sink);
+        self.offer_and_start(wiring, port, class, starts_by_hits, sink);
+        for ancestor in ancestors() {
+            let class = self.finish_classifying(ancestor, self.classify(ancestor));
+            self.offer_and_start(wiring, ancestor, class, true, sink);
+        }
+        if starts_by_hits {
+            self.apply_hits(wiring, sink);
+        }
+    }
+
+    /// The patterns of a context start with the event that opens their partition, and see it.
+    #[inline(always)]
+    fn open_early(&mut self, wiring: &Wiring, port: &Port, class: u32, sink: &mut dyn Sink) {
+        for &(rule, condition) in &port.openers {
+            self.open_if_passed(wiring, wiring.cx(rule), (&port.network, condition, class), sink);
+        }
+    }
+
+    #[inline(never)]
+    fn open_if_passed(&mut self, wiring: &Wiring, cx: &Cx, (network, condition, class): (&Network, u32, u32), sink: &mut dyn Sink) {
+        let opened = self.passes(network, condition, class).and_then(|passes| match passes && !self.is_halted(cx) {
+            true => self.output_row(wiring, cx, NONE, None, true, sink),
+            false => Ok(()),
+        });
+        self.or_halt(cx, opened);
+    }
+
+    #[inline(always)]
+    fn offer_and_start(&mut self, wiring: &Wiring, port: &Port, class: u32, starts_by_hits: bool, sink: &mut dyn Sink) {
         self.offer_to_waits(wiring, port, class);
         for index in 0..self.passed.len() {
             self.offer_unkeyed(wiring, &port.network, &port.wakes[self.passed[index] as usize], class);
         }
         self.passed.extend(bits(class & port.with_starts));
-        if !wiring.sets_variables && !self.hits.is_empty() {
+        if !starts_by_hits && !self.hits.is_empty() {
             self.apply_hits(wiring, sink);
         }
         for index in 0..self.passed.len() {
             for starter in &port.wakes[self.passed[index] as usize].starters {
-                if !wiring.sets_variables {
-                    self.start_on_event(&starter.cx, starter.packed.as_deref());
-                } else {
+                if starts_by_hits {
                     self.note_hit(Hit { rule: starter.cx.id, site: START, frame: NONE });
+                } else {
+                    self.start_on_event(&starter.cx, starter.packed.as_deref());
                 }
             }
-        }
-        if wiring.sets_variables {
-            self.apply_hits(wiring, sink);
         }
     }
 
@@ -209,6 +247,8 @@ impl<O: Observer> Machine<O> {
             } else if !self.rules[cx.id as usize].halted {
                 let moved = match &cx.rule.body {
                     Body::Recognize(recognizer) => self.partition_due(cx, recognizer, frame),
+                    // A query looks at its alarms when its turn comes to give rows.
+                    Body::Query(_) => self.own_match(cx, NONE),
                     _ => self.advance_frame(cx, site, frame),
                 };
                 self.or_halt(cx, moved);
@@ -234,7 +274,7 @@ impl<O: Observer> Machine<O> {
             Err(full) => Err(full),
             Ok(false) => match &cx.rule.body {
                 Body::Pattern(pattern) => self.start_frame(cx, pattern),
-                Body::Stream => self.stream_match(cx),
+                Body::Stream | Body::Query(_) => self.stream_match(cx),
                 Body::Recognize(recognizer) => self.recognize(cx, recognizer),
             },
         };

@@ -7,7 +7,7 @@ use super::{Cell, Machine, like};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
-use crate::tables::{Op, OpKind, Operand};
+use crate::tables::{Load, Op, OpKind, Operand};
 use crate::{ops, word};
 
 impl<O: Observer> Machine<O> {
@@ -112,7 +112,11 @@ impl<O: Observer> Machine<O> {
             };
             return Ok(after);
         }
-        self.regs[op.to as usize] = self.special(op)?;
+        match op.kind {
+            OpKind::Lookup => self.regs[op.to as usize] = self.look_up(op.a, op.b),
+            OpKind::Pass { counted } => self.set_register(Load { reg: op.to, counted }, self.regs[op.a as usize]),
+            _ => self.regs[op.to as usize] = self.special(op)?,
+        }
         Ok(code)
     }
 

@@ -47,7 +47,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn handle_record(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
+    pub(super) fn handle_record(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
         match self.load(port, record) {
             Some(class) => self.handle_input(wiring, port, class, sink),
             None => self.settle(wiring, sink),

@@ -7,6 +7,8 @@ use crate::store::Full;
 use crate::store::arena::Addr;
 use crate::store::keys::{Keyed, PROBED_SPACES};
 
+const SLOTS_FOR_EACH_SPLIT_WORD: u64 = 64;
+
 /// The rule that is named most often.
 pub(super) fn busiest(rules: &mut [RuleState], named: impl Iterator<Item = u32>) -> Option<u32> {
     rules.iter_mut().for_each(|rule| rule.measure = 0);
@@ -68,13 +70,22 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     fn reclaim_and_alloc(&mut self, words: u32) -> Result<Addr, Full> {
         let Some(wiring) = self.wiring.upgrade() else { return Err(Full) };
+        // Sweeping first spares the large blocks. It takes long, so it waits until splits have given about as much.
+        if self.swept_at.is_some()
+            && self.split_words < self.keys.slots().len() as u64 / SLOTS_FOR_EACH_SPLIT_WORD
+            && let Ok(block) = self.arena.split_larger(words)
+        {
+            self.split_words += u64::from(words);
+            return Ok(block);
+        }
         if self.swept_at.replace(self.step) != Some(self.step) {
+            self.split_words = 0;
             if !self.is_at_limit {
                 self.reap(&wiring, u64::MAX);
             }
             self.sweep_all(&wiring);
         }
-        self.arena.alloc(words)
+        self.arena.alloc(words).or_else(|Full| self.arena.split_larger(words))
     }
 
     #[inline(always)]

@@ -30,6 +30,8 @@ mod pack;
 mod packed;
 mod packed_buckets;
 mod partitions;
+mod query;
+mod queue;
 mod recognize_dfa;
 mod recognize_nfa;
 mod remains;
@@ -47,6 +49,7 @@ pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
+pub(crate) use query::Plan;
 pub(crate) use text::{held_bytes, text_bytes};
 
 use std::sync::{Arc, Weak};
@@ -92,6 +95,8 @@ pub(crate) struct RuleState {
     /// The frames with no parent, or the partitions, newest first.
     roots: Addr,
     oldest_partition: Addr,
+    /// In a query, whose base is in `roots`, the instance at work.
+    instance: Addr,
     /// It is off, retired, or has reached a limit.
     halted: bool,
     /// It is listed in `overdrawn`.
@@ -155,6 +160,8 @@ pub(crate) struct Machine<O> {
     pinned: Addr,
     /// The step that last swept all the state.
     swept_at: Option<u64>,
+    /// The words split from larger blocks since then.
+    split_words: u64,
 
     hits: Scratch<Hit>,
     matches: Scratch<Match>,
@@ -162,14 +169,27 @@ pub(crate) struct Machine<O> {
     passed: Vec<u32>,
     /// References to give back when the step ends.
     loans: Scratch<u64>,
-    /// Inserted events: a cell for the type and the generation, then one for each field that some rule reads.
-    queue: Scratch<Cell>,
+    /// Inserted events, those for named windows first: a cell for the type and the generation, then one for each
+    /// field that some rule reads.
+    queues: [Scratch<Cell>; 2],
+    has_queued: bool,
     generation: u32,
     /// The events in this step's rows of one rule, sorted.
     taken: Scratch<u64>,
     /// The events in the matches that were suppressed.
     spoiled: Scratch<u64>,
     row: Vec<Cell>,
+    changes: Scratch<query::Change>,
+    /// The changes of tables and named windows, for their readers.
+    notices: Scratch<query::Change>,
+    tuples: Scratch<Addr>,
+    focus: query::Focus,
+    /// The join whose changes are listed.
+    joining: Option<u32>,
+    /// There is such a join, or a notice.
+    has_query_work: bool,
+    /// How many rows queries have offered.
+    offered: u64,
     /// For each position of a row pattern, the step and the birth of the last run to take it.
     reached: Vec<(u64, u64)>,
     /// Stopped frames, which stay readable until the step ends.
@@ -198,16 +218,16 @@ pub(crate) struct Machine<O> {
 }
 
 impl<O: Observer> Machine<O> {
-    /// Shares `budget_bytes` out, in 64ths, between the arena, the key table and the lists of one step.
+    /// Shares `budget_bytes` out, in 256ths, between the arena, the key table and the lists of one step.
     pub fn new(wiring: &Arc<Wiring>, budget_bytes: usize, fixed: bool, observer: O) -> Result<Self, Full> {
-        let share = |parts: usize| budget_bytes / 64 * parts;
+        let share = |parts: usize| budget_bytes / 256 * parts + budget_bytes % 256 * parts / 256;
         let Fittings { regs, agenda, rules, sites, located, passed, row, reached, remains, overdrawn } =
             Fittings::new(wiring);
         let mut machine = Self {
             locks: Vec::new(),
-            arena: Arena::new(share(48), fixed)?,
+            arena: Arena::new(share(192), fixed)?,
             regs: Vec::new(),
-            keys: KeyTable::new(share(3), fixed)?,
+            keys: KeyTable::new(share(12), fixed)?,
             agenda,
             rules,
             sites,
@@ -220,14 +240,23 @@ impl<O: Observer> Machine<O> {
             sweeper: packed_buckets::Sweeper::default(),
             pinned: NONE,
             swept_at: None,
-            hits: Scratch::new(share(4), fixed)?,
-            matches: Scratch::new(share(5), fixed)?,
+            hits: Scratch::new(share(12), fixed)?,
+            matches: Scratch::new(share(16), fixed)?,
             passed,
-            loans: Scratch::new(share(1), fixed)?,
-            queue: Scratch::new(share(2), fixed)?,
+            loans: Scratch::new(share(4), fixed)?,
+            queues: [Scratch::new(share(2), fixed)?, Scratch::new(share(4), fixed)?],
+            has_queued: false,
+            changes: Scratch::new(share(7), fixed)?,
+            notices: Scratch::new(share(2), fixed)?,
+            tuples: Scratch::new(share(3), fixed)?,
+            focus: query::Focus::default(),
+            joining: None,
+            has_query_work: false,
+            offered: 0,
+            split_words: 0,
             generation: 0,
-            taken: Scratch::new(share(1) / 2, fixed)?,
-            spoiled: Scratch::new(share(1) / 2, fixed)?,
+            taken: Scratch::new(share(1), fixed)?,
+            spoiled: Scratch::new(share(1), fixed)?,
             row,
             reached,
             graveyard: NONE,
@@ -252,10 +281,10 @@ impl<O: Observer> Machine<O> {
     }
 
     pub fn lock_pages(&mut self) -> std::io::Result<()> {
-        let lists = [self.hits.pages(), self.matches.pages(), self.loans.pages(), self.queue.pages()];
-        for pages in
-            [self.arena.pages(), self.keys.pages(), self.taken.pages(), self.spoiled.pages()].iter().chain(&lists)
-        {
+        let of_patterns = [self.hits.pages(), self.matches.pages(), self.taken.pages(), self.spoiled.pages()];
+        let of_queries = [self.changes.pages(), self.notices.pages(), self.tuples.pages()];
+        let others = [self.arena.pages(), self.keys.pages(), self.loans.pages(), self.queues[0].pages(), self.queues[1].pages()];
+        for pages in others.iter().chain(&of_patterns).chain(&of_queries) {
             self.locks.push(pages.lock()?);
         }
         Ok(())

@@ -104,6 +104,7 @@ impl<O: Observer> Machine<O> {
             NodeKind::And { operands } => self.operand_matched(cx, operands, frame, position, env, last),
             NodeKind::Not if last => self.failed(cx, frame),
             NodeKind::Not => Ok(()),
+            NodeKind::Hold => self.matched(cx, frame, env, false),
             NodeKind::Every { distinct: Some(distinct) } => self.distinct_matched(cx, distinct, frame, child, env),
             NodeKind::Every { distinct: None } => {
                 self.start_child(cx, node, 0, frame)?;
@@ -150,7 +151,7 @@ impl<O: Observer> Machine<O> {
             }
             NodeKind::Or => self.tally(cx.own(frame), 1) == node.children.len() as i64,
             NodeKind::And { operands } => !operands[position].negated,
-            NodeKind::Not => false,
+            NodeKind::Not | NodeKind::Hold => false,
             NodeKind::Every { .. } => return self.start_child(cx, node, 0, frame),
             _ => true,
         };

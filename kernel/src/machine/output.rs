@@ -2,9 +2,8 @@
 
 use super::env::read_slot;
 use super::memory::busiest;
+use super::query::Qx;
 use super::{Cell, Cx, Machine, Match};
-use crate::error::RunError;
-use crate::limits::CASCADE_MAX;
 use crate::observer::Observer;
 use crate::row::{Row, Sink};
 use crate::store::Full;
@@ -20,7 +19,7 @@ impl Rule {
             output.test.is_some() || output.cells.iter().any(|cell| matches!(cell.value, Operand::Code { .. }));
         !runs_code
             && output.effect == Effect::None
-            && !matches!(self.body, Body::Pattern(PatternBody { overlap: Some(_), .. }))
+            && !matches!(self.body, Body::Pattern(PatternBody { overlap: Some(_), .. }) | Body::Query(_))
     }
 }
 
@@ -103,6 +102,9 @@ impl<O: Observer> Machine<O> {
             }
             _ => self.deliver(wiring, u32::MAX, sink),
         }
+        if self.has_query_work {
+            self.finish_queries(wiring, sink);
+        }
         self.empty_graveyard(wiring, NONE);
         self.repay_loans(0);
         if self.is_at_limit {
@@ -137,17 +139,17 @@ impl<O: Observer> Machine<O> {
                 Operand::Code { .. } => Cell::NULL,
             };
         }
-        self.give_row(cx, sink);
+        self.give_row(cx, false, sink);
         self.free_match(cx, env);
     }
 
     #[inline(always)]
-    fn give_row(&mut self, cx: &Cx, sink: &mut dyn Sink) {
+    fn give_row(&mut self, cx: &Cx, is_removed: bool, sink: &mut dyn Sink) {
         cx.account.rows.add(1u64);
         self.violations += u64::from(cx.rule.never);
         self.observer.matched(cx.id);
         if cx.rule.output.prints {
-            sink.row(Row::new(cx, &self.arena, self.clock, &self.row));
+            sink.row(Row::new(cx, &self.arena, self.clock, &self.row, is_removed));
         }
     }
 
@@ -163,8 +165,11 @@ impl<O: Observer> Machine<O> {
         {
             index += 1;
             let cx = wiring.cx(rule);
+            if self.joining.is_some_and(|join| join < rule) {
+                self.finish_join(wiring, sink);
+            }
             if self.started && !self.rules[rule as usize].halted {
-                let delivered = self.deliver_match(cx, env, sink);
+                let delivered = self.deliver_match(wiring, cx, env, sink);
                 self.or_halt(cx, delivered);
             }
             self.free_match(cx, env);
@@ -174,10 +179,16 @@ impl<O: Observer> Machine<O> {
             }
         }
         self.matches.drop_first(index);
+        if self.joining.is_some_and(|join| join <= last_rule) {
+            self.finish_join(wiring, sink);
+        }
     }
 
     #[inline(always)]
-    fn deliver_match(&mut self, cx: &Cx, env: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn deliver_match(&mut self, wiring: &Wiring, cx: &Cx, env: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+        if let Some(query) = Qx::of(wiring, cx) {
+            return self.ring_alarms(query, sink);
+        }
         let output = &cx.rule.output;
         if !self.holds(output.test.as_ref(), env)? {
             return Ok(());
@@ -187,20 +198,39 @@ impl<O: Observer> Machine<O> {
         {
             return Ok(());
         }
+        self.output_row(wiring, cx, env, (cx.id + 1 == cx.parts.end).then_some(false), true, sink)
+    }
+
+    /// Works out a rule's cells. `shown` has whether the row is a removed one, if the statement gives it at all.
+    #[inline(always)]
+    pub(super) fn output_row(&mut self, wiring: &Wiring, cx: &Cx, env: Addr, shown: Option<bool>, acts: bool, sink: &mut dyn Sink) -> Result<(), Full> {
+        let output = &cx.rule.output;
         for (index, cell) in output.cells.iter().enumerate() {
             self.row[index] = self.value(&cell.value, env)?;
-            if let Effect::Assign { variables } = &output.effect {
+            if let (Effect::Assign { variables }, true) = (&output.effect, acts) {
                 self.assign(variables[index], self.row[index], cell.counted)?;
             }
         }
-        if let Effect::Insert { event_type } = output.effect {
-            if self.generation >= CASCADE_MAX {
-                self.halt(cx, RunError::Cascade { rule: cx.statement as usize });
-                return Ok(());
-            }
+        if let (&Effect::Insert { event_type }, true) = (&output.effect, acts) {
             self.enqueue(cx, event_type)?;
         }
-        self.give_row(cx, sink);
+        if let Some(is_removed) = shown {
+            self.give_row(cx, is_removed, sink);
+        }
+        // It comes last, since the query works out rows of its own.
+        if let (&Effect::Feed { query, input }, true) = (&output.effect, acts) {
+            self.feed(Qx::at(wiring, query), input, sink);
+        }
+        Ok(())
+    }
+
+    /// Sends the cells that have been worked out to a stream or a table.
+    pub(super) fn take_effect(&mut self, wiring: &Wiring, cx: &Cx, effect: &Effect, sink: &mut dyn Sink) -> Result<(), Full> {
+        match *effect {
+            Effect::Insert { event_type } => self.enqueue(cx, event_type)?,
+            Effect::Feed { query, input } => self.feed(Qx::at(wiring, query), input, sink),
+            Effect::None | Effect::Assign { .. } => {}
+        }
         Ok(())
     }
 
@@ -211,50 +241,5 @@ impl<O: Observer> Machine<O> {
             self.lend(old.word)?;
         }
         Ok(())
-    }
-
-    fn enqueue(&mut self, cx: &Cx, event_type: u32) -> Result<(), Full> {
-        let table = &cx.program.tables().types[event_type as usize];
-        let start = self.queue.len();
-        let header = Cell::of(u64::from(self.generation + 1) << 32 | u64::from(event_type));
-        let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
-        let queued = std::iter::once(header).chain(fields).try_for_each(|cell| self.queue.push(cell));
-        queued.inspect_err(|_| self.queue.truncate(start))?;
-        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty.is_counted())
-        {
-            self.retain(self.row[field as usize].word);
-        }
-        Ok(())
-    }
-
-    /// Handles the inserted events in order, and those that they insert.
-    pub(crate) fn run_queue(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
-        let mut next = 0;
-        while let Some(header) = self.queue.get(next).map(|header| header.word) {
-            let event_type = header as u32 as usize;
-            let table = &wiring.tables().types[event_type];
-            self.generation = (header >> 32) as u32;
-            let mut loaded = true;
-            for &field in &table.network.fields {
-                next += 1;
-                self.regs[field as usize] = self.queue[next];
-                if table.schema.fields[field as usize].ty.is_counted() {
-                    loaded &= self.lend(self.queue[next].word).is_ok();
-                }
-            }
-            next += 1;
-            if next * 2 >= self.queue.len() {
-                self.queue.drop_first(std::mem::take(&mut next));
-            }
-            if loaded {
-                let port = &wiring.ports[event_type];
-                self.dispatch(wiring, port, self.classify(port), sink);
-                self.settle(wiring, sink);
-            } else {
-                self.out_of_memory(None);
-            }
-        }
-        self.generation = 0;
-        self.settle(wiring, sink);
     }
 }

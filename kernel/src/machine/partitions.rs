@@ -280,7 +280,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// A reminder that is too early does no harm, so one that is set stays unless this one is earlier.
-    fn remind(&mut self, site: u32, partition: Addr, offset: u32, rank: i64) -> Result<(), Full> {
+    pub(super) fn remind(&mut self, site: u32, partition: Addr, offset: u32, rank: i64) -> Result<(), Full> {
         let link = partition + offset;
         if self.rank_in_heap(link).is_some_and(|set| set <= rank) {
             return Ok(());

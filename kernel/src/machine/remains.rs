@@ -1,5 +1,6 @@
 //! Stops a statement, and frees its state: at once if memory is short, and else a little at each call.
 
+use super::query::Qx;
 use super::{Cx, Machine};
 use crate::account::RuleStatus;
 use crate::error::RunError;
@@ -37,6 +38,11 @@ impl<O: Observer> Machine<O> {
             }
         }
         (self.any_halted, self.remains_slot) = (true, 0);
+        // What reads a table or a named window can't be right without it.
+        if let Some(wiring) = self.wiring.upgrade() {
+            let readers = wiring.readers(cx.parts.end - 1).iter().map(|&reader| wiring.cx(reader));
+            readers.filter(|reader| reader.account.status() == RuleStatus::Running).for_each(|reader| self.stop_statement(reader, status));
+        }
     }
 
     #[inline(always)]
@@ -65,6 +71,7 @@ impl<O: Observer> Machine<O> {
     fn reap_one(&mut self, wiring: &Wiring, cx: &Cx) -> bool {
         let root = self.rules[cx.id as usize].roots;
         match &cx.rule.body {
+            Body::Query(_) => return Qx::of(wiring, cx).is_some_and(|query| self.reap_query(query)),
             Body::Recognize(recognizer) if root != NONE => self.free_partition(cx, recognizer, root),
             Body::Pattern(_) if root != NONE => {
                 let (mut leaf, others) = (root, self.graveyard);

@@ -1,18 +1,19 @@
-//! Changes between two events: another program, a rule switched on or off, a variable set. None allocates.
+//! Changes between two events: another program, a rule switched on or off, a variable set, a table loaded. None allocates.
 
 use std::mem::swap;
 use std::sync::Arc;
 
 use super::{Cell, Cx, Machine, SiteState};
 use crate::account::RuleStatus;
-use crate::error::VariableError;
+use crate::batch::Records;
+use crate::error::{RunError, VariableError};
 use crate::limits::TEXT_BYTES_MAX;
 use crate::literal::Literal;
 use crate::observer::Observer;
 use crate::row::Row;
 use crate::schema::Type;
 use crate::store::Full;
-use crate::tables::{FIRST_GLOBAL, Global, Setting, Tables};
+use crate::tables::{FIRST_GLOBAL, Global, Setting, Stored, Tables};
 use crate::update::Update;
 use crate::wiring::Wiring;
 use crate::word;
@@ -31,7 +32,7 @@ impl<O: Observer> Machine<O> {
 
     fn release_registers(&mut self, tables: &Tables) {
         let constants =
-            (FIRST_GLOBAL..).zip(&tables.globals).filter(|(_, global)| matches!(global, Global::LongText(_)));
+            (FIRST_GLOBAL..).zip(&tables.globals).filter(|(_, global)| matches!(global, Global::LongText(_) | Global::Loaded { counted: true }));
         let variables = tables.variables.iter().filter(|variable| variable.ty.is_counted());
         for reg in constants.map(|(reg, _)| reg).chain(variables.map(|variable| variable.reg)) {
             let cell = std::mem::take(&mut self.regs[reg as usize]);
@@ -106,6 +107,22 @@ impl<O: Observer> Machine<O> {
             self.note_halted(wiring);
             self.start_late(wiring, main.parts.clone().map(|id| wiring.cx(id)));
         }
+    }
+
+    pub(crate) fn load_table(&mut self, wiring: &Wiring, index: usize, records: Records<'_>) {
+        let (port, bytes, sink) = (&wiring.ports[index], records.bytes.len(), &mut |_: Row<'_>| {});
+        let Some(Stored::Table(rule)) = wiring.tables().types[index].stored else { return self.fault = Some(RunError::UnknownType) };
+        if !bytes.is_multiple_of(port.size) {
+            return self.fault = Some(RunError::Size { bytes, record_bytes: port.size });
+        }
+        let was_started = self.started;
+        self.start_rules(wiring, [wiring.cx(rule)].into_iter(), sink);
+        for bytes in records.bytes.chunks_exact(port.size) {
+            if self.fault.is_none() {
+                self.handle_record(wiring, port, Records { bytes, ..records }, sink);
+            }
+        }
+        self.started = was_started;
     }
 
     pub(crate) fn set_variable(&mut self, variable: &Setting, value: Literal<'_>) -> Result<(), VariableError> {

@@ -176,7 +176,7 @@ impl<O: Observer> Machine<O> {
                 self.apply_hits(wiring, sink);
             }
             self.settle(wiring, sink);
-            if !self.queue.is_empty() && self.next_deadline(wiring).is_none_or(|next| next > instant) {
+            if self.has_queued && self.next_deadline(wiring).is_none_or(|next| next > instant) {
                 self.run_queue(wiring, sink);
             }
         }
@@ -192,6 +192,11 @@ impl<O: Observer> Machine<O> {
                 let (due, link) = self.first_timer(site, timer);
                 if due > instant || self.is_halted(cx) {
                     break if self.is_halted(cx) { NEVER } else { due };
+                }
+                if cx.plan.is_some() {
+                    // The query takes its alarms itself, and then puts the site back on the agenda.
+                    self.note_hit(Hit { rule: cx.id, site: local, frame: NONE });
+                    break NEVER;
                 }
                 self.cancel_timer(site, &timer.due, link);
                 self.note_hit(Hit { rule: cx.id, site: local, frame: link - timer.offset });

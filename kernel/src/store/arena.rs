@@ -92,7 +92,7 @@ impl Arena {
         let (class, words) = class_of(words);
         let mut block = self.free[class % CLASSES];
         if block == NONE {
-            block = self.carve(class, words)?;
+            block = self.carve(words)?;
         } else {
             self.free[class % CLASSES] = self.get(block) as Addr;
         }
@@ -114,10 +114,10 @@ impl Arena {
     }
 
     #[inline(never)]
-    fn carve(&mut self, class: usize, words: u32) -> Result<Addr, Full> {
+    fn carve(&mut self, words: u32) -> Result<Addr, Full> {
         let end = self.top as usize + words as usize;
         if end > self.len as usize && (end > self.words_max || self.extend_to(end).is_err()) {
-            return self.split_larger(class, words);
+            return Err(Full);
         }
         Ok(std::mem::replace(&mut self.top, end as u32))
     }
@@ -134,12 +134,14 @@ impl Arena {
         Ok(())
     }
 
-    /// The last resort, once no fresh words are left.
+    /// The last resort, once no fresh words are left. What is split is never joined again.
     #[cold]
-    fn split_larger(&mut self, class: usize, words: u32) -> Result<Addr, Full> {
+    pub fn split_larger(&mut self, words: u32) -> Result<Addr, Full> {
+        let (class, words) = class_of(words);
         let larger = (class + 1..CLASSES).find(|&larger| self.free[larger] != NONE).ok_or(Full)?;
         let block = self.free[larger];
         self.free[larger] = self.get(block) as Addr;
+        self.live_words += words;
         let (mut rest, mut rest_words) = (block + words, words_of(larger) - words);
         while rest_words > 0 {
             let (class, rounded) = class_of(rest_words);

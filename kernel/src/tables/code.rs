@@ -115,6 +115,11 @@ table! {
         /// Whether text `a` matches this regular expression of the library.
         Regexp(u32),
 
+        /// Works out lookup `b` of the query that is rule `a`.
+        Lookup,
+        /// Copies `a` to a register that a lookup reads.
+        Pass { counted: bool },
+
         /// Calls a function. The next `b` ops are its arguments.
         Builtin(Builtin),
         /// The same for a user's function, which also takes nulls.
@@ -230,6 +235,8 @@ impl OpKind {
                 | Self::Function(_)
                 | Self::PackList(_)
                 | Self::Argument
+                | Self::Lookup
+                | Self::Pass { .. }
         )
     }
 }

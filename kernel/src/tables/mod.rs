@@ -10,15 +10,19 @@ mod code;
 mod library;
 mod network;
 mod pattern;
+mod query;
 mod recognize;
 mod statement;
+mod store;
 
 pub use code::*;
 pub use library::*;
 pub use network::*;
 pub use pattern::*;
 pub use recognize::*;
+pub use query::*;
 pub use statement::*;
+pub use store::*;
 
 pub use crate::calendar::{ComputedField, Cron, Zone};
 use crate::schema::{Schema, Type};
@@ -61,6 +65,8 @@ table! {
         Null,
         Word(u64),
         LongText(String),
+        /// A query loads it. If it is text, it owns a reference.
+        Loaded { counted: bool },
     }
 
     pub struct EventTable {
@@ -68,7 +74,16 @@ table! {
         /// The type that it inherits from: an earlier one, whose fields are its first.
         pub parent: Option<u32>,
         pub inserted: bool,
+        pub stored: Option<Stored>,
         pub network: Network,
+    }
+
+    /// What keeps the events of a type, by its rule.
+    #[derive(Copy)]
+    pub enum Stored {
+        Table(u32),
+        /// Events inserted into it go ahead of others.
+        Window(u32),
     }
 
     pub struct Rule {
@@ -87,6 +102,7 @@ table! {
         Stream,
         Pattern(PatternBody),
         Recognize(Box<Recognizer>),
+        Query(Box<Query>),
     }
 
     /// The captured values of a partial match.
@@ -132,6 +148,8 @@ table! {
         Insert { event_type: u32 },
         /// Each cell is stored in one of these registers, before the next cell is worked out.
         Assign { variables: Vec<Reg> },
+        /// The cells go to the query of the rule's own statement, or to a table.
+        Feed { query: u32, input: Input },
     }
 }
 

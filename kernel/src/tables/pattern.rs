@@ -32,6 +32,8 @@ table! {
         /// `every a=A(...)`, which needs no state. Where `packed` names a site, the tail starts there if it has room.
         Filter { captures: Vec<Capture>, packed: Option<u32> },
         Node(u32),
+        /// Each partition of a context starts the tail, which is a [`NodeKind::Hold`], and stops it.
+        Partition { captures: Vec<Capture> },
     }
 
     /// `@SuppressOverlappingMatches` and `@DiscardPartialsOnMatch`.
@@ -67,6 +69,8 @@ table! {
         Or,
         And { operands: Vec<AndOperand> },
         Not,
+        /// Passes its child's matches on, and never ends by itself.
+        Hold,
         Every { distinct: Option<Distinct> },
         Guard { timer: u32, max: Option<Operand> },
         While { test: Operand },
@@ -187,7 +191,7 @@ table! {
         After(i64),
         Computed(Operand),
         At { cron: Box<Cron>, computed: Vec<(ComputedField, Operand)>, zone: u32 },
-        /// A partition of a `match_recognize` sets its own.
+        /// A partition of a `match_recognize` sets its own, and so do the parts of a query.
         Partition,
     }
 
@@ -234,7 +238,7 @@ impl NodeKind {
     /// The words that a frame of an operator keeps after its environment. An automaton's depend on its sites.
     pub fn own_words(&self, env_words: u32) -> u32 {
         match self {
-            Self::Automaton(_) | Self::Not | Self::While { .. } | Self::Every { .. } => 0,
+            Self::Automaton(_) | Self::Not | Self::Hold | Self::While { .. } | Self::Every { .. } => 0,
             Self::Sequence { limits } => limits.len() as u32,
             Self::Or => 1,
             Self::And { operands } => 1 + 2 * operands.len() as u32 + env_words,

@@ -7,7 +7,7 @@ use super::registers::{Registers, Written};
 use super::slots::{Env, Kind};
 use super::{Verdict, item, require};
 use crate::schema::Type;
-use crate::tables::{EventTable, FIRST_GLOBAL, Op, OpKind, Operand, Reg};
+use crate::tables::{EventTable, FIRST_GLOBAL, Load, Op, OpKind, Operand, Reg};
 
 /// An aggregate, and the lambdas that may nest in it.
 const LOOPS_MAX: usize = 5;
@@ -69,6 +69,10 @@ impl Registers {
                     callee => self.call(callee, arguments, scope)?,
                 };
                 self.assign(op.to, kind, loops)?;
+            } else if let OpKind::Pass { counted } = op.kind {
+                self.load(Load { reg: op.to, counted })?;
+                let kind = self.kind(op.a, scope)?;
+                if counted { kind.must_be_text()? }
             } else {
                 let kind = self.result(op, scope)?;
                 self.assign(op.to, kind, loops)?;
@@ -145,6 +149,11 @@ impl Registers {
     fn result(&mut self, op: &Op, scope: Scope<'_>) -> Verdict<Kind> {
         match op.kind {
             OpKind::Slot => return scope.env()?.kind(op.a),
+            OpKind::Lookup => {
+                const NO_LOOKUP: &str = "code names a lookup that it can't have";
+                let &(depth, counted) = item(item(&self.lookups, op.a, NO_LOOKUP)?, op.b, NO_LOOKUP)?;
+                return require(depth > self.depth, NO_LOOKUP).map(|()| Kind::text_if(counted));
+            }
             OpKind::ItemSlot => {
                 let element = self.kind(op.a, scope)?;
                 return if element == Kind::Null { Ok(element) } else { scope.env()?.item_kind(element, op.b) };

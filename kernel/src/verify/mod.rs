@@ -12,6 +12,7 @@ mod library;
 mod network;
 mod output;
 mod pattern;
+mod query;
 mod recognize;
 mod registers;
 mod slots;
@@ -22,7 +23,7 @@ use registers::Registers;
 use slots::{Env, Kind};
 
 use crate::limits::RULES_MAX;
-use crate::tables::{Body, Capture, EventTable, Head, Operand, PatternBody, Rule, Tables};
+use crate::tables::{Body, Capture, EventTable, Head, Operand, PatternBody, Rule, Stored, Tables};
 
 /// The error is the cause of an `ImageError::Damaged`.
 type Verdict<T = ()> = Result<T, &'static str>;
@@ -51,9 +52,14 @@ pub(crate) fn verify(tables: &Tables) -> Verdict {
     library::verify(tables)?;
     let mut registers = Registers::new(tables)?;
     let routes = network::verify(tables, &mut registers)?;
-    for (id, rule) in (0..).zip(&tables.rules) {
+    for (id, parts) in tables.parts().flat_map(|(_, parts)| parts.clone().map(move |id| (id, parts.clone()))) {
+        let rule = &tables.rules[id as usize];
         let env = Env::of(rule)?;
-        RuleVerifier { tables, routes: &routes, registers: &mut registers, id, rule, env: &env }.verify()?;
+        RuleVerifier { tables, routes: &routes, registers: &mut registers, id, parts, rule, env: &env }.verify()?;
+    }
+    for stored in tables.types.iter().filter_map(|table| table.stored) {
+        let (Stored::Table(rule) | Stored::Window(rule)) = stored;
+        query::shared(tables, rule)?;
     }
     Ok(())
 }
@@ -63,6 +69,8 @@ struct RuleVerifier<'a> {
     routes: &'a Routes,
     registers: &'a mut Registers,
     id: u32,
+    /// The rules of its statement.
+    parts: std::ops::Range<u32>,
     rule: &'a Rule,
     env: &'a Env<'a>,
 }
@@ -71,12 +79,16 @@ impl<'a> RuleVerifier<'a> {
     fn verify(&mut self) -> Verdict {
         let rule = self.rule;
         let starting_type = self.routes.starting_types[self.id as usize];
-        let needs_start = !matches!(rule.body, Body::Pattern(PatternBody { head: Head::Once | Head::Node(_), .. }));
+        let needs_start = !matches!(rule.body, Body::Pattern(PatternBody { head: Head::Once | Head::Node(_) | Head::Partition { .. }, .. }) | Body::Query(_));
         require(starting_type.is_some() == needs_start, "a rule and the conditions disagree on what starts it")?;
         let start = Scope { event: starting_type.map(|ty| &self.tables.types[ty as usize]), ..Scope::default() };
         match &rule.body {
             Body::Stream => {
                 require(rule.sites.is_empty() && rule.nodes.is_empty(), "a rule with no state has sites or nodes")?;
+                return self.output(start);
+            }
+            Body::Query(query) => {
+                self.query(query)?;
                 return self.output(start);
             }
             Body::Pattern(pattern) => self.pattern(pattern, start)?,

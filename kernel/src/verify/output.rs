@@ -37,13 +37,20 @@ impl RuleVerifier<'_> {
                 }
             }
         }
-        match &output.effect {
+        self.effect(&output.effect, &kinds)
+    }
+
+    /// `kinds` are those of the cells.
+    pub(super) fn effect(&self, effect: &Effect, kinds: &[Kind]) -> Verdict {
+        let output = &self.rule.output;
+        match effect {
             Effect::None => Ok(()),
+            Effect::Feed { query, input } => self.feeding(*query, *input, kinds),
             Effect::Insert { event_type } => {
                 let table = event_table(self.tables, *event_type)?;
                 require(table.inserted, "a rule inserts into a type that isn't marked for it")?;
                 table.network.fields.iter().try_for_each(|&field| {
-                    let kind = item(&kinds, field, "a rule inserts an event with too few fields")?;
+                    let kind = item(kinds, field, "a rule inserts an event with too few fields")?;
                     verify_value(*kind, table.schema.fields[field as usize].ty)
                 })
             }

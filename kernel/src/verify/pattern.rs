@@ -8,7 +8,8 @@ use super::{RuleVerifier, Verdict, item, require};
 use crate::limits::{NESTING_MAX, STACKED_STARTS_MAX};
 use crate::tables::{FRAME_HEADER_WORDS, Head, Identity, Node, NodeKind, Overlap, PatternBody, Site};
 
-const DEPTH_MAX: u32 = NESTING_MAX as u32;
+/// A context puts one more node on top.
+const DEPTH_MAX: u32 = NESTING_MAX as u32 + 1;
 const NO_TREE: &str = "a pattern's nodes don't form a tree";
 
 /// What a node may do before its start returns. A timer of no length doesn't count: the machine bounds those rounds.
@@ -44,7 +45,7 @@ impl AtOnce {
                 Self { matches: sides().all(|side| side.matches), fails: sides().any(|side| side.fails) }
             }
             NodeKind::Not => children[0].negated(),
-            NodeKind::Guard { max: None, .. } => children[0],
+            NodeKind::Hold | NodeKind::Guard { max: None, .. } => children[0],
             NodeKind::Guard { .. } | NodeKind::While { .. } => children[0].refusable(),
             NodeKind::Repeat { .. } => children.get(1).copied().unwrap_or_default().refusable(),
         })
@@ -63,7 +64,7 @@ fn has_its_children(node: &Node) -> bool {
         NodeKind::Sequence { limits } => children > 0 && (limits.is_empty() || limits.len() == children),
         NodeKind::Or => children > 0,
         NodeKind::And { operands } => children > 0 && operands.len() == children,
-        NodeKind::Not | NodeKind::Every { .. } | NodeKind::Guard { .. } | NodeKind::While { .. } => children == 1,
+        NodeKind::Not | NodeKind::Hold | NodeKind::Every { .. } | NodeKind::Guard { .. } | NodeKind::While { .. } => children == 1,
         NodeKind::Repeat { .. } => matches!(children, 1 | 2),
     }
 }
@@ -121,6 +122,11 @@ impl<'a> RuleVerifier<'a> {
         let mut owned_sites = 0;
         for (id, node) in (0..).zip(&rule.nodes) {
             owned_sites += self.node(id, node)?;
+        }
+        if let Head::Partition { captures } = &pattern.head {
+            let root = pattern.tail.map(|tail| &rule.nodes[tail as usize].kind);
+            require(root == Some(&NodeKind::Hold), "a partition's pattern can end by itself")?;
+            self.captures(captures, self.opening_scope())?;
         }
         if let Head::Filter { captures, packed } = &pattern.head {
             self.captures(captures, start)?;

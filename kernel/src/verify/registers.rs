@@ -3,7 +3,7 @@
 use super::slots::Kind;
 use super::{Verdict, require};
 use crate::limits::TEXT_BYTES_MAX;
-use crate::tables::{Body, Effect, FIRST_GLOBAL, Global, Reg, Signature, Tables};
+use crate::tables::{Body, Effect, FIRST_GLOBAL, Global, Load, Reg, Signature, Tables};
 use crate::word;
 
 const TWO_ROLES: &str = "a register is put to two uses";
@@ -13,7 +13,13 @@ enum Role {
     /// The first use makes it a constant or a temporary.
     Unused,
     Constant,
-    Temporary,
+    /// Of the code of lookups at one depth, or at depth 0 of all other code.
+    Temporary {
+        depth: u32,
+    },
+    Loaded {
+        counted: bool,
+    },
     Variable {
         counted: bool,
     },
@@ -42,6 +48,10 @@ pub struct Registers {
     globals: Vec<Register>,
     /// The temporaries that the code at hand has written, in order.
     in_use: Vec<Reg>,
+    /// Of the lookup whose code is at hand, or 0.
+    pub depth: u32,
+    /// For each rule, the depth of each of its lookups, and whether it gives text.
+    pub lookups: Vec<Vec<(u32, bool)>>,
     /// What code may call.
     pub regexps: usize,
     /// For each event type, whether each field is counted.
@@ -53,17 +63,20 @@ impl Registers {
     pub fn new(tables: &Tables) -> Verdict<Self> {
         let register = |global: &Global| {
             let first_kind = match global {
-                Global::Null => Kind::Null,
+                Global::Null | Global::Loaded { .. } => Kind::Null,
                 Global::Word(word) => Kind::text_if(!word::INDIRECT.contains(word)),
                 Global::LongText(text) if text.len() <= TEXT_BYTES_MAX => Kind::Text,
                 Global::LongText(_) => return Err("a constant is longer than the limit"),
             };
-            Ok(Register { role: Role::Unused, first_kind, written: None })
+            let role = if let Global::Loaded { counted } = *global { Role::Loaded { counted } } else { Role::Unused };
+            Ok(Register { role, first_kind, written: None })
         };
         let globals = tables.globals.iter().map(register).collect::<Verdict<_>>()?;
         let mut registers = Self {
             globals,
             in_use: Vec::new(),
+            depth: 0,
+            lookups: tables.rules.iter().map(super::query::lookups).collect(),
             counted_fields: (tables.types.iter())
                 .map(|table| table.schema.fields.iter().map(|field| field.ty.is_counted()).collect())
                 .collect(),
@@ -114,13 +127,17 @@ impl Registers {
         require(std::mem::replace(&mut self.global(reg)?.role, role) == Role::Unused, TWO_ROLES)
     }
 
+    pub fn load(&mut self, load: Load) -> Verdict {
+        require(self.global(load.reg)?.role == Role::Loaded { counted: load.counted }, TWO_ROLES)
+    }
+
     /// What a global holds for code that may read the `prev` values of the rule `history`.
     pub fn read(&mut self, reg: Reg, history: Option<u32>) -> Verdict<Kind> {
         let register = self.global(reg)?;
         match (register.role, register.written) {
             (_, Some(written)) => Ok(written.kind),
             (Role::Unused | Role::Constant, _) => Ok(self.cast(reg, Role::Constant)?.first_kind),
-            (Role::Variable { counted }, _) => Ok(Kind::text_if(counted)),
+            (Role::Variable { counted } | Role::Loaded { counted }, _) => Ok(Kind::text_if(counted)),
             (Role::History { rule, counted }, _) if history == Some(rule) => Ok(Kind::text_if(counted)),
             _ => Err("code reads a register that holds nothing for it"),
         }
@@ -128,11 +145,11 @@ impl Registers {
 
     /// What the code at hand has put in a temporary.
     pub fn written(&mut self, reg: Reg) -> Verdict<Option<Written>> {
-        Ok(self.cast(reg, Role::Temporary)?.written)
+        Ok(self.cast(reg, Role::Temporary { depth: self.depth })?.written)
     }
 
     pub fn write(&mut self, reg: Reg, written: Written) -> Verdict {
-        if self.cast(reg, Role::Temporary)?.written.replace(written).is_none() {
+        if self.cast(reg, Role::Temporary { depth: self.depth })?.written.replace(written).is_none() {
             self.in_use.push(reg);
         }
         Ok(())

@@ -86,9 +86,9 @@ impl<'t> Env<'t> {
         let mut env = Self { shape: &rule.env, writers: HashMap::new() };
         let mut gathers: Vec<&Gather> = Vec::new();
         match &rule.body {
-            Body::Stream => {}
+            Body::Stream | Body::Query(_) => {}
             Body::Pattern(pattern) => {
-                if let Head::Filter { captures, .. } = &pattern.head {
+                if let Head::Filter { captures, .. } | Head::Partition { captures } = &pattern.head {
                     env.add_captures(captures)?;
                 }
             }

@@ -20,6 +20,7 @@ use std::collections::HashMap;
 
 use bytes::{Reader, Writer};
 
+use super::query::Qx;
 use super::{Cx, Machine};
 use crate::account::RuleStatus;
 use crate::error::{SetupError, SnapshotError};
@@ -38,7 +39,7 @@ const VERSION: u32 = 1;
 const LEFT_OVER: &str = "it has bytes that belong to nothing";
 
 /// Why state could not be restored.
-enum Fault {
+pub(super) enum Fault {
     Damaged(&'static str),
     Full,
 }
@@ -49,16 +50,16 @@ impl From<Full> for Fault {
     }
 }
 
-type Restored<T = ()> = Result<T, Fault>;
+pub(super) type Restored<T = ()> = Result<T, Fault>;
 
-fn require(holds: bool, cause: &'static str) -> Restored {
+pub(super) fn require(holds: bool, cause: &'static str) -> Restored {
     if holds { Ok(()) } else { Err(Fault::Damaged(cause)) }
 }
 
 /// Writes the state of one statement.
-struct Saver<'a, O> {
-    machine: &'a Machine<O>,
-    out: Writer,
+pub(super) struct Saver<'a, O> {
+    pub machine: &'a Machine<O>,
+    pub out: Writer,
     /// The numbers of the texts and lists written so far.
     numbers: HashMap<Addr, u64>,
     /// The buckets of packed runs, by site.
@@ -66,10 +67,10 @@ struct Saver<'a, O> {
 }
 
 /// Reads the state of one statement.
-struct Loader<'a, O> {
-    machine: &'a mut Machine<O>,
+pub(super) struct Loader<'a, O> {
+    pub machine: &'a mut Machine<O>,
     wiring: &'a Wiring,
-    input: Reader<'a>,
+    pub input: Reader<'a>,
     /// The texts and lists read so far, each with a reference, and a list with the rule and the slot that it suits.
     held: Vec<(u64, Option<[u32; 2]>)>,
     /// The timers of constant periods, as their sites, deadlines and links. They are queued last, in order.
@@ -134,7 +135,7 @@ impl<O: Observer> Machine<O> {
         {
             let (main, mut state) = (wiring.main_rule(statement), saver());
             if main.account.status() == RuleStatus::Running {
-                main.parts.clone().for_each(|id| state.rule(wiring.cx(id)));
+                main.parts.clone().for_each(|id| state.rule(wiring, wiring.cx(id)));
             }
             out.bytes(rule.name.as_bytes());
             let counts = [main.account.status() as u64, main.account.rows.get(), main.account.lost.get()];
@@ -179,6 +180,10 @@ impl<O: Observer> Machine<O> {
     }
 
     fn restore_statement(&mut self, wiring: &Wiring, main: &Cx, saved: &Saved<'_>) -> Restored {
+        // Its table may have been restored as off, and taken it along, before it was switched on again.
+        main.parts.clone().for_each(|id| self.rules[id as usize].halted = false);
+        self.remains.retain(|rule| !main.parts.contains(rule));
+        main.account.set_status(RuleStatus::Running);
         main.account.rows.set(saved.rows);
         main.account.lost.set(saved.lost);
         if saved.status != RuleStatus::Running {
@@ -188,13 +193,15 @@ impl<O: Observer> Machine<O> {
         let mut loader = Loader::new(self, wiring, Reader(saved.state));
         main.parts.clone().try_for_each(|id| loader.rule(wiring.cx(id)))?;
         loader.finish()?;
-        require(self.started || main.account.words.get() == 0, "it has state from before the clock started")
+        let is_table = matches!(&main.rule.body, Body::Query(query) if query.is_shared);
+        require(self.started || is_table || main.account.words.get() == 0, "it has state from before the clock started")
     }
 }
 
 impl<O: Observer> Saver<'_, O> {
-    fn rule(&mut self, cx: &Cx) {
+    fn rule(&mut self, wiring: &Wiring, cx: &Cx) {
         match &cx.rule.body {
+            Body::Query(_) => self.query(Qx::at(wiring, cx.id)),
             Body::Stream => {}
             Body::Pattern(_) => self.pattern(cx),
             Body::Recognize(recognizer) => self.partitions(cx, recognizer),
@@ -210,6 +217,7 @@ impl<'a, O: Observer> Loader<'a, O> {
     fn rule(&mut self, cx: &Cx) -> Restored {
         match &cx.rule.body {
             Body::Stream => Ok(()),
+            Body::Query(_) => self.query(Qx::at(self.wiring, cx.id)),
             Body::Pattern(pattern) => self.pattern(cx, pattern),
             Body::Recognize(recognizer) => self.partitions(cx, recognizer),
         }

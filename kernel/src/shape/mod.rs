@@ -3,16 +3,18 @@
 //! State passes from one set of tables to another only if their shapes agree. The kernel works the shape out itself, so
 //! a wrong fingerprint in an image can't make it misread state. Snapshots store shapes, so this hash is a format.
 
+mod query;
+
 use crate::store::keys::mix;
 use crate::tables::{Body, Due, EnvShape, Gather, Head, NodeKind, Recognizer, Rule, Site, Statement, WaitKey};
 
 pub(crate) struct Shape(u64);
 
 impl Shape {
-    pub fn of(statement: &Statement, rules: &[Rule]) -> u64 {
+    pub fn of(statement: &Statement, first_id: u32, rules: &[Rule]) -> u64 {
         let mut shape = Self(0);
         shape.list(statement.cap.iter().flat_map(|cap| [cap.bytes, cap.policy as u64]));
-        rules.iter().for_each(|rule| shape.rule(rule));
+        (first_id..).zip(rules).for_each(|(id, rule)| shape.rule(id, rule));
         shape.0
     }
 
@@ -37,15 +39,16 @@ impl Shape {
         self.list(key.map(|key| key.text));
     }
 
-    fn rule(&mut self, rule: &Rule) {
+    fn rule(&mut self, id: u32, rule: &Rule) {
         self.env(&rule.env);
         match &rule.body {
             Body::Stream => self.list([0u8]),
             Body::Pattern(pattern) => {
                 let head = if let Head::Node(node) = pattern.head { Some(node) } else { None };
-                [Some(1), head, pattern.tail].into_iter().for_each(|node| self.list(node));
+                [Some(if matches!(pattern.head, Head::Partition { .. }) { 4 } else { 1 }), head, pattern.tail].into_iter().for_each(|node| self.list(node));
             }
             Body::Recognize(recognizer) => self.recognizer(recognizer),
+            Body::Query(query) => self.query(query, id),
         }
         for node in &rule.nodes {
             self.list([node.frame_words, node.keeps_keys.into()].iter().chain(&node.children).copied());
@@ -69,6 +72,7 @@ impl Shape {
                 self.list([5].into_iter().chain(keys.map(|key| key.counted as u8)));
             }
             NodeKind::Guard { timer, .. } => self.list([6, *timer]),
+            NodeKind::Hold => self.list([9u8]),
             NodeKind::While { .. } => self.list([7u8]),
             NodeKind::Repeat { lists, .. } => {
                 self.list([8u8]);

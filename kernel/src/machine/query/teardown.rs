@@ -1,0 +1,135 @@
+//! Frees a query's state a piece at a time, and gives up a piece when the query is past its cap.
+
+use super::instances::{GROUPS, STAGED, THROTTLED};
+use super::plan::{CHAIN_WORDS, ring_words};
+use super::windows::{BATCH, ROWS, Vx};
+use super::{Qx, maps};
+use crate::machine::Machine;
+use crate::observer::Observer;
+use crate::row::Sink;
+use crate::store::Full;
+use crate::store::arena::{Addr, NONE};
+use crate::store::chain::Chain;
+use crate::store::tree;
+use crate::tables::{PANES_SITE, Policy, TICKS_SITE, Tracking};
+
+impl<O: Observer> Machine<O> {
+    /// Gives false if the query has nothing left.
+    pub(in crate::machine) fn reap_query(&mut self, q: Qx<'_>) -> bool {
+        let base = self.base(q);
+        if base == NONE {
+            return false;
+        }
+        if let Some(instance) = maps::oldest(&self.arena, base) {
+            self.free_piece(q, instance);
+        } else if !self.free_tracked(q, base, false) {
+            self.free_for(q.cx, base, q.plan.base_words);
+            self.rules[q.cx.id as usize].roots = NONE;
+        }
+        true
+    }
+
+    /// Frees an index entry or a group of the trackers that an instance or the base holds.
+    fn free_tracked(&mut self, q: Qx<'_>, holder: Addr, is_instance: bool) -> bool {
+        for (tracker, &at) in q.table.trackers.iter().zip(&q.plan.trackers) {
+            let is_held = q.table.views[tracker.view as usize].store().is_some() == is_instance;
+            let Some(entry) = is_held.then(|| maps::oldest(&self.arena, holder + at)).flatten() else { continue };
+            match &tracker.kind {
+                Tracking::Index { .. } => self.remove_from_index(q.wiring, tree::root(&self.arena, entry)),
+                Tracking::Summary { aggregates, .. } => {
+                    self.clear_aggregates(q.cx, aggregates, entry + 1);
+                    self.remove_entry(q.cx, entry);
+                }
+            }
+            return true;
+        }
+        false
+    }
+
+    /// Frees a row, or if there is none the pane itself, and then gives false. No one is told.
+    pub(super) fn free_from_pane(&mut self, v: Vx<'_>, pane: Addr) -> bool {
+        let row = [ROWS, BATCH].into_iter().map(|list| self.arena.at::<Chain>(pane + list).oldest).find(|&row| row != NONE);
+        if let Some(row) = row {
+            self.unlink_row(row);
+            self.release_row(v.q, v.view, row);
+        } else {
+            self.leave_heap(v.q.cx.first_site + PANES_SITE, None, pane);
+            self.remove_entry(v.q.cx, pane);
+        }
+        row.is_some()
+    }
+
+    /// Frees a piece of an instance, or if there is none the instance itself, and then gives false.
+    pub(super) fn free_piece(&mut self, q: Qx<'_>, instance: Addr) -> bool {
+        if let Some((v, pane)) = q.own_views().find_map(|v| Some((v, maps::oldest(&self.arena, instance + v.plan.at)?))) {
+            self.free_from_pane(v, pane);
+            return true;
+        }
+        if self.free_loose(q, instance, true) {
+            return true;
+        }
+        for v in q.own_views() {
+            let mut ring = instance + v.plan.at + CHAIN_WORDS + 1;
+            for prior in &v.store.priors {
+                for turn in (0..prior.depth).filter(|_| v.plan.shape.counted[prior.from as usize]) {
+                    self.release(self.arena.get(ring + 1 + 2 * turn));
+                }
+                ring += ring_words(prior.depth);
+            }
+        }
+        self.leave_heap(q.cx.first_site + TICKS_SITE, None, instance);
+        self.remove_entry(q.cx, instance);
+        self.rules[q.cx.id as usize].instance = NONE;
+        false
+    }
+
+    /// Frees the oldest or the newest of what an instance holds beside its panes.
+    fn free_loose(&mut self, q: Qx<'_>, instance: Addr, is_oldest: bool) -> bool {
+        let end = |machine: &Self, map| if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) };
+        if STAGED.iter().any(|list| self.unstage(q, instance + list, is_oldest)) {
+            return true;
+        }
+        if let Some(entry) = end(self, instance + THROTTLED) {
+            self.remove_entry(q.cx, entry);
+            return true;
+        }
+        if let Some((grouping, group)) = q.table.select.grouping.as_ref().zip(end(self, instance + GROUPS)) {
+            self.free_group(q, grouping, group);
+            return true;
+        }
+        self.free_tracked(q, instance, true)
+    }
+
+    /// Gives up a partition, a row that waits to go out, a row of a window, or else a key or a group. A row leaves its
+    /// window as any other does, so the aggregates stay true to what is left.
+    pub(in crate::machine) fn shed_from_query(&mut self, q: Qx<'_>, sink: &mut dyn Sink) -> Option<Result<(), Full>> {
+        let (base, is_oldest) = (Some(self.base(q)).filter(|&base| base != NONE)?, q.cx.account.policy() == Policy::DropOldest);
+        let end = |machine: &Self, map| if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) };
+        let instance = end(self, base)?;
+        if self.arena.at::<Chain>(base).len > 1 {
+            self.end_instance(q, instance);
+            return Some(Ok(()));
+        }
+        if STAGED.iter().any(|list| self.unstage(q, instance + list, is_oldest)) {
+            return Some(Ok(()));
+        }
+        let size = |&(v, pane): &(Vx<'_>, Addr)| {
+            let len = |chain: Addr| self.arena.at::<Chain>(chain).len;
+            (len(pane + ROWS) + len(pane + BATCH)).max(1) * len(instance + v.plan.at)
+        };
+        let panes = q.own_views().filter_map(|v| Some((v, end(self, instance + v.plan.at)?)));
+        let Some((v, pane)) = panes.max_by_key(size).filter(|largest| size(largest) > 1) else {
+            return self.free_loose(q, instance, is_oldest).then_some(Ok(()));
+        };
+        let lists = [ROWS, BATCH].map(|list| *self.arena.at::<Chain>(pane + list));
+        let rows = if is_oldest { [lists[0].oldest, lists[1].oldest] } else { [lists[1].newest, lists[0].newest] };
+        let Some(row) = rows.into_iter().find(|&row| row != NONE) else {
+            self.free_from_pane(v, pane);
+            return Some(Ok(()));
+        };
+        let start = self.changes.len();
+        let result = self.let_go(v, pane, row);
+        self.take_out(v, start);
+        Some(result.and(self.update_all(q, start, sink)))
+    }
+}
