@@ -11,7 +11,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::syntax::ast::{Name, Statement};
+use crate::syntax::ast::{Name, Statement, StatementKind};
 use crate::syntax::{Piece, pieces};
 
 /// Something that statements name: a stream, a variable, a table or a context.
@@ -77,6 +77,7 @@ pub fn statements(
     variables: &mut [Setting],
 ) -> Vec<tables::Statement> {
     let (mut names, mut statements) = (Names::default(), Vec::new());
+    let mut contexts: HashMap<&str, BTreeSet<u32>> = HashMap::new();
     let mut types: HashMap<&str, &Schema> = schemas.iter().map(|schema| (schema.name.as_str(), schema)).collect();
     for statement in written {
         // A type that no statement declares comes into being where it is first mentioned.
@@ -84,11 +85,16 @@ pub fn statements(
             names.declare(&schema.name, schema_hash(schema), false);
         }
         let targets = statement.kind.targets();
-        let (mut hash, reads) = names.read(source, statement, &targets);
+        let (mut hash, mut reads) = names.read(source, statement, &targets);
         if let Some(zone) = zone.filter(|_| crate::syntax::find(source, statement.span, "at").is_some()) {
             hash = combine([hash, xxh3_64(zone.as_bytes())]);
         }
         let declared = statement.kind.declared();
+        // What uses a context reads the context's streams.
+        reads.extend(statement.options.context.iter().filter_map(|name| contexts.get(name.text.as_str())).flatten());
+        if let StatementKind::Context(context) = &statement.kind {
+            contexts.insert(context.name.text.as_str(), reads.clone());
+        }
         if let Some((name, is_stored)) = declared
             && let number = names.number(&name.text)
             && !std::mem::replace(&mut names.all[number as usize].has_statement, true)
@@ -96,9 +102,10 @@ pub fn statements(
             names.declare(&name.text, hash, is_stored);
         }
         if statement.kind.runs() {
-            let written = targets.into_iter().chain(declared.map(|(name, _)| name));
+            let written = targets.into_iter().chain(statement.kind.changed()).chain(declared.map(|(name, _)| name));
             let writes = written.map(|name| names.number(&name.text)).collect();
-            let (reads, cap) = (reads.into_iter().collect(), statement.cap);
+            // A table only borrows its fields from the types that it names.
+            let (reads, cap) = (reads.into_iter().filter(|_| declared.is_none()).collect(), statement.cap);
             statements.push(tables::Statement { rules: 1, fingerprint: hash, cap, reads, writes });
         }
     }

@@ -20,6 +20,7 @@ mod explain;
 mod identity;
 mod lint;
 mod plan;
+mod query;
 mod regexp;
 mod rule;
 mod stack;
@@ -83,10 +84,13 @@ impl Compiler {
     pub fn compile(&self, source: &str) -> Result<Compiled, Diagnostics> {
         stack::with_room(|| {
             let statements = syntax::parse(source)?;
-            let mut tables = self.translate(source, &statements, drop)?.tables;
+            let Translation { rules, mut tables, .. } = self.translate(source, &statements, drop)?;
             let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
             tables.statements =
                 identity::statements(source, &statements, &schemas, self.zone.as_deref(), &mut tables.variables);
+            for (statement, rules) in tables.statements.iter_mut().zip(rules.split_inclusive(|rule| !rule.is_feeder)) {
+                statement.rules = rules.len() as u32;
+            }
             let warnings = lint::warnings(source, &statements, &schemas).into();
             let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
             Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })
@@ -102,7 +106,7 @@ impl Compiler {
         let (mut terms, mut registers) = (term::Terms::default(), emit::Registers::default());
         let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone(), self.functions.clone());
         let rules = check::rules(source, statements, &mut terms, &mut catalog, &mut registers)?;
-        let tables = emit::tables(&rules, &mut terms, catalog, registers, noted);
+        let tables = emit::tables(&rules, &mut terms, catalog, registers, noted).map_err(|error| vec![error])?;
         Ok(Translation { rules, terms, tables })
     }
 }

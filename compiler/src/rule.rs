@@ -11,6 +11,8 @@ pub struct Rule {
     pub never: bool,
     pub cap: Option<Cap>,
     pub prints: bool,
+    /// It feeds the query that ends its statement.
+    pub is_feeder: bool,
     pub tags: Vec<Tag>,
     pub source: Source,
     /// The `where` clause.
@@ -22,6 +24,7 @@ pub struct Rule {
     pub places: Vec<(Term, Span)>,
 }
 
+#[derive(Clone)]
 pub struct Tag {
     pub name: String,
     pub event_type: u32,
@@ -37,8 +40,10 @@ pub enum Column {
 
 pub enum Source {
     Stream(Filter),
-    Pattern { pattern: Pattern, suppress: bool, discard: bool },
+    /// In a context, each partition starts a copy, which has these tags bound.
+    Pattern { pattern: Pattern, suppress: bool, discard: bool, partition: Option<Vec<TagId>> },
     Recognize(Box<Recognize>),
+    Query(Box<crate::query::Query>),
 }
 
 #[derive(Clone)]
@@ -155,4 +160,14 @@ pub struct RowVariable {
     /// Of its definition, or of the whole clause if it has none.
     pub span: Span,
     pub is_list: bool,
+}
+
+impl Column {
+    /// The values that it takes in a row, in order. A list is one.
+    pub fn cells(&self) -> Vec<Term> {
+        match self {
+            Self::Value(term, _) | Self::List { list: term, .. } => vec![*term],
+            Self::Event { present, fields, .. } => [present].into_iter().chain(fields).copied().collect(),
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Checked expressions. Each distinct one is stored once, so equal terms have equal ids, and constants fold as they are
 //! built, with the kernel's own arithmetic.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use followby_kernel::builtins::{self, Answer, Argument, Spill};
 use followby_kernel::tables::{Builtin, OpKind, Reg};
@@ -62,6 +62,19 @@ pub enum Kind {
         list: Term,
         fields: Vec<Term>,
     },
+    /// A subquery or a `prev`: one of its statement's lookups, and what it is passed.
+    Lookup {
+        /// Tells it from those of other statements.
+        statement: u32,
+        index: u32,
+        passes: Vec<(Reg, Term)>,
+        reads_row: bool,
+    },
+    /// `value`, as it was so many events earlier.
+    Prior {
+        depth: u32,
+        value: Term,
+    },
     /// A fold's element or its running result.
     Local(u32),
     Op(OpKind, Term, Term),
@@ -81,6 +94,29 @@ pub enum Kind {
         first: Term,
         next: Term,
     },
+}
+
+impl Kind {
+    /// The terms that it is made of, but for what is read from a tag's own event.
+    pub fn parts_mut(&mut self) -> Vec<&mut Term> {
+        match self {
+            Self::Op(_, a, b) => vec![a, b],
+            Self::Chain(_, terms) | Self::Call(_, terms) => terms.iter_mut().collect(),
+            Self::Choose { arms, otherwise } => arms.as_flattened_mut().iter_mut().chain([otherwise]).collect(),
+            Self::Fold { list, first, next, .. } => vec![list, first, next],
+            Self::Lookup { passes, .. } => passes.iter_mut().map(|(_, term)| term).collect(),
+            Self::Item { element: part, .. } | Self::Packed { list: part, .. } | Self::Prior { value: part, .. } => vec![part],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The tag that it reads itself.
+    pub fn tag(&self) -> Option<TagId> {
+        match *self {
+            Self::Tagged { tag, .. } | Self::List { tag, .. } | Self::Item { tag, .. } | Self::Packed { tag, .. } => Some(tag),
+            _ => None,
+        }
+    }
 }
 
 /// What a term's value depends on.
@@ -169,6 +205,11 @@ impl Terms {
             Kind::Register(_) | Kind::Reading(_) => Reads { volatile: true, ..Reads::default() },
             Kind::Tagged { .. } | Kind::List { .. } | Kind::Packed { .. } => Reads::TAGS,
             Kind::Item { element, .. } => self.reads(*element).and(Reads::TAGS),
+            Kind::Lookup { passes, reads_row, .. } => {
+                let own = Reads { event: false, tags: *reads_row, volatile: true };
+                passes.iter().fold(own, |reads, &(_, term)| reads.and(self.reads(term)))
+            }
+            Kind::Prior { .. } => Reads::TAGS,
             Kind::Op(_, a, b) => all(&[*a, *b]),
             Kind::Chain(_, terms) | Kind::Call(_, terms) => all(terms),
             Kind::Choose { arms, otherwise } => all(arms.as_flattened()).and(self.reads(*otherwise)),
@@ -178,6 +219,55 @@ impl Terms {
             self.terms.push((kind.clone(), ty, reads));
             Term(self.terms.len() as u32 - 1)
         })
+    }
+
+    /// The term and all that it is made of, each once, without looking into those that `enters` refuses.
+    pub fn walk(&self, terms: impl IntoIterator<Item = Term>, enters: impl Fn(Term) -> bool) -> Vec<Term> {
+        let (mut waiting, mut seen, mut found) = (Vec::from_iter(terms), HashSet::new(), Vec::new());
+        waiting.reverse();
+        while let Some(term) = waiting.pop() {
+            if seen.insert(term) {
+                found.push(term);
+                if enters(term) {
+                    waiting.extend(self.kind(term).clone().parts_mut().into_iter().rev().map(|part| *part));
+                }
+            }
+        }
+        found
+    }
+
+    /// Rebuilds a term from the top. Where `replace` gives nothing, it is asked about the term's parts.
+    pub fn rewrite<E>(
+        &mut self,
+        term: Term,
+        done: &mut HashMap<Term, Term>,
+        replace: &mut impl FnMut(&mut Self, Term) -> Result<Option<Term>, E>,
+    ) -> Result<Term, E> {
+        if let Some(&known) = done.get(&term) {
+            return Ok(known);
+        }
+        let rewritten = match replace(self, term)? {
+            Some(replaced) => replaced,
+            None => {
+                let mut kind = self.kind(term).clone();
+                for part in kind.parts_mut() {
+                    *part = self.rewrite(*part, done, replace)?;
+                }
+                self.add(kind, self.ty(term))
+            }
+        };
+        done.insert(term, rewritten);
+        Ok(rewritten)
+    }
+
+    /// The tests that must all be true for this one to be.
+    pub fn conjuncts(&self, test: Term, tests: &mut Vec<Term>) {
+        match self.kind(test) {
+            Kind::Chain(OpKind::And, parts) => parts.iter().for_each(|&part| self.conjuncts(part, tests)),
+            Kind::Op(OpKind::Coalesce, inner, otherwise) if self.word(*otherwise) == Some(0) => self.conjuncts(*inner, tests),
+            Kind::Word(1) => {}
+            _ => tests.push(test),
+        }
     }
 
     pub fn null(&mut self, ty: Ty) -> Term {
@@ -307,5 +397,5 @@ const FOLDED_TEXT_BYTES_MAX: usize = 1 << 12;
 
 /// Whether the op gives null for a null.
 pub fn is_strict(kind: OpKind) -> bool {
-    !matches!(kind, OpKind::Is | OpKind::And | OpKind::Or | OpKind::Coalesce)
+    !matches!(kind, OpKind::Is | OpKind::And | OpKind::Or | OpKind::Coalesce | OpKind::Average)
 }

@@ -39,6 +39,9 @@ impl JsonRows {
         let template = &self.templates[row.rule()];
         out.extend_from_slice(&template.opening);
         write_long(out, row.time());
+        if row.is_removed() {
+            out.extend_from_slice(b",\"@removed\":true");
+        }
         for (key, value) in template.keys.iter().zip(row.values()) {
             out.extend_from_slice(key);
             write_json(out, &value);

@@ -10,7 +10,7 @@ pub(crate) fn apply_common(kind: OpKind, a: u64, b: u64) -> u64 {
     let (x, y) = (a as i64, b as i64);
     let (p, q) = (f64::from_bits(a), f64::from_bits(b));
     match kind {
-        OpKind::Copy => a,
+        OpKind::Copy | OpKind::WherePresent => a,
         OpKind::Add => a.wrapping_add(b),
         OpKind::Subtract => a.wrapping_sub(b),
         OpKind::Multiply => a.wrapping_mul(b),

@@ -132,9 +132,6 @@ impl Checker<'_> {
     pub(super) fn aggregate(&mut self, aggregate: Aggregate, name: &Name, args: &[Expr], span: Span) -> Checked<Term> {
         match self.scope.clause {
             Clause::Measures => {}
-            Clause::Other => {
-                return Err(Diagnostic::unsupported(&format!("the aggregate `{}` over a stream", name.text), span));
-            }
             _ => {
                 return Err(Diagnostic::error("an aggregate can't stand here", span)
                     .help("the methods of lists can, as in `B.sumOf(b => b.qty)`"));

@@ -10,7 +10,7 @@ use super::schemas::Lineage;
 use super::{Checked, Checker};
 use crate::cron;
 use crate::diagnostic::{Diagnostic, closest};
-use crate::syntax::ast::{Expr, Name, Span};
+use crate::syntax::ast::{ContextDeclaration, Expr, Name, Span};
 use crate::term::{Kind, Term, Terms, Ty};
 
 #[derive(Default)]
@@ -20,6 +20,10 @@ pub struct Catalog {
     /// The variables that aren't constant, as yet with no fingerprints.
     pub settings: Vec<Setting>,
     pub library: Library,
+    /// The tables and named windows, by their types.
+    pub stores: HashMap<u32, super::stores::Declared>,
+    pub(super) contexts: HashMap<String, ContextDeclaration>,
+    pub(super) expiries: HashMap<u32, super::expiry::Expiry>,
     pub(super) skips_suggestions: bool,
     /// Types that exist without a declaration. Each joins `types` when a rule first names it.
     offered: Vec<Schema>,

@@ -22,6 +22,11 @@ const ROW_VALUES_MAX: usize = 1 << 17;
 
 impl Checker<'_> {
     pub(super) fn select(&mut self, select: &Select) -> Checked<(Vec<(String, Column)>, Effect)> {
+        let selected = self.selected(select)?;
+        self.columns(select, selected)
+    }
+
+    pub(super) fn selected(&mut self, select: &Select) -> Checked<Vec<Selected>> {
         let mut selected: Vec<Selected> = Vec::new();
         for item in &select.items {
             self.select_item(item, &mut selected)?;
@@ -32,7 +37,7 @@ impl Checker<'_> {
                 ));
             }
         }
-        if let Some(InsertInto { stream, columns }) =
+        if let Some(InsertInto { stream, columns, .. }) =
             select.insert_into.as_ref().filter(|insert| !insert.columns.is_empty())
         {
             if columns.len() != selected.len() {
@@ -42,12 +47,15 @@ impl Checker<'_> {
             }
             selected.iter_mut().zip(columns).for_each(|(column, name)| column.0 = name.clone());
         }
-        let mut seen = HashSet::from(["@rule", "@time"]);
+        let mut seen = HashSet::from(["@rule", "@time", "@removed"]);
         if let Some((name, _)) = selected.iter().find(|(name, _)| !seen.insert(&name.text)) {
             return Err(Diagnostic::error(format!("a row already has a column `{}`", name.text), name.span)
                 .help("give this one another name with `as`"));
         }
-        self.check_row_size(&selected)?;
+        self.check_row_size(&selected).map(|()| selected)
+    }
+
+    pub(super) fn columns(&mut self, select: &Select, selected: Vec<Selected>) -> Checked<(Vec<(String, Column)>, Effect)> {
         match &select.insert_into {
             Some(insert) => self.insert(&insert.stream, &selected),
             None => Ok((
@@ -76,8 +84,8 @@ impl Checker<'_> {
 
     fn select_item(&mut self, item: &SelectItem, selected: &mut Vec<Selected>) -> Checked<()> {
         match item {
-            SelectItem::All(span) => selected.extend(self.everything(*span)),
-            SelectItem::AllOf { tag, .. } if self.scope.pattern_alias.as_ref() == Some(&tag.text) => {
+            SelectItem::All(span) => selected.extend(self.all_streams(*span).into_iter().chain(self.everything(*span))),
+            SelectItem::AllOf { tag, .. } if self.scope.pattern_aliases.contains(&tag.text) => {
                 selected.extend(self.everything(tag.span))
             }
             SelectItem::AllOf { tag, alias } => {
@@ -88,8 +96,13 @@ impl Checker<'_> {
                 }
             }
             SelectItem::Column { value, alias } => {
-                let name =
-                    alias.clone().unwrap_or_else(|| Name { text: heading(value, self.source), span: value.span });
+                let text = || match &value.kind {
+                    ExprKind::Subquery(inner) if let [SelectItem::Column { value, alias }] = &inner.items[..] => {
+                        alias.as_ref().map_or_else(|| heading(value, self.source), |alias| alias.text.clone())
+                    }
+                    _ => heading(value, self.source),
+                };
+                let name = alias.clone().unwrap_or_else(|| Name { text: text(), span: value.span });
                 selected.push((name, self.meaning(value)?));
             }
         }

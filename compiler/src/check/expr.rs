@@ -22,6 +22,15 @@ impl Checker<'_> {
             ExprKind::And(tests) => self.connect(OpKind::And, tests),
             ExprKind::Or(tests) => self.connect(OpKind::Or, tests),
             ExprKind::Binary { op, left, right } => self.binary(*op, left, right),
+            ExprKind::In { value, items, negated } if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] => {
+                self.compare_with_subquery(if *negated { BinaryOp::NotEqual } else { BinaryOp::Equal }, value, select, *negated)
+            }
+            ExprKind::Quantified { op, value, items, all } if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] => {
+                self.compare_with_subquery(*op, value, select, *all)
+            }
+            ExprKind::Distinct(_) | ExprKind::Filter(_) => {
+                Err(Diagnostic::error("`distinct` and `filter:` belong in an aggregate over a stream", expr.span))
+            }
             ExprKind::In { value, items, negated } => self.membership(value, items, *negated),
             ExprKind::Range { value, low, high, includes, negated } => {
                 self.range([value, low, high], *includes, *negated)
@@ -39,6 +48,7 @@ impl Checker<'_> {
             | ExprKind::Member { .. }
             | ExprKind::Index { .. }
             | ExprKind::Call { .. }
+            | ExprKind::Subquery(_)
             | ExprKind::Dynamic(_) => self.value(expr),
         }
     }

@@ -14,28 +14,7 @@ use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
 const PREV_MAX: i64 = 1024;
 
 /// Esper has these, so they aren't spelling mistakes.
-const UNSUPPORTED: [&str; 20] = [
-    "avedev",
-    "countever",
-    "exists",
-    "firstever",
-    "grouping",
-    "instanceof",
-    "istream",
-    "lastever",
-    "leaving",
-    "maxby",
-    "median",
-    "minby",
-    "nth",
-    "prevcount",
-    "prevtail",
-    "prior",
-    "rate",
-    "stddev",
-    "typeof",
-    "window",
-];
+const UNSUPPORTED: [&str; 11] = ["grouping", "instanceof", "istream", "leaving", "nth", "prevwindow", "rate", "sorted", "typeof", "window", "countminsketch"];
 
 pub fn expect_arguments<'e, const N: usize>(name: &Name, args: &'e [Expr], span: Span) -> Checked<&'e [Expr; N]> {
     args.try_into().map_err(|_| {
@@ -47,7 +26,8 @@ pub fn expect_arguments<'e, const N: usize>(name: &Name, args: &'e [Expr], span:
 impl Checker<'_> {
     pub(super) fn call(&mut self, base: Option<&Expr>, name: &Name, args: &[Expr], span: Span) -> Checked<Meaning> {
         let Some(base) = base else {
-            let mapped = self.current_event().and_then(|event| self.mapped_property(event, name, args));
+            let event = self.current_event().or_else(|| self.only_stream());
+            let mapped = event.and_then(|event| self.mapped_property(event, name, args)).or_else(|| self.stream_function(name, args, span));
             return mapped.unwrap_or_else(|| self.function(name, args, span).map(Meaning::Value));
         };
         if let Some(class) = self.class(base) {
@@ -65,7 +45,7 @@ impl Checker<'_> {
                 self.relation((subject, base), name, args, span).map(Meaning::Value)
             }
             Meaning::Event(event @ Event { offset: 0, holder, .. })
-                if name.text == "nanos" && !matches!(holder, Holder::Packed(_)) =>
+                if name.text == "nanos" && !matches!(holder, Holder::Packed(_) | Holder::Made(_)) =>
             {
                 expect_arguments::<0>(name, args, span)?;
                 let now = self.terms.add(Kind::Reading(OpKind::NowNanos), LONG);
@@ -96,9 +76,6 @@ impl Checker<'_> {
             _ if let Some(aggregate) = Aggregate::named(&lower) => self.aggregate(aggregate, name, args, span),
             _ if let Some(now) = self.clock(&lower) => expect_arguments::<0>(name, args, span).map(|_| now),
             _ if let Some(call) = self.user_function(name, args, span) => call,
-            _ if self.catalog.user_aggregate(&lower).is_some() => {
-                Err(Diagnostic::unsupported(&format!("the aggregate `{}` over a stream", name.text), span))
-            }
             _ if UNSUPPORTED.contains(&lower.as_str()) => {
                 Err(Diagnostic::unsupported(&format!("the function `{lower}`"), name.span))
             }

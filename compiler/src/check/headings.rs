@@ -152,7 +152,9 @@ impl Writer<'_> {
                 let ty = self.unclosed(expr).rsplit(|letter: char| letter == ',' || letter.is_whitespace()).next();
                 format!("cast({},{})", free(value), ty.unwrap_or_default())
             }
-            ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } => expr.span.text(self.source).to_owned(),
+            ExprKind::Distinct(value) => format!("distinct {}", free(value)),
+            ExprKind::Filter(test) => format!("filter:{}", free(test)),
+            ExprKind::Subquery(_) | ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } => expr.span.text(self.source).to_owned(),
         };
         (text, Binding::Operand)
     }

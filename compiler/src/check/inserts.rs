@@ -1,7 +1,7 @@
 //! `insert into`: the row is the new event, with all the stream's fields, and nulls for those not selected.
 
 use followby_kernel::limits::FIELDS_MAX;
-use followby_kernel::tables::Effect;
+use followby_kernel::tables::{Effect, Input};
 use followby_kernel::{Contents, Schema, Type};
 
 use super::columns::Selected;
@@ -51,7 +51,11 @@ impl Checker<'_> {
             });
             (field.name.clone(), column)
         });
-        Ok((columns.collect(), Effect::Insert { event_type }))
+        let columns = columns.collect();
+        Ok(match self.catalog.stores.get(&event_type) {
+            Some(store) if store.is_table => (columns, Effect::Feed { query: store.rule, input: Input::Row { view: 0, has_key: false } }),
+            _ => (columns, Effect::Insert { event_type }),
+        })
     }
 
     /// Makes an array of a repeat's list, and leaves all else as it is.
@@ -64,7 +68,7 @@ impl Checker<'_> {
     }
 
     /// The type of a stream that has no declaration.
-    fn schema_of(&self, stream: &Name, selected: &[Selected]) -> Schema {
+    pub(super) fn schema_of(&self, stream: &Name, selected: &[Selected]) -> Schema {
         let mut schema = Schema::new::<String>(&stream.text, []);
         for (Name { text: name, .. }, meaning) in selected {
             match *meaning {
@@ -86,7 +90,7 @@ impl Checker<'_> {
     }
 
     /// The column that fills a field. A nested event's cells are its fields, in their order.
-    fn inserted(&mut self, schema: &Schema, field: usize, meaning: Meaning, name: &Name) -> Checked<Column> {
+    pub(super) fn inserted(&mut self, schema: &Schema, field: usize, meaning: Meaning, name: &Name) -> Checked<Column> {
         let field = &schema.fields[field];
         let target = format!("the field `{}` of `{}`", name.text, schema.name);
         let meaning = match (&field.contents, self.catalog.type_in(field), meaning) {

@@ -4,6 +4,8 @@ mod aggregates;
 mod catalog;
 mod columns;
 mod comparisons;
+mod contexts;
+mod expiry;
 mod expr;
 mod functions;
 mod headings;
@@ -16,13 +18,21 @@ mod names;
 mod pattern;
 mod periods;
 mod positions;
+mod previous;
 mod properties;
+mod query;
 mod recognize;
 mod schemas;
 mod sets;
 mod statics;
+mod stores;
+mod streams;
+mod subqueries;
+mod summaries;
 mod traits;
+mod triggers;
 mod types;
+mod windows;
 
 use std::collections::HashMap;
 
@@ -49,6 +59,11 @@ struct Checker<'a> {
     catalog: &'a mut Catalog,
     registers: &'a mut Registers,
     scope: Scope,
+    /// The number of the statement's first rule.
+    first_rule: u32,
+    /// What has been gathered, if the statement is being checked as a stream query.
+    query: crate::query::Query,
+    draft: query::Draft,
 }
 
 /// Checks the statements in order, and goes on past a bad one to report the others.
@@ -59,18 +74,10 @@ pub fn rules(
     catalog: &mut Catalog,
     registers: &mut Registers,
 ) -> Result<Vec<Rule>, Vec<Diagnostic>> {
-    let gives_rows =
-        |statement: &&Statement| matches!(statement.kind, StatementKind::Select(_) | StatementKind::Set { .. });
-    let any_named = statements.iter().filter(gives_rows).any(|statement| statement.name.is_some());
+    let any_named = statements.iter().any(|statement| statement.kind.runs() && statement.name.is_some());
     let (mut rules, mut errors) = (Vec::new(), Vec::new());
     let mut names: HashMap<&str, Span> = HashMap::new();
     for (index, statement) in statements.iter().enumerate() {
-        if rules.len() == RULES_MAX && gives_rows(&statement) {
-            return Err(vec![Diagnostic::error(
-                format!("there are more rules than the limit of {RULES_MAX}"),
-                statement.span,
-            )]);
-        }
         if let Some(name) = &statement.name
             && names.insert(&name.text, name.span).is_some()
         {
@@ -78,53 +85,80 @@ pub fn rules(
             errors.push(error.help("rows are told apart by their rule's name, so give this one another"));
         }
         catalog.skips_suggestions = errors.len() >= SUGGESTIONS_MAX;
-        let checker = Checker { source, terms, catalog, registers, scope: Scope::default() };
-        match checker.statement(statement, index, any_named) {
-            Ok(rule) => rules.extend(rule),
-            Err(error) => errors.push(error),
+        let check = |is_query: bool| {
+            let (scope, query, first_rule) = (Scope::default(), Default::default(), rules.len() as u32);
+            let mut checker = Checker { source, terms, catalog, registers, scope, first_rule, query, draft: query::Draft::new(is_query, statement.kind.declared().is_none()) };
+            let checked = checker.statement(statement, index, any_named);
+            // Only its expressions show that a statement has aggregates or subqueries.
+            (!checker.draft.is_needed).then_some(checked)
+        };
+        match [false, true].into_iter().find_map(check) {
+            Some(Ok(checked)) => rules.extend(checked),
+            Some(Err(error)) => errors.push(error),
+            None => {}
+        }
+        if rules.len() > RULES_MAX {
+            let error = Diagnostic::error(format!("there are more rules than the limit of {RULES_MAX}"), statement.span);
+            return Err(vec![error.help("each source of a stream query counts as one more")]);
         }
     }
     if errors.is_empty() { Ok(rules) } else { Err(errors) }
 }
 
+/// What a statement's last rule does.
+struct Body {
+    source: Source,
+    test: Option<Term>,
+    columns: Vec<(String, Column)>,
+    effect: Effect,
+}
+
 impl Checker<'_> {
-    fn statement(mut self, statement: &Statement, index: usize, any_named: bool) -> Checked<Option<Rule>> {
-        if statement.never && !matches!(statement.kind, StatementKind::Select(_)) {
-            return Err(Diagnostic::error("`@never` belongs on a `select`", statement.span)
-                .help("it makes each row of a rule a violation"));
-        }
-        let (source, test, (columns, effect)) = match &statement.kind {
-            StatementKind::Schema(schema) => return self.catalog.declare_type(schema).map(|_| None),
+    fn statement(&mut self, statement: &Statement, index: usize, any_named: bool) -> Checked<Vec<Rule>> {
+        let prints = statement.name.is_some() || !any_named && statement.kind.selects();
+        let body = match &statement.kind {
+            StatementKind::Schema(schema) => {
+                let event_type = self.catalog.declare_type(schema)?;
+                return self.declare_expiry(event_type, &statement.options).map(|()| Vec::new());
+            }
             StatementKind::Variable { name, ty, constant, value } => {
-                return self.declare_variable(name, *ty, *constant, value.as_ref()).map(|()| None);
+                return self.declare_variable(name, *ty, *constant, value.as_ref()).map(|()| Vec::new());
             }
-            StatementKind::Set { source, assignments } => (self.source(source)?, None, self.assignments(assignments)?),
-            StatementKind::Select(select) => {
-                let source = self.source(&select.source)?;
-                if let (Source::Recognize(_), Some(test)) = (&source, &select.test) {
-                    let error = Diagnostic::unsupported("`where` after `match_recognize`", test.span);
-                    return Err(error.help("to test the input rows, move the test into the stream's filter"));
-                }
+            StatementKind::Context(context) => return self.declare_context(context).map(|()| Vec::new()),
+            StatementKind::Index(store) => return self.store_named(store).map(|_| Vec::new()),
+            StatementKind::Store(store) => self.declare_store(store, prints)?,
+            StatementKind::Set { source, assignments } if !self.is_query(statement) => {
+                let (source, (columns, effect)) = (self.source(source)?, self.assignments(assignments)?);
+                Body { source, test: None, columns, effect }
+            }
+            StatementKind::Select(select) if !self.is_query(statement) => {
+                let source = self.source(&select.from[0].source)?;
                 let test = select.test.as_ref().map(|test| self.test(test)).transpose()?;
-                (source, test, self.select(select)?)
+                let (columns, effect) = self.select(select)?;
+                Body { source, test, columns, effect }
             }
+            _ => self.query_statement(statement, prints)?,
         };
-        let prints = statement.name.is_some() || !any_named && matches!(statement.kind, StatementKind::Select(_));
         let name = statement.name.as_ref().map_or_else(|| format!("stmt-{index}"), |name| name.text.clone());
-        let (Scope { tags, places, .. }, span) = (self.scope, statement.span);
-        Ok(Some(Rule {
-            name,
-            never: statement.never,
+        let query = self.first_rule + self.draft.feeders.len() as u32;
+        let feeders = std::mem::take(&mut self.draft.feeders).into_iter().map(|(_, source, input)| {
+            Body { source, test: None, columns: Vec::new(), effect: Effect::Feed { query, input } }
+        });
+        let rule = |(id, Body { source, test, columns, effect })| Rule {
+            name: name.clone(),
+            never: statement.never && id == query,
             cap: statement.cap,
-            prints,
-            tags,
+            prints: prints && id == query,
+            is_feeder: id != query,
+            tags: self.scope.tags.clone(),
             source,
             test,
             columns,
             effect,
-            span,
-            places,
-        }))
+            span: statement.span,
+            places: self.scope.places.clone(),
+        };
+        Ok((self.first_rule..).zip(feeders.chain([body])).map(rule).collect())
     }
 
     /// Notes where a term stands in the text.
@@ -144,8 +178,8 @@ impl Checker<'_> {
             ast::Source::Pattern { pattern, suppress_overlapping, discard_partials, alias } => {
                 let pattern = self.pattern(pattern)?;
                 self.scope.bind(&pattern.binds);
-                self.scope.pattern_alias = alias.as_ref().map(|alias| alias.text.clone());
-                Ok(Source::Pattern { pattern, suppress: *suppress_overlapping, discard: *discard_partials })
+                self.scope.pattern_aliases.extend(alias.as_ref().map(|alias| alias.text.clone()));
+                Ok(Source::Pattern { pattern, suppress: *suppress_overlapping, discard: *discard_partials, partition: None })
             }
             ast::Source::Recognize(recognize) => Ok(Source::Recognize(Box::new(self.recognize(recognize)?))),
         }

@@ -42,6 +42,8 @@ pub enum Holder {
         tag: TagId,
         element: Term,
     },
+    /// One of `Scope::made`.
+    Made(usize),
     /// An element of an array: the map of its fields.
     Packed(Term),
     /// A tag that can't have been bound yet.
@@ -80,7 +82,11 @@ pub struct Scope {
     pub event: Option<(u32, Option<String>)>,
     /// The tag of each filter so far, in the order of writing.
     pub written: Vec<TagId>,
-    pub pattern_alias: Option<String>,
+    pub pattern_aliases: Vec<String>,
+    /// Events that are only values: whether each is there, and then its fields.
+    pub made: Vec<Vec<Term>>,
+    /// The streams of the query, and then those of each subquery that is open.
+    pub streams: Vec<Vec<super::streams::Stream>>,
     /// Measures and lambda parameters, innermost last.
     pub named: Vec<(String, Meaning)>,
     /// How many lambdas are open.
@@ -158,6 +164,7 @@ impl Checker<'_> {
             ExprKind::Member { base, name } => self.member(base, name),
             ExprKind::Index { base, index } => self.base(base).and_then(|owner| self.index_of(owner, base, index)),
             ExprKind::Dynamic(inner) => self.dynamic(inner),
+            ExprKind::Subquery(select) => self.scalar_subquery(select),
             ExprKind::Call { base, name, args } => self.call(base.as_deref(), name, args, expr.span),
             _ => self.operation(expr).map(Meaning::Value),
         }
@@ -176,7 +183,7 @@ impl Checker<'_> {
     }
 
     /// A name that stands for an event or a list, or that hides any field.
-    fn owner(&mut self, name: &str) -> Option<Meaning> {
+    pub(super) fn owner(&mut self, name: &str) -> Option<Meaning> {
         if let Some((_, meaning)) = self.scope.named.iter().rfind(|(known, _)| known == name) {
             return Some(*meaning);
         }
@@ -184,7 +191,7 @@ impl Checker<'_> {
             Some((event_type, Some(alias))) if alias == name => {
                 Some(Meaning::Event(Event::whole(*event_type, Holder::Current)))
             }
-            _ => self.tag_meaning(*self.scope.tag_ids.get(name)?),
+            _ => self.stream_named(name).or_else(|| self.tag_meaning(*self.scope.tag_ids.get(name)?)),
         }
     }
 
@@ -198,6 +205,9 @@ impl Checker<'_> {
             && let Some(field) = self.catalog.schema(event.event_type).field(&name.text)
         {
             return Ok(self.property(event, field));
+        }
+        if !is_parameter && let Some(field) = self.stream_field(name)? {
+            return Ok(field);
         }
         let found = self.owner(&name.text).or_else(|| self.catalog.variable(&name.text).map(Meaning::Value));
         let event = self.current_event().filter(|event| self.catalog.schema(event.event_type).name == name.text);
@@ -221,7 +231,7 @@ impl Checker<'_> {
                 "a test sees what is written before it, and a `select` after `match_recognize` sees the measures",
             );
         }
-        if self.scope.pattern_alias.as_ref() == Some(text) {
+        if self.scope.pattern_aliases.contains(text) {
             return Diagnostic::unsupported("a whole match as one value", name.span)
                 .help(format!("`{text}.*` gives a column for each tag"));
         }
@@ -238,6 +248,9 @@ impl Checker<'_> {
                 name,
                 schema.fields.iter().map(|field| field.name.as_str()).chain(alias.as_deref()).chain(others),
             );
+        }
+        if let Some([only]) = self.scope.streams.last().map(Vec::as_slice) {
+            return self.unknown_in(only, name, others);
         }
         match in_view().find(|tag| self.catalog.schema(tag.event_type).field(text).is_some()) {
             Some(tag) => Diagnostic::error(format!("`{text}` needs a tag, to say whose field it is"), name.span)
@@ -258,6 +271,8 @@ impl Checker<'_> {
                 return error;
             }
             let tags = self.scope.tags.iter().map(|tag| tag.name.as_str());
+            let aliases = self.scope.streams.iter().flatten().filter_map(|stream| stream.alias.as_deref());
+            let tags = tags.filter(|tag| !tag.starts_with('#')).chain(aliases);
             let own = self.scope.event.as_ref().and_then(|(_, alias)| alias.as_deref());
             let error = Diagnostic::error(format!("no tag `{}` is bound before this place", name.text), name.span);
             suggest(error, name, tags.chain(own))
@@ -274,8 +289,11 @@ impl Checker<'_> {
     }
 
     fn member(&mut self, base: &Expr, name: &Name) -> Checked<Meaning> {
-        if matches!(&base.kind, ExprKind::Name(base) if self.scope.pattern_alias.as_ref() == Some(&base.text)) {
+        if matches!(&base.kind, ExprKind::Name(base) if self.scope.pattern_aliases.contains(&base.text) || self.is_derived_alias(&base.text)) {
             return self.name(name);
+        }
+        if let Some(found) = self.context_property(base, name).or_else(|| self.table_column(base, name)) {
+            return found;
         }
         if let Some(class) = self.class(base) {
             let span = base.span.to(name.span);
@@ -317,6 +335,18 @@ impl Checker<'_> {
             Holder::Current => value,
             Holder::Tag(tag) => self.terms.add(Kind::Tagged { tag, value }, ty),
             Holder::Element { tag, element } => self.terms.add(Kind::Item { tag, element, value }, ty),
+            Holder::Made(made) => {
+                let values = &self.scope.made[made];
+                let mut replace = |terms: &mut crate::term::Terms, part: Term| {
+                    Ok::<_, std::convert::Infallible>(match *terms.kind(part) {
+                        Kind::Field(field) => Some(values[1 + field as usize]),
+                        Kind::Word(1) if part == value => Some(values[0]),
+                        Kind::Reading(_) => Some(terms.null(terms.ty(part))),
+                        _ => None,
+                    })
+                };
+                self.terms.rewrite(value, &mut HashMap::new(), &mut replace).unwrap_or_else(|never| match never {})
+            }
             Holder::Nothing | Holder::Packed(_) => self.terms.null(ty),
         }
     }

@@ -3,29 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use followby_kernel::limits::{REPEAT_MAX, STACKED_STARTS_MAX};
-use followby_kernel::tables::OpKind;
+use followby_kernel::tables::{ComputedField, Cron};
 
 use super::{Checked, Checker, traits};
 use crate::cron::{self, CronValue};
 use crate::diagnostic::Diagnostic;
 use crate::rule::{Bound, Distinct, Filter, Pattern, PatternKind};
 use crate::syntax::ast::{self, CronField, Expr, Name, Span};
-use crate::term::{INT, Kind, LONG, Term, Terms};
+use crate::term::{INT, LONG, Term};
 
 /// A pattern's parts, and what it binds.
 type Parts = Checked<(PatternKind, Vec<Bound>)>;
 
-/// Adds the tests that must all be true for this one to be.
-fn split_test(terms: &Terms, test: Term, tests: &mut Vec<Term>) {
-    match terms.kind(test) {
-        Kind::Chain(OpKind::And, parts) => parts.iter().for_each(|&part| split_test(terms, part, tests)),
-        Kind::Op(OpKind::Coalesce, inner, otherwise) if terms.word(*otherwise) == Some(0) => {
-            split_test(terms, *inner, tests)
-        }
-        Kind::Word(1) => {}
-        _ => tests.push(test),
-    }
-}
+/// A calendar, its computed fields, and its zone.
+type Schedule = (Box<Cron>, Vec<(ComputedField, Term)>, u32);
 
 /// Later bindings of a tag replace earlier ones.
 fn union<'p>(patterns: impl IntoIterator<Item = &'p Pattern>) -> Vec<Bound> {
@@ -36,11 +27,19 @@ fn union<'p>(patterns: impl IntoIterator<Item = &'p Pattern>) -> Vec<Bound> {
 impl Checker<'_> {
     pub(super) fn filter(&mut self, filter: &ast::Filter, own_name: Option<&Name>) -> Checked<Filter> {
         let event_type = self.catalog.event_type(&filter.event_type)?;
+        if self.catalog.stores.get(&event_type).is_some_and(|store| store.is_table) {
+            let error = Diagnostic::error(format!("`{}` is a table, and has no events", filter.event_type.text), filter.span);
+            return Err(error.help("read it in a join, in a subquery or with `on ... select`"));
+        }
+        self.filter_of(event_type, filter, own_name)
+    }
+
+    pub(super) fn filter_of(&mut self, event_type: u32, filter: &ast::Filter, own_name: Option<&Name>) -> Checked<Filter> {
         self.scope.enter_event(event_type, own_name);
         let mut tests = Vec::new();
         for test in &filter.tests {
             let test = self.test(test)?;
-            split_test(self.terms, test, &mut tests);
+            self.terms.conjuncts(test, &mut tests);
         }
         self.scope.event = None;
         Ok(Filter { event_type, tests, span: filter.span })
@@ -87,6 +86,9 @@ impl Checker<'_> {
         let filter = self.filter(filter, name)?;
         let Some(name) = name else { return Ok((PatternKind::Filter { tag: None, filter }, Vec::new())) };
         let tag = self.scope.add_tag(&name.text, filter.event_type);
+        if self.query.view_of_tag.contains_key(&tag) {
+            return Err(Diagnostic::unsupported("one tag in two sources", name.span).help("give this filter a tag of its own"));
+        }
         self.scope.written.push(tag);
         let known = &mut self.scope.tags[tag as usize];
         known.bindings += 1;
@@ -102,6 +104,11 @@ impl Checker<'_> {
     }
 
     fn timer_at(&mut self, fields: &[CronField], span: Span) -> Parts {
+        let (cron, computed, zone) = self.schedule(fields, span)?;
+        Ok((PatternKind::At { cron, computed, zone }, Vec::new()))
+    }
+
+    pub(super) fn schedule(&mut self, fields: &[CronField], span: Span) -> Checked<Schedule> {
         let mut computed = Vec::new();
         let mut constant = |expr: &Expr| {
             let term = self.value(expr)?;
@@ -127,7 +134,7 @@ impl Checker<'_> {
             }
         };
         let (cron, zone) = cron::compile(fields, span, &mut constant)?;
-        Ok((PatternKind::At { cron: Box::new(cron), computed, zone: self.catalog.zone(zone, span)? }, Vec::new()))
+        Ok((Box::new(cron), computed, self.catalog.zone(zone, span)?))
     }
 
     fn sequence(&mut self, written: &[ast::Pattern], written_limits: &[Option<Expr>]) -> Parts {

@@ -129,7 +129,7 @@ impl Checker<'_> {
 
     /// `inner?`
     pub(super) fn dynamic(&mut self, inner: &Expr) -> Checked<Meaning> {
-        match (&inner.kind, self.current_event()) {
+        match (&inner.kind, self.current_event().or_else(|| self.only_stream())) {
             (ExprKind::Name(name), Some(event)) => self.name(name).or_else(|_| self.named_property(event, name, true)),
             (ExprKind::Member { base, name }, _) => {
                 let owner = self.dynamic_base(base)?;

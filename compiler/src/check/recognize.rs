@@ -80,7 +80,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn row_window(&mut self, Window { name, args, span }: &Window) -> Checked<Option<(bool, i64)>> {
+    fn row_window(&mut self, Window { name, args, span, .. }: &Window) -> Checked<Option<(bool, i64)>> {
         let timed = match name.text.as_str() {
             "keepall" => return expect_arguments::<0>(name, args, *span).map(|_| None),
             "time" => true,

@@ -46,9 +46,17 @@ impl Emitter<'_> {
         Typed { value: self.operand(term, event_type), counted: self.terms.is_counted(term) }
     }
 
+    pub(super) fn all_typed(&mut self, terms: &[Term]) -> Vec<Typed> {
+        terms.iter().map(|&term| self.typed(term, None)).collect()
+    }
+
+    pub(super) fn all_tests(&mut self, tests: Vec<Term>) -> Option<Operand> {
+        self.terms.all(tests).map(|test| self.operand(test, None))
+    }
+
     fn temporary(&mut self, code: &mut Code) -> Reg {
         code.temporaries += 1;
-        self.registers.temporary(code.temporaries - 1)
+        self.registers.temporary(self.depth, code.temporaries - 1)
     }
 
     fn compute(&mut self, kind: OpKind, a: Reg, b: Reg, code: &mut Code) -> Reg {
@@ -58,6 +66,9 @@ impl Emitter<'_> {
 
     fn reg(&mut self, term: Term, code: &mut Code) -> Reg {
         if let Some(&reg) = code.known.get(&term) {
+            return reg;
+        }
+        if let Some(reg) = self.query.and_then(|query| self.loaded_reg(query, term)) {
             return reg;
         }
         let reg = match *self.terms.kind(term) {
@@ -82,6 +93,8 @@ impl Emitter<'_> {
                 let (element, slot) = (self.reg(element, code), self.slots.item(tag, value, self.terms));
                 self.compute(OpKind::ItemSlot, element, slot, code)
             }
+            Kind::Lookup { index, ref passes, .. } => self.look_up(index, &passes.clone(), code),
+            Kind::Prior { .. } => unreachable!("only a query has `prior`, which is one of its columns"),
             Kind::Op(kind, a, b) => {
                 let (a, b) = (self.reg(a, code), self.reg(b, code));
                 self.compute(kind, a, b, code)
@@ -93,6 +106,14 @@ impl Emitter<'_> {
             Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
         };
         code.learn(term, reg)
+    }
+
+    fn look_up(&mut self, index: u32, passes: &[(Reg, Term)], code: &mut Code) -> Reg {
+        let values: Vec<Reg> = passes.iter().map(|&(_, term)| self.reg(term, code)).collect();
+        for (&(to, term), value) in passes.iter().zip(values) {
+            code.push(OpKind::Pass { counted: self.terms.is_counted(term) }, to, value, value);
+        }
+        self.compute(OpKind::Lookup, self.last_id, index, code)
     }
 
     fn chain(&mut self, kind: OpKind, terms: &[Term], code: &mut Code) -> Reg {

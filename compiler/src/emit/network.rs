@@ -135,7 +135,13 @@ impl Networks {
     }
 
     /// Gives the number of key spaces and each type's network, and renumbers the conditions in the rules.
-    pub fn finish(self, rules: &mut [Rule]) -> (u32, Vec<Network>) {
+    pub fn finish(mut self, rules: &mut [Rule], parents: &[Option<u32>]) -> (u32, Vec<Network>) {
+        // The rules of a type also see the events of its heirs.
+        for (heir, parent) in parents.iter().enumerate().filter_map(|(heir, parent)| Some((heir, (*parent)?))) {
+            let Builder { fields, network, .. } = &self.types[parent as usize];
+            let read: Vec<u32> = network.atoms.iter().map(|atom| atom.field).chain(fields.iter().copied()).collect();
+            self.types[heir].fields.extend(read);
+        }
         let mut networks: Vec<Network> = self.types.into_iter().map(Builder::into_network).collect();
         let starts = |network: &Network| network.conditions.iter().map(|condition| condition.starts.len()).collect();
         let mut uses: Vec<Vec<usize>> = networks.iter().map(starts).collect();

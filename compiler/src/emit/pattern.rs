@@ -1,17 +1,21 @@
 //! A pattern's body: the head that starts partial matches, and the tail that each of them runs.
 
-use followby_kernel::tables::{self, Identity, OpKind, Overlap, PatternBody};
+use followby_kernel::tables::{self, FRAME_HEADER_WORDS, Identity, Node, NodeKind, OpKind, Overlap, PatternBody};
 
-use super::Emitter;
+use super::{Emitter, Notes};
 use super::nodes::Place;
 use crate::plan::split::{Head, split};
 use crate::rule::{Bound, Pattern};
-use crate::term::{Kind, LONG};
+use crate::term::{Kind, LONG, TagId};
 
 impl Emitter<'_> {
-    pub(super) fn pattern_body(&mut self, pattern: &Pattern, suppress: bool, discard: bool) -> PatternBody {
+    pub(super) fn pattern_body(&mut self, pattern: &Pattern, suppress: bool, discard: bool, partition: Option<&[TagId]>) -> PatternBody {
         let overlap =
             (suppress || discard).then(|| Overlap { suppress, discard, tags: self.identities(&pattern.binds) });
+        if let Some(tags) = partition {
+            let head = self.held(pattern, tags, !discard);
+            return PatternBody { head, tail: Some(0), linked: true, overlap };
+        }
         let (head, tail) = split(pattern);
         let packing = match (&head, &tail) {
             (Head::Filter { tag, filter }, Some(tail)) if !discard && self.rule.cap.is_none() => {
@@ -42,6 +46,21 @@ impl Emitter<'_> {
             (_, None) => tables::Head::Once,
         };
         PatternBody { head, tail, linked: self.nodes.iter().any(|node| !node.children.is_empty()), overlap }
+    }
+
+    /// A partition must be able to stop its pattern, so all of the pattern hangs from one frame.
+    fn held(&mut self, pattern: &Pattern, tags: &[TagId], flattens: bool) -> tables::Head {
+        let emit_nodes = |emitter: &mut Self| {
+            let frame_words = FRAME_HEADER_WORDS + emitter.slots.env.words();
+            let root = Node { kind: NodeKind::Hold, children: vec![1], position: 0, depth: 0, frame_words, keeps_keys: false };
+            (emitter.nodes, emitter.sites) = (vec![root], Vec::new());
+            emitter.notes = Notes { nodes: vec![pattern.span], ..Notes::default() };
+            emitter.node(pattern, Place { depth: 1, position: 0, dated: false, keeps_keys: false, flattens });
+        };
+        emit_nodes(self);
+        self.slots.complete_lists(self.terms);
+        emit_nodes(self);
+        tables::Head::Partition { captures: tags.iter().flat_map(|&tag| self.captures(Some(tag))).collect() }
     }
 
     fn identities(&mut self, binds: &[Bound]) -> Vec<Identity> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{FIRST_GLOBAL, Global, Reg};
+use followby_kernel::tables::{FIRST_GLOBAL, Global, Load, Reg};
 
 use crate::term::{Kind, Term, Terms};
 
@@ -18,8 +18,8 @@ enum Constant {
 pub struct Registers {
     globals: Vec<Global>,
     constants: HashMap<Constant, Reg>,
-    /// No value outlives its expression, so all expressions share these.
-    temporaries: Vec<Reg>,
+    /// No value outlives its expression, so all expressions share these. Those of each depth of lookups are apart.
+    temporaries: HashMap<(u32, usize), Reg>,
 }
 
 impl Registers {
@@ -31,6 +31,11 @@ impl Registers {
     /// A register of its own, null at first.
     pub fn fresh(&mut self) -> Reg {
         self.add(Global::Null)
+    }
+
+    /// A register of its own, which a query loads.
+    pub fn loaded(&mut self, counted: bool) -> Load {
+        Load { reg: self.add(Global::Loaded { counted }), counted }
     }
 
     /// A register of its own, which starts with this constant.
@@ -55,12 +60,12 @@ impl Registers {
         })
     }
 
-    pub(super) fn temporary(&mut self, number: usize) -> Reg {
-        while self.temporaries.len() <= number {
+    pub(super) fn temporary(&mut self, depth: u32, number: usize) -> Reg {
+        self.temporaries.get(&(depth, number)).copied().unwrap_or_else(|| {
             let reg = self.fresh();
-            self.temporaries.push(reg);
-        }
-        self.temporaries[number]
+            self.temporaries.insert((depth, number), reg);
+            reg
+        })
     }
 
     pub(super) fn into_globals(self) -> Vec<Global> {

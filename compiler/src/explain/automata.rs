@@ -10,7 +10,7 @@ use crate::plan::row_dfa::{NoDfa, TESTS_MAX};
 
 pub fn section(view: &RuleView) -> Line {
     let lines = match &view.table.body {
-        Body::Stream => vec![Line::new("None is needed: each event is judged by itself.")],
+        Body::Stream | Body::Query(_) => vec![Line::new("None is needed: each event is judged by itself.")],
         Body::Pattern(body) => pattern(view, body),
         Body::Recognize(recognizer) => {
             vec![Line::new(recognizer_size(recognizer)), Line::new(recognizer_cost(view, recognizer))]
@@ -51,6 +51,7 @@ fn pattern(view: &RuleView, body: &PatternBody) -> Vec<Line> {
             let tail = tail.map(|tail| tree("Each of its matches starts a partial match, which runs:", tail));
             [tree("This runs from the start:", *head)].into_iter().chain(tail).collect()
         }
+        (Head::Partition { .. }, tail) => Vec::from_iter(tail.map(|tail| tree("One copy runs in each partition:", tail))),
         (Head::Once, tail) => Vec::from_iter(tail.map(|tail| tree("One copy runs from the start:", tail))),
     };
     if let Some(packed) = view.packed() {
@@ -72,6 +73,7 @@ pub fn operator(node: &Node) -> Option<(&'static str, &'static str)> {
     Some(match &node.kind {
         NodeKind::Automaton(_) => return None,
         NodeKind::Sequence { .. } => ("->", "each match of a step forks a copy of the next"),
+        NodeKind::Hold => ("partition", "stops all under it when the partition ends"),
         NodeKind::Or => ("or", "runs its operands side by side"),
         NodeKind::And { .. } => ("and", "remembers and pairs its operands' matches"),
         NodeKind::Not => ("not", "matches at once, and fails when its operand matches"),

@@ -102,7 +102,7 @@ impl Diagram {
         let (root, tail) = match body.head {
             Head::Filter { .. } => return self.head(view, start, body.tail),
             Head::Node(head) => (self.node(view, head)?, body.tail),
-            Head::Once => (self.node(view, body.tail?)?, None),
+            Head::Once | Head::Partition { .. } => (self.node(view, body.tail?)?, None),
         };
         self.arrow(start, root, Stroke::Move, Vec::new())?;
         let Some(tail) = tail else { return Some(()) };

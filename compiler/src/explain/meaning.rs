@@ -16,7 +16,7 @@ pub fn section(view: &RuleView) -> Line {
     let mut section = Line::new("Matches");
     match &view.rule.source {
         Source::Stream(filter) => section.add(format!("every {}", view.quote_filter(None, filter))),
-        Source::Pattern { pattern, suppress, discard } => {
+        Source::Pattern { pattern, suppress, discard, .. } => {
             section.under.push(phrase(view, pattern));
             if pattern.traits.matches_once {
                 section.add("It matches at most once, and then the rule is over.");
@@ -29,6 +29,7 @@ pub fn section(view: &RuleView) -> Line {
             }
         }
         Source::Recognize(recognize) => section.under = rows(view, recognize),
+        Source::Query(_) => section.add("each change to the rows of its sources"),
     }
     if let Some(test) = view.rule.test {
         section.add(format!("Only a match with {} counts.", view.quote_term(test, view.rule.span)));
@@ -43,6 +44,7 @@ fn effect(view: &RuleView) -> String {
     let action = match rule.effect {
         Effect::None => format!("gives a row of {}", if columns.is_empty() { "no columns" } else { &columns }),
         Effect::Insert { event_type } => format!("inserts an event into {}", view.study.type_name(event_type)),
+        Effect::Feed { .. } => "goes to a stream query".to_owned(),
         Effect::Assign { .. } => format!("sets {columns}"),
     };
     let printed = match (rule.prints, &rule.effect) {

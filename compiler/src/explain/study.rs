@@ -79,6 +79,7 @@ impl<'s> Study<'s> {
         let start = match &rule.source {
             Source::Stream(filter) => Some((None, filter)),
             Source::Recognize(recognize) => Some((None, &recognize.filter)),
+            Source::Query(_) | Source::Pattern { partition: Some(_), .. } => None,
             Source::Pattern { pattern, .. } => match split(pattern).0 {
                 split::Head::Filter { tag, filter } => Some((tag, filter)),
                 _ => None,

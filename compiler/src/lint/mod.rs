@@ -9,18 +9,17 @@ mod values;
 use followby_kernel::Schema;
 
 use crate::diagnostic::Diagnostic;
-use crate::syntax::ast::{Select, Source, Statement, StatementKind};
+use crate::syntax::ast::{Source, Statement};
 
 /// The warnings for statements that have passed the checks, in the order of the text.
 pub(crate) fn warnings(source: &str, statements: &[Statement], schemas: &[Schema]) -> Vec<Diagnostic> {
     let declarations = values::Declarations::new(statements, schemas);
     let mut warnings = Vec::new();
     for statement in statements {
-        if let StatementKind::Select(Select { source: from, .. }) | StatementKind::Set { source: from, .. } =
-            &statement.kind
-            && let Source::Pattern { pattern, .. } = from
-        {
-            patterns::check(source, pattern, &mut warnings);
+        for from in statement.kind.sources() {
+            if let Source::Pattern { pattern, .. } = from {
+                patterns::check(source, pattern, &mut warnings);
+            }
         }
         values::check(source, statement, &declarations, &mut warnings);
     }

@@ -50,7 +50,7 @@ pub(super) fn check(
     let mut lints = Lints { source, declarations, tags: HashMap::new(), own_type: None, warnings };
     match &statement.kind {
         StatementKind::Select(select) => {
-            lints.event_source(&select.source);
+            select.from.iter().for_each(|stream| lints.event_source(&stream.source));
             let columns = select.items.iter().filter_map(|item| match item {
                 SelectItem::Column { value, .. } => Some(value),
                 _ => None,
@@ -62,7 +62,8 @@ pub(super) fn check(
             assignments.iter().for_each(|(_, value)| lints.expr(value));
         }
         StatementKind::Variable { value, .. } => value.iter().for_each(|value| lints.expr(value)),
-        StatementKind::Schema(_) => {}
+        StatementKind::On(trigger) => lints.event_source(&trigger.source.source),
+        StatementKind::Schema(_) | StatementKind::Store(_) | StatementKind::Context(_) | StatementKind::Index(_) => {}
     }
 }
 
@@ -185,12 +186,14 @@ fn is_arithmetic(expr: &Expr) -> bool {
 fn operands(expr: &Expr) -> Vec<&Expr> {
     use ExprKind::*;
     match &expr.kind {
-        Null | Bool(_) | Int(_) | Long(_) | Double(_) | Text(_) | Name(_) | Star | Period(_) => Vec::new(),
+        Null | Bool(_) | Int(_) | Long(_) | Double(_) | Text(_) | Name(_) | Star | Period(_) | Subquery(_) => Vec::new(),
         Member { base: only, .. }
         | Lambda { body: only, .. }
         | Negate(only)
         | Not(only)
         | Dynamic(only)
+        | Distinct(only)
+        | Filter(only)
         | Cast { value: only, .. } => {
             vec![only]
         }

@@ -3,6 +3,8 @@
 use followby_kernel::Type;
 use followby_kernel::tables::Cap;
 
+pub use super::query_ast::*;
+
 /// A range of bytes in the source text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
@@ -34,6 +36,7 @@ pub struct Statement {
     /// Marked `@never`.
     pub never: bool,
     pub cap: Option<Cap>,
+    pub options: Options,
     pub kind: StatementKind,
     /// From the first annotation to just before the semicolon.
     pub span: Span,
@@ -54,7 +57,12 @@ pub enum StatementKind {
         source: Source,
         assignments: Vec<(Name, Expr)>,
     },
-    Select(Select),
+    Select(Box<Select>),
+    Store(StoreDeclaration),
+    Context(Box<ContextDeclaration>),
+    /// `create index`, which changes nothing: the compiler makes the indexes that the rules need.
+    Index(Name),
+    On(Box<Trigger>),
 }
 
 #[derive(Clone, Debug)]
@@ -74,22 +82,6 @@ pub struct SchemaDeclaration {
 pub struct FieldType {
     pub name: Name,
     pub is_array: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Select {
-    pub insert_into: Option<InsertInto>,
-    pub items: Vec<SelectItem>,
-    pub source: Source,
-    /// The `where` clause.
-    pub test: Option<Expr>,
-}
-
-#[derive(Clone, Debug)]
-pub struct InsertInto {
-    pub stream: Name,
-    /// `insert into S(a, b)`; empty if there is no list.
-    pub columns: Vec<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -225,6 +217,8 @@ pub struct RecognizeInterval {
 pub struct Window {
     pub name: Name,
     pub args: Vec<Expr>,
+    /// For each argument, whether `desc` follows it.
+    pub descending: Vec<bool>,
     pub span: Span,
 }
 
@@ -310,6 +304,11 @@ pub enum ExprKind {
     /// `property?`
     Dynamic(Box<Expr>),
     Star,
+    /// `distinct value`, only as an argument.
+    Distinct(Box<Expr>),
+    /// `filter: test`, only as an argument.
+    Filter(Box<Expr>),
+    Subquery(Box<Select>),
     /// `parameter => body`, only as an argument.
     Lambda {
         parameter: Name,

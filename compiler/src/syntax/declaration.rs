@@ -8,12 +8,8 @@ use super::mistakes::after;
 use super::parser::{Parsed, Parser};
 use crate::diagnostic::Diagnostic;
 
-const UNSUPPORTED: [(&[&str], &str); 10] = [
-    (&["window"], "a named window (`create window`)"),
-    (&["table"], "a table (`create table`)"),
-    (&["context"], "a context (`create context`)"),
-    (&["index"], "an index (`create index`)"),
-    (&["unique", "index"], "an index (`create index`)"),
+const UNSUPPORTED: [(&[&str], &str); 6] = [
+    (&["unique", "index"], "a unique index"),
     (&["expression"], "a declared expression (`create expression`)"),
     (&["dataflow"], "a data flow (`create dataflow`)"),
     (&["inlined_class"], "an inlined class"),
@@ -30,6 +26,11 @@ impl Parser<'_> {
     /// What follows `create`.
     pub fn declaration(&mut self) -> Parsed<StatementKind> {
         self.refuse_any(&UNSUPPORTED)?;
+        let others: [(_, fn(&mut Self) -> _); 4] =
+            [("window", Self::named_window), ("table", Self::table), ("index", Self::index), ("context", Self::context)];
+        if let Some((_, parse)) = others.into_iter().find(|(word, _)| self.eat(word)) {
+            return parse(self);
+        }
         if self.peek().is_any(&REPRESENTATIONS) {
             self.bump();
             self.expect("schema")?;
@@ -40,8 +41,8 @@ impl Parser<'_> {
         }
         let constant = self.eat("constant") || self.eat("const");
         if !self.eat("variable") {
-            let what = if constant { "`variable`" } else { "`schema` or `variable`" };
-            return Err(self.expected(what, &["schema", "variable", "constant"]));
+            let what = if constant { "`variable`" } else { "`schema`, `variable`, `window`, `table` or `context`" };
+            return Err(self.expected(what, &["schema", "variable", "constant", "window", "table", "context"]));
         }
         let ty = self.value_type()?;
         let name = self.name("the name of the variable")?;
@@ -78,7 +79,7 @@ impl Parser<'_> {
         Ok(StatementKind::Schema(schema))
     }
 
-    fn field_type(&mut self) -> Parsed<FieldType> {
+    pub fn field_type(&mut self) -> Parsed<FieldType> {
         let name = self.type_name()?;
         let is_array = self.eat("[");
         if is_array {
@@ -90,7 +91,7 @@ impl Parser<'_> {
         Ok(FieldType { name, is_array })
     }
 
-    fn field(&mut self) -> Parsed<(Name, FieldType)> {
+    pub fn field(&mut self) -> Parsed<(Name, FieldType)> {
         let (first, second) = (self.peek(), self.ahead(1));
         if is_type(first)
             && second.text.starts_with(char::is_lowercase)

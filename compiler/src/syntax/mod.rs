@@ -7,6 +7,7 @@
 
 pub mod ast;
 mod cap;
+mod clauses;
 mod declaration;
 mod expr;
 mod lexer;
@@ -15,13 +16,16 @@ mod mistakes;
 mod operand;
 mod parser;
 mod pattern;
+mod query_ast;
 mod recognize;
 mod roles;
 mod select;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod stores;
 mod timer;
+mod trigger;
 
 pub(crate) use lexer::{Piece, find, one_line, pieces};
 pub(crate) use literal::{period_text, value_type};

@@ -9,10 +9,7 @@ use crate::diagnostic::Diagnostic;
 
 const CLOCKS: [&str; 2] = ["current_timestamp", "current_nanos"];
 
-const UNSUPPORTED: [(&[&str], &str); 7] = [
-    (&["select"], "a subquery"),
-    (&["exists", "(", "select"], "a subquery"),
-    (&["exists", "("], "`exists`"),
+const UNSUPPORTED: [(&[&str], &str); 4] = [
     (&["instanceof", "("], "`instanceof`"),
     (&["new", "{"], "making an object with `new`"),
     (&["{"], "an array (`{...}`)"),
@@ -68,9 +65,13 @@ impl Parser<'_> {
 
     fn name_or_call(&mut self) -> Parsed<ExprKind> {
         // After a dangling operator, `select` is the next statement and no subquery.
-        if !self.at("select") || self.behind(1).is_any(&["(", "["]) {
-            self.refuse_any(&UNSUPPORTED)?;
+        if self.at("select") && self.behind(1).is("(") {
+            return self.subquery().map(ExprKind::Subquery);
         }
+        if self.at_all(&["exists", "("]) && !self.ahead(2).is("select") {
+            return self.refuse("`exists` of a property", 2);
+        }
+        self.refuse_any(&UNSUPPORTED)?;
         if self.at("new") && self.ahead(1).is_name() && self.ahead(2).is_any(&["(", ".", "["]) {
             return self.refuse("making an object with `new`", 1);
         }
@@ -108,8 +109,12 @@ impl Parser<'_> {
 
     fn argument(&mut self) -> Parsed<Expr> {
         let (token, next) = (self.peek(), self.ahead(1));
-        self.check_argument()?;
-        let kind = if self.eat("*") {
+        let kind = if token.is("distinct") && (next.is_name() || next.is("(")) {
+            self.bump();
+            ExprKind::Distinct(Box::new(self.child(Self::expr)?))
+        } else if self.eat_all(&["filter", ":"]) {
+            ExprKind::Filter(Box::new(self.child(Self::expr)?))
+        } else if self.check_argument().map(|()| self.eat("*"))? {
             ExprKind::Star
         } else if token.is_name() && next.is_any(&["=>", "->"]) {
             let parameter = self.name("a name")?;
@@ -123,9 +128,7 @@ impl Parser<'_> {
 
     fn check_argument(&self) -> Parsed<()> {
         let (token, next) = (self.peek(), self.ahead(1));
-        if token.is("distinct") && (next.is_name() || next.is("(")) {
-            self.refuse("`distinct` in an aggregate", 1)
-        } else if token.is_name() && next.is(":") {
+        if token.is_name() && next.is(":") {
             self.refuse(&format!("a named argument (`{}:`)", token.text), 2)
         } else if token.is("(") && next.is_name() && self.ahead(2).is(",") {
             self.refuse("a lambda with several parameters", 3)

@@ -43,6 +43,8 @@ pub(super) struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     position: usize,
     depth: Depth,
+    /// How many subqueries are open.
+    pub subqueries: u32,
 }
 
 /// How deep the parser is in one pattern or one expression.
@@ -57,7 +59,7 @@ struct Depth {
 
 impl<'a> Parser<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { source, tokens: Vec::new(), position: 0, depth: Depth::default() }
+        Self { source, tokens: Vec::new(), position: 0, depth: Depth::default(), subqueries: 0 }
     }
 
     /// Leaves what remains of this statement, and moves to the start of the next, if there is one.

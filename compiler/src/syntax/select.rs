@@ -1,51 +1,67 @@
 //! `insert into`, `select`, and the source that follows `from` or `on`.
 
-use followby_kernel::limits::FIELDS_MAX;
+use followby_kernel::limits::{FIELDS_MAX, SOURCES_MAX, SUBQUERY_NESTING_MAX};
 
-use super::ast::{Filter, InsertInto, Select, SelectItem, Source, Window};
+use super::ast::{ENTERING, Filter, InsertInto, Name, Select, SelectItem, Sides, Source, Stream, Window};
 use super::mistakes::before;
 use super::parser::{Parsed, Parser};
 use crate::diagnostic::{Diagnostic, closest};
 
-const AFTER_SELECT: [(&[&str], &str); 3] = [
-    (&["irstream"], "the remove stream (`irstream`)"),
-    (&["rstream"], "the remove stream (`rstream`)"),
-    (&["distinct"], "`select distinct`"),
-];
-
-const AFTER_SOURCE: [(&[&str], &str); 8] = [
-    (&[","], "a join"),
-    (&["join"], "a join"),
-    (&["inner"], "a join"),
-    (&["left"], "an outer join"),
-    (&["right"], "an outer join"),
-    (&["full"], "an outer join"),
-    (&["unidirectional"], "a join (`unidirectional`)"),
-    (&["retain", "-"], "combining data windows (`retain-`)"),
-];
-
-const AFTER_WHERE: [(&[&str], &str); 6] = [
-    (&["group", "by"], "`group by`"),
-    (&["having"], "`having`"),
-    (&["output"], "limiting the rate of rows (`output`)"),
-    (&["order", "by"], "`order by`"),
-    (&["limit"], "`limit`"),
-    (&["for"], "grouped delivery (`for`)"),
+/// The words before `join`, and which sides they preserve.
+const JOINS: [(&[&str], [bool; 2]); 8] = [
+    (&["join"], [false, false]),
+    (&["inner", "join"], [false, false]),
+    (&["left", "outer", "join"], [true, false]),
+    (&["right", "outer", "join"], [false, true]),
+    (&["full", "outer", "join"], [true, true]),
+    (&["left", "join"], [true, false]),
+    (&["right", "join"], [false, true]),
+    (&["full", "join"], [true, true]),
 ];
 
 impl Parser<'_> {
     pub fn select(&mut self) -> Parsed<Select> {
+        let start = self.peek().span();
         let insert_into = self.eat("insert").then(|| self.insert_into()).transpose()?;
         self.expect("select")?;
-        self.eat("istream");
-        self.refuse_any(&AFTER_SELECT)?;
+        let select = self.select_list(insert_into)?;
+        self.select_from(select).map(|select| Select { span: self.since(start), ..select })
+    }
+
+    pub fn subquery(&mut self) -> Parsed<Box<Select>> {
+        if self.subqueries == SUBQUERY_NESTING_MAX {
+            let message = format!("subqueries nest deeper here than the limit of {SUBQUERY_NESTING_MAX}");
+            return Err(Diagnostic::error(message, self.peek().span()));
+        }
+        self.subqueries += 1;
+        let select = self.select();
+        self.subqueries -= 1;
+        select.map(Box::new)
+    }
+
+    /// What follows `select`, up to `from`.
+    pub fn select_list(&mut self, insert_into: Option<InsertInto>) -> Parsed<Select> {
+        let (start, sides, is_distinct) = (self.behind(1).span(), self.sides(), self.eat("distinct"));
         let items = self.list("columns", FIELDS_MAX, Self::select_item)?;
+        Ok(Select { insert_into, sides, is_distinct, items, span: self.since(start), ..Select::default() })
+    }
+
+    pub fn select_from(&mut self, mut select: Select) -> Parsed<Select> {
         if !self.eat("from") {
             return Err(self.expected("`,` or `from`", &["from"]));
         }
-        let source = self.event_source()?;
-        self.refuse_any(&AFTER_SOURCE)?;
-        if self.at("where") && matches!(source, Source::Recognize(_)) {
+        select.from.push(self.stream()?);
+        loop {
+            let join = JOINS.iter().find(|(words, _)| self.eat_all(words)).map(|(_, preserves)| *preserves);
+            if join.is_none() && !self.eat(",") {
+                break;
+            }
+            self.check_count(select.from.len(), SOURCES_MAX, "sources")?;
+            let stream = self.stream()?;
+            let on = (join.is_some() && self.eat("on")).then(|| self.whole_expr()).transpose()?;
+            select.from.push(Stream { preserves: join.unwrap_or_default(), on, ..stream });
+        }
+        if self.at("where") && matches!(select.from[0].source, Source::Recognize(_)) {
             let error = Diagnostic::unsupported("`where` after `match_recognize`", self.peek().span());
             return Err(error.help("filter the stream, as in `from A(price > 0) match_recognize (...)`"));
         }
@@ -53,25 +69,33 @@ impl Parser<'_> {
             let error = Diagnostic::error("a time limit belongs inside the brackets of a pattern", self.next_span(4));
             return Err(error.help("write `pattern [every a=A -> b=B where timer:within(...)]`"));
         }
-        let test = self.eat("where").then(|| self.whole_expr()).transpose()?;
-        self.refuse_any(&AFTER_WHERE)?;
-        Ok(Select { insert_into, items, source, test })
+        select.test = self.where_clause()?;
+        self.clauses(select)
     }
 
-    fn insert_into(&mut self) -> Parsed<InsertInto> {
-        self.eat("istream");
-        self.refuse_any(&AFTER_SELECT[..2])?;
+    fn sides(&mut self) -> Sides {
+        let named = [("istream", ENTERING), ("rstream", [false, true]), ("irstream", [true; 2])];
+        named.into_iter().find(|(word, _)| self.eat(word)).map_or(ENTERING, |(_, sides)| sides)
+    }
+
+    /// What follows `insert`.
+    pub fn insert_into(&mut self) -> Parsed<InsertInto> {
+        let sides = self.sides();
         self.expect("into")?;
         let stream = self.name("the name of a stream")?;
+        Ok(InsertInto { sides, stream, columns: self.insert_columns()? })
+    }
+
+    pub fn insert_columns(&mut self) -> Parsed<Vec<Name>> {
         let columns = if self.at("(") { self.arguments(|parser| parser.any_name("a column"))? } else { Vec::new() };
         self.refuse_any(&[
             (&["event", "-", "precedence"], "`event-precedence`"),
             (&["values"], "`insert into ... values`"),
         ])?;
-        Ok(InsertInto { stream, columns })
+        Ok(columns)
     }
 
-    fn select_item(&mut self) -> Parsed<SelectItem> {
+    pub fn select_item(&mut self) -> Parsed<SelectItem> {
         if self.at("*") {
             return Ok(SelectItem::All(self.bump().span()));
         }
@@ -85,7 +109,16 @@ impl Parser<'_> {
         Ok(item)
     }
 
-    pub fn event_source(&mut self) -> Parsed<Source> {
+    pub fn stream(&mut self) -> Parsed<Stream> {
+        let start = self.peek().span();
+        let (source, windows) = self.event_source()?;
+        let is_unidirectional = self.eat("unidirectional");
+        self.refuse_any(&[(&["retain", "-", "union"], "`retain-union`")])?;
+        self.eat_all(&["retain", "-", "intersection"]);
+        Ok(Stream { source, windows, is_unidirectional, preserves: [false; 2], on: None, span: self.since(start) })
+    }
+
+    fn event_source(&mut self) -> Parsed<(Source, Vec<Window>)> {
         self.refuse_any(&[
             (&["sql", ":"], "reading a database (`sql:`)"),
             (&["method", ":"], "reading from a method (`method:`)"),
@@ -104,21 +137,16 @@ impl Parser<'_> {
             return Err(Diagnostic::error("a pattern goes inside `pattern [...]`", first.span()));
         }
         let filter = self.filter("an event type or `pattern`")?;
-        let mut windows = Vec::new();
-        while self.at_window() {
-            windows.push(self.window()?);
-        }
-        let alias = self.alias()?;
+        let (mut windows, alias) = (self.windows()?, self.alias()?);
         match (self.at("match_recognize"), &windows[..]) {
-            (false, []) => Ok(Source::Stream { filter, alias }),
-            (false, [first, ..]) => Err(refuse_window(first)),
-            (true, [_, second, ..]) => Err(Diagnostic::unsupported("a second data window", second.span)),
+            (false, _) => Ok((Source::Stream { filter, alias }, windows)),
+            (true, [_, second, ..]) => Err(Diagnostic::unsupported("a second data window under `match_recognize`", second.span)),
             // The alias is of no use here: the clause names rows by its variables.
-            (true, _) => Ok(Source::Recognize(Box::new(self.recognize(filter, windows.pop())?))),
+            (true, _) => Ok((Source::Recognize(Box::new(self.recognize(filter, windows.pop())?)), windows)),
         }
     }
 
-    fn pattern_source(&mut self) -> Parsed<Source> {
+    fn pattern_source(&mut self) -> Parsed<(Source, Vec<Window>)> {
         const SUPPRESS: &str = "SuppressOverlappingMatches";
         const DISCARD: &str = "DiscardPartialsOnMatch";
         self.bump();
@@ -133,12 +161,9 @@ impl Parser<'_> {
             }
         }
         let pattern = self.bracketed_pattern()?;
-        if self.at_window() {
-            return Err(refuse_window(&self.window()?));
-        }
-        let alias = self.alias()?;
+        let (windows, alias) = (self.windows()?, self.alias()?);
         self.refuse_any(&[(&["match_recognize"], "`match_recognize` over a pattern")])?;
-        Ok(Source::Pattern { pattern, suppress_overlapping, discard_partials, alias })
+        Ok((Source::Pattern { pattern, suppress_overlapping, discard_partials, alias }, windows))
     }
 
     pub fn filter(&mut self, what: &str) -> Parsed<Filter> {
@@ -163,6 +188,15 @@ impl Parser<'_> {
         self.at("#") || self.at(".") && self.ahead(2).is(":")
     }
 
+    pub fn windows(&mut self) -> Parsed<Vec<Window>> {
+        let mut windows = Vec::new();
+        while self.at_window() {
+            self.check_count(windows.len(), SOURCES_MAX, "windows")?;
+            windows.push(self.window()?);
+        }
+        Ok(windows)
+    }
+
     /// `#name`, `#name(args)` or `.namespace:name(args)`
     fn window(&mut self) -> Parsed<Window> {
         let start = self.bump().span();
@@ -170,19 +204,8 @@ impl Parser<'_> {
         if self.eat(":") {
             name = self.any_name("the name of a data window")?;
         }
-        let mut window = Window { name, args: Vec::new(), span: self.since(start) };
-        if self.at("(") {
-            // Only these take arguments that are not expressions, such as `price desc`.
-            if ["sort", "rank"].contains(&window.name.text.as_str()) {
-                return Err(refuse_window(&window));
-            }
-            window.args = self.root(Self::call_arguments)?;
-            window.span = self.since(start);
-        }
-        Ok(window)
+        let argument = |parser: &mut Self| Ok((parser.root(Self::expr_or_period)?, parser.direction()));
+        let (args, descending) = if self.at("(") { self.arguments(argument)?.into_iter().unzip() } else { Default::default() };
+        Ok(Window { name, args, descending, span: self.since(start) })
     }
-}
-
-fn refuse_window(window: &Window) -> Diagnostic {
-    Diagnostic::unsupported(&format!("a data window (`#{}`)", window.name.text), window.span)
 }

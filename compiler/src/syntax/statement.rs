@@ -1,8 +1,9 @@
 //! A file of statements, and the annotations before each.
 
-use followby_kernel::limits::{OPERANDS_MAX, RULES_MAX};
+use followby_kernel::limits::RULES_MAX;
+use followby_kernel::tables::Reclaim;
 
-use super::ast::{Expr, Name, Span, Statement, StatementKind};
+use super::ast::{Name, Options, Span, Statement, StatementKind};
 use super::lexer::Kind;
 use super::mistakes::suggest;
 use super::parser::{Parsed, Parser};
@@ -12,22 +13,13 @@ use crate::diagnostic::{Diagnostic, closest};
 const INERT: [&str; 9] =
     ["Description", "Tag", "Audit", "public", "protected", "private", "buseventtype", "NoLock", "EventRepresentation"];
 
-const UNSUPPORTED: [(&[&str], &str); 7] = [
-    (&["context"], "a context (`context`)"),
-    (&["into", "table"], "a table (`into table`)"),
+const UNSUPPORTED: [(&[&str], &str); 6] = [
+    (&["into", "table"], "aggregating into a table (`into table`)"),
     (&["expression"], "a declared expression (`expression`)"),
     (&["inlined_class"], "an inlined class"),
     (&["update"], "`update`"),
     (&["delete"], "`delete`"),
     (&["uses"], "a dependency on a module (`uses`)"),
-];
-
-const UNSUPPORTED_ACTIONS: [(&[&str], &str); 5] = [
-    (&["select"], "`on ... select`"),
-    (&["insert"], "splitting a stream (`on ... insert`)"),
-    (&["update"], "`on ... update`"),
-    (&["delete"], "`on ... delete`"),
-    (&["merge"], "`on ... merge`"),
 ];
 
 /// Parses a file of rules. After an error it goes on from the next `;`, so there is at most one for each statement.
@@ -79,21 +71,22 @@ impl Parser<'_> {
 
     fn statement(&mut self) -> Parsed<Statement> {
         let start = self.peek().span();
-        let (mut name, mut never, mut cap) = (None, false, None);
+        let (mut name, mut never, mut cap, mut options) = (None, false, None, Options::default());
         while self.at("@") {
             if !self.eat_all(&["@", "cap"]) {
-                self.annotation(&mut name, &mut never)?;
+                self.annotation(&mut name, &mut never, &mut options)?;
             } else if cap.replace(self.cap()?).is_some() {
                 return Err(Diagnostic::error("this statement already has a cap", self.since(start)));
             }
         }
+        options.context = self.eat("context").then(|| self.name("the name of a context")).transpose()?;
         self.refuse_any(&UNSUPPORTED)?;
         let kind = if self.peek().is_any(&["select", "insert"]) {
-            StatementKind::Select(self.select()?)
+            StatementKind::Select(Box::new(self.select()?))
         } else if self.eat("create") {
             self.declaration()?
         } else if self.eat("on") {
-            self.on_set()?
+            self.trigger()?
         } else if self.peek().is_any(&["every", "pattern"]) {
             return Err(self.expected("`select`", &[]).help("a rule is written `select * from pattern [...]`"));
         } else if self.at("#") {
@@ -101,16 +94,25 @@ impl Parser<'_> {
         } else {
             return Err(self.expected("`select`, `insert`, `create` or `on`", &["select", "insert", "create"]));
         };
-        if never && !matches!(kind, StatementKind::Select(_)) {
+        if never && !kind.selects() {
             return Err(Diagnostic::error("`@never` needs a statement that gives rows", self.since(start)));
         }
         if cap.is_some() && !kind.runs() {
             return Err(Diagnostic::error("`@cap` needs a statement that keeps state", self.since(start)));
         }
-        Ok(Statement { name, never, cap, kind, span: self.since(start) })
+        if options.throttle.is_some() && !kind.selects() {
+            return Err(Diagnostic::error("`@throttle` needs a statement that gives rows", self.since(start)));
+        }
+        if let Some(period) = options.expires.as_ref().or(options.late.as_ref()).filter(|_| !matches!(kind, StatementKind::Schema(_))) {
+            return Err(Diagnostic::error("`@expires` and `@late` belong on a `create schema`", period.span));
+        }
+        if let Some(context) = options.context.as_ref().filter(|_| kind.declared().is_some() || !kind.runs()) {
+            return Err(Diagnostic::unsupported("a declaration in a context", context.span));
+        }
+        Ok(Statement { name, never, cap, options, kind, span: self.since(start) })
     }
 
-    fn annotation(&mut self, name: &mut Option<Name>, never: &mut bool) -> Parsed<()> {
+    fn annotation(&mut self, name: &mut Option<Name>, never: &mut bool, options: &mut Options) -> Parsed<()> {
         let start = self.bump().span();
         let word = self.peek();
         self.any_name("the name of an annotation")?;
@@ -124,14 +126,19 @@ impl Parser<'_> {
             *never = true;
             self.eat_all(&["(", ")"]);
         } else if word.is("Hint") {
-            self.hint(start)?;
+            options.reclaim = self.hint(start)?.or(options.reclaim);
+        } else if word.is("throttle") {
+            options.throttle = Some(self.throttle()?);
+        } else if word.is_any(&["expires", "late"]) {
+            let period = Some(self.root(|parser| parser.parenthesized(Self::expr_or_period))?);
+            *if word.is("late") { &mut options.late } else { &mut options.expires } = period;
         } else if word.is_any(&INERT) {
             if self.at("(") {
                 self.arguments(Self::whole_expr)?;
             }
         } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
             return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
-        } else if let Some(intended) = closest(word.text, ["name", "never", "cap", "Hint"].into_iter().chain(INERT)) {
+        } else if let Some(intended) = closest(word.text, ["name", "never", "cap", "throttle", "expires", "Hint"].into_iter().chain(INERT)) {
             let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
             return Err(suggest(error, span, Some(&format!("@{intended}"))));
         } else {
@@ -140,18 +147,26 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Hints tune Esper's plans and memory. Of those that apply to patterns, only `iterate_only` changes the rows.
-    fn hint(&mut self, start: Span) -> Parsed<()> {
+    /// Hints tune Esper's plans and memory. Only `iterate_only` and the reclaiming of groups change the rows.
+    fn hint(&mut self, start: Span) -> Parsed<Option<Reclaim>> {
         if self.at("(") {
             self.arguments(Self::whole_expr)?;
         }
         let span = self.since(start);
-        if span.text(self.source).to_ascii_lowercase().contains("iterate_only") {
+        let text = span.text(self.source).to_ascii_lowercase();
+        if text.contains("iterate_only") {
             return Err(
                 Diagnostic::unsupported("the hint `iterate_only`", span).help("without it, each match gives a row")
             );
         }
-        Ok(())
+        let nanos = |setting: &str| {
+            let (_, rest) = text.split_once(setting)?;
+            let seconds = rest.trim_start().strip_prefix('=').and_then(|rest| rest.split([',', '\'', '"']).next()?.trim().parse::<f64>().ok());
+            let nanos = seconds.filter(|&seconds| seconds > 0.0).map(|seconds| (seconds * 1e9).round() as i64);
+            Some(nanos.ok_or_else(|| Diagnostic::error(format!("`{setting}` needs a number of seconds, above zero"), span)))
+        };
+        let (age, every) = (nanos("reclaim_group_aged").transpose()?, nanos("reclaim_group_freq").transpose()?);
+        Ok(age.map(|age_ns| Reclaim { age_ns, every_ns: every.unwrap_or(age_ns) }))
     }
 
     /// `('name')` or `(value = 'name')`
@@ -166,20 +181,5 @@ impl Parser<'_> {
         })?;
         self.close(opening, ")")?;
         Ok(Name { text: text.trim().to_owned(), span: token.span() })
-    }
-
-    /// What follows `on`.
-    fn on_set(&mut self) -> Parsed<StatementKind> {
-        let source = self.event_source()?;
-        self.refuse_any(&UNSUPPORTED_ACTIONS)?;
-        self.expect("set")?;
-        Ok(StatementKind::Set { source, assignments: self.list("assignments", OPERANDS_MAX, Self::assignment)? })
-    }
-
-    fn assignment(&mut self) -> Parsed<(Name, Expr)> {
-        let variable = self.name("a variable")?;
-        self.refuse_any(&[(&["["], "setting an element of an array"), (&["."], "setting a part of a variable")])?;
-        self.expect("=")?;
-        Ok((variable, self.whole_expr()?))
     }
 }

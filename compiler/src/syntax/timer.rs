@@ -80,7 +80,7 @@ impl Parser<'_> {
             return Err(suggest(error, colon, Some("=")));
         }
         if self.timer_name(&["interval", "at"], "observer")? == "at" {
-            return self.arguments(Self::cron_field).map(PatternKind::At);
+            return self.cron_fields().map(PatternKind::At);
         }
         let opening = self.peek();
         self.expect("(")?;
@@ -91,6 +91,10 @@ impl Parser<'_> {
 
     pub fn whole_period(&mut self) -> Parsed<Expr> {
         self.root(Self::expr_or_period)
+    }
+
+    pub(super) fn cron_fields(&mut self) -> Parsed<Vec<CronField>> {
+        self.arguments(Self::cron_field)
     }
 
     fn cron_field(&mut self) -> Parsed<CronField> {

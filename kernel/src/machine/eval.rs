@@ -94,6 +94,8 @@ impl<O: Observer> Machine<O> {
         match op.kind {
             OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
             OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
+            OpKind::Average if b.word << 1 == 0 => Cell::of(f64::NAN.to_bits()),
+            OpKind::Average => Cell::of(ops::apply_common(OpKind::DivideDouble, a.word, b.word)),
             kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
         }
     }

@@ -6,7 +6,7 @@ use crate::tables::{Aggregate, AggregateKind, Pick, Query, Rows, SortKey, Store,
 impl Shape {
     pub(super) fn query(&mut self, query: &Query, id: u32) {
         self.list([3, query.sizes.len() as u32, query.sources, query.is_shared.into()]);
-        for context in &query.context {
+        if let Some(context) = &query.context {
             self.list(context.keys.iter().map(|key| key.counted));
             self.list(context.patterns.iter().map(|pattern| id.wrapping_sub(*pattern)));
         }
@@ -25,7 +25,7 @@ impl Shape {
             }
         }
         let select = &query.select;
-        for grouping in &select.grouping {
+        if let Some(grouping) = &select.grouping {
             self.typed(0, &grouping.keys);
             self.aggregates(&grouping.aggregates);
             self.list(grouping.sample.iter().map(|load| load.counted));

@@ -77,6 +77,10 @@ table! {
         SubtractDouble,
         MultiplyDouble,
         DivideDouble,
+        /// As `DivideDouble`, but NaN where `b` is zero or null.
+        Average,
+        /// `a`, where `b` isn't null.
+        WherePresent,
         RemainderDouble,
         NegateDouble,
         MinDouble,
@@ -202,6 +206,8 @@ impl OpKind {
                 | LessOrEqualDouble
                 | Not
                 | Mix
+                | WherePresent
+                | Average
                 | And
                 | Or
         )
@@ -213,6 +219,7 @@ impl OpKind {
         !matches!(
             self,
             Self::Slot
+                | Self::Average
                 | Self::CopyIf
                 | Self::ForEach
                 | Self::NowMillis

@@ -178,7 +178,7 @@ impl Registers {
                 require((regexp as usize) < self.regexps, "code names a regular expression that it doesn't have")?;
                 a.or(b).must_be_text().and(Ok(Kind::Word))
             }
-            OpKind::Is | OpKind::And | OpKind::Or => Ok(Kind::Word),
+            OpKind::Is | OpKind::And | OpKind::Or | OpKind::Average => Ok(Kind::Word),
             kind => require(kind.is_plain(), "it has an op of no known kind").map(|()| Kind::Word),
         }
     }

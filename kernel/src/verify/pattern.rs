@@ -160,7 +160,7 @@ impl<'a> RuleVerifier<'a> {
                 self.words(max, tags)?;
                 return Ok(1);
             }
-            NodeKind::Or | NodeKind::Not | NodeKind::Every { distinct: None } => {}
+            NodeKind::Or | NodeKind::Not | NodeKind::Hold | NodeKind::Every { distinct: None } => {}
             NodeKind::Sequence { limits } => self.words(limits.iter().flatten(), tags)?,
             NodeKind::And { operands } => operands.iter().try_for_each(|it| self.env.verify_slots(&it.slots))?,
             NodeKind::Every { distinct: Some(distinct) } => {

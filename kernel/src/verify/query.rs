@@ -85,7 +85,7 @@ impl<'a> RuleVerifier<'a> {
         values.into_iter().try_for_each(|value| self.kept(&value.value, value.counted, Scope::default()))
     }
 
-    fn key(&mut self, parts: &[Typed]) -> Verdict {
+    fn key_parts(&mut self, parts: &[Typed]) -> Verdict {
         require(parts.len() <= KEY_PARTS_MAX, "a key has more parts than the limit").and(self.typed(parts))
     }
 
@@ -127,7 +127,7 @@ impl<'a> RuleVerifier<'a> {
         self.views(query)?;
         for tracker in &query.trackers {
             let view = item(&query.views, tracker.view, MISFIT)?;
-            self.key(&tracker.keys)?;
+            self.key_parts(&tracker.keys)?;
             match &tracker.kind {
                 Tracking::Index { rank, .. } => {
                     require(!matches!(view.rows, Rows::Own(Store { keeps_rows: false, .. })), MISFIT).and(self.plain(rank))?
@@ -251,7 +251,7 @@ impl<'a> RuleVerifier<'a> {
         let amount = |(Span::Nanos(amount) | Span::Events(amount)): &'_ Span| amount.clone();
         self.plain(select.test.iter().chain(&select.having).chain(&select.after.as_ref().map(amount)))?;
         if let Some(grouping) = &select.grouping {
-            self.key(&grouping.keys).and(self.aggregates(&grouping.aggregates))?;
+            self.key_parts(&grouping.keys).and(self.aggregates(&grouping.aggregates))?;
             grouping.sample.iter().try_for_each(|&load| self.registers.load(load))?;
         }
         if let Some(staging) = &select.staging {
@@ -267,7 +267,7 @@ impl<'a> RuleVerifier<'a> {
             Some(Ticks::At { zone, .. }) => item(&self.tables.zones, *zone, MISFIT).map(drop)?,
             Some(Ticks::Never) | None => {}
         }
-        select.throttle.iter().try_for_each(|throttle| self.key(&throttle.keys).and(self.plain([&throttle.period])))
+        select.throttle.iter().try_for_each(|throttle| self.key_parts(&throttle.keys).and(self.plain([&throttle.period])))
     }
 
     fn merge(&mut self, query: &Query) -> Verdict {

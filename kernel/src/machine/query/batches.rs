@@ -84,7 +84,7 @@ impl<O: Observer> Machine<O> {
             chain::remove(&mut self.arena, pane + ROWS, row);
         }
         while let row @ 1.. = self.arena.at::<Chain>(pane + BATCH).oldest {
-            self.unlink_row(row);
+            self.unlink_row(v, row);
             *self.marks(row) &= !PENDING;
             chain::push(&mut self.arena, pane + ROWS, row);
             self.note_entry(v.q, instance, v.view, v.store, row)?;

@@ -50,7 +50,7 @@ impl<O: Observer> Machine<O> {
     pub(super) fn free_from_pane(&mut self, v: Vx<'_>, pane: Addr) -> bool {
         let row = [ROWS, BATCH].into_iter().map(|list| self.arena.at::<Chain>(pane + list).oldest).find(|&row| row != NONE);
         if let Some(row) = row {
-            self.unlink_row(row);
+            self.unlink_row(v, row);
             self.release_row(v.q, v.view, row);
         } else {
             self.leave_heap(v.q.cx.first_site + PANES_SITE, None, pane);

@@ -308,7 +308,7 @@ impl<O: Observer> Machine<O> {
         for index in start..self.changes.len() {
             let row = self.changes[index].row;
             is_pending = *self.marks(row) & PENDING != 0;
-            self.unlink_row(row);
+            self.unlink_row(v, row);
         }
         while is_pending && self.changes.len() > start && let Some(Change { row, .. }) = self.changes.pop() {
             self.release_row(v.q, v.view, row);

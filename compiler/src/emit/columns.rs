@@ -1,0 +1,107 @@
+//! Gives a column to each value that a query reads from a row, when it is first read. So only what is read gets kept.
+
+use std::collections::HashMap;
+
+use followby_kernel::tables::{Load, Prior, Reg};
+
+use super::Emitter;
+use crate::diagnostic::Diagnostic;
+use crate::query::{Query, Rows};
+use crate::term::{Kind, Term, Terms, Ty};
+
+#[derive(Default)]
+pub struct Columns {
+    pub loads: Vec<(u32, Load)>,
+    /// What its feeder puts in each.
+    pub values: Vec<Term>,
+    pub priors: Vec<Prior>,
+    /// An `int` and the same as a `long` share a column, so types don't count.
+    places: HashMap<Kind, usize>,
+}
+
+impl<'a> Emitter<'a> {
+    /// The register of a term of a query's code, if a row or a partition loads it.
+    pub(super) fn loaded_reg(&mut self, query: &'a Query, term: Term) -> Option<Reg> {
+        let view = match *self.terms.kind(term) {
+            Kind::Tagged { tag, value } => match (query.view_of_tag.get(&tag), self.terms.kind(value)) {
+                (None, &Kind::Register(reg)) => return Some(reg),
+                (Some(&view), Kind::Word(_)) if !query.is_outer() && query.views[view as usize].tag == Some(tag) => {
+                    return Some(self.registers.constant(self.terms, value));
+                }
+                (view, _) => *view?,
+            },
+            Kind::Prior { value, .. } => query.views_read(self.terms, value).pop_first()?,
+            Kind::List { .. } | Kind::Item { .. } => {
+                self.refuse("in a stream query, a lambda or an index over a repeat that reads anything else");
+                return Some(self.registers.fresh());
+            }
+            _ => self.view_of_list(query, term)?,
+        };
+        Some(self.column(query, view, term).1.reg)
+    }
+
+    /// Rows hold no lists, so the feeder works out each value that is made from one.
+    fn view_of_list(&self, query: &Query, term: Term) -> Option<u32> {
+        if !self.terms.reads(term).tags || query.feeders.iter().all(|feeder| feeder.is_stream) {
+            return None;
+        }
+        let parts = self.terms.walk([term], |_| true);
+        let has = |test: fn(&Kind) -> bool| parts.iter().any(|&part| test(self.terms.kind(part)));
+        let is_value = matches!(self.terms.ty(term), Ty::Value(_));
+        let view = query.views_read(self.terms, term).pop_first()?;
+        let reads_list = has(|kind| matches!(kind, Kind::List { .. })) && !has(|kind| matches!(kind, Kind::Prior { .. }));
+        (is_value && reads_list && query.is_of_row(self.terms, term, view)).then_some(view)
+    }
+
+    pub(super) fn column(&mut self, query: &'a Query, view: u32, term: Term) -> (u32, Load) {
+        let kind = self.terms.kind(term).clone();
+        if let Some(&place) = self.columns[view as usize].places.get(&kind) {
+            return self.columns[view as usize].loads[place];
+        }
+        let prior = if let Kind::Prior { depth, value } = kind { Some((depth, self.column(query, view, value).0)) } else { None };
+        let column = match query.views[view as usize].rows {
+            Rows::Shared { fields, .. } => self.shared_column(&kind, fields),
+            Rows::Own(_) => self.columns[view as usize].loads.len() as u32,
+        };
+        let load = self.registers.loaded(self.terms.is_counted(term));
+        let value = if prior.is_some() { self.terms.null(self.terms.ty(term)) } else { term };
+        let columns = &mut self.columns[view as usize];
+        columns.priors.extend(prior.map(|(depth, from)| Prior { from, to: column, depth }));
+        columns.places.insert(kind, columns.loads.len());
+        columns.loads.push((column, load));
+        columns.values.push(value);
+        (column, load)
+    }
+
+    fn shared_column(&mut self, kind: &Kind, fields: u32) -> u32 {
+        match if let Kind::Tagged { value, .. } = kind { self.terms.kind(*value) } else { kind } {
+            Kind::Field(field) => return *field,
+            Kind::Word(1) => {}
+            _ => self.refuse("the arrival time or the id of a row of a table or a named window"),
+        }
+        fields
+    }
+
+    /// The values of a view's columns, as its feeder works them out.
+    pub(super) fn fed_values(&mut self, query: &Query, view: u32) -> Vec<Term> {
+        let (tag, mut done) = (query.views[view as usize].tag, HashMap::new());
+        let mut untag = |terms: &mut Terms, part: Term| match *terms.kind(part) {
+            Kind::Tagged { tag: read, value } if Some(read) == tag => Ok(Some(value)),
+            Kind::Prior { .. } => Err("`prior` inside `prior` or `prev`"),
+            ref kind if tag.is_some() && kind.tag().is_some() => Err("a property of a context inside `prior` or `prev`"),
+            _ => Ok(None),
+        };
+        let values = self.columns[view as usize].values.iter();
+        let values: Result<_, _> = values.map(|&value| self.terms.rewrite(value, &mut done, &mut untag)).collect();
+        values.inspect_err(|what| self.refuse(what)).unwrap_or_default()
+    }
+
+    pub(super) fn refuse(&mut self, what: &str) {
+        self.fail(Diagnostic::unsupported(what, self.rule.span));
+    }
+
+    /// The rule's tables are then of no use.
+    pub(super) fn fail(&mut self, error: Diagnostic) {
+        self.error.get_or_insert(error);
+    }
+}
