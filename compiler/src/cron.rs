@@ -249,7 +249,7 @@ mod tests {
     fn times(arguments: &str, start: Timestamp, count: usize) -> Vec<Timestamp> {
         let statements = crate::syntax::parse(&format!("select * from pattern [timer:at({arguments})]")).unwrap();
         let StatementKind::Select(select) = &statements[0].kind else { panic!() };
-        let Source::Pattern { pattern, .. } = &select.source else { panic!() };
+        let Source::Pattern { pattern, .. } = &select.from[0].source else { panic!() };
         let PatternKind::At(fields) = &pattern.kind else { panic!() };
         let mut constant = |expr: &Expr| match &expr.kind {
             ExprKind::Int(number) => Ok(CronValue::Number((*number).into())),

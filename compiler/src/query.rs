@@ -25,8 +25,6 @@ pub struct Query {
 }
 
 pub struct Context {
-    /// Holds the partition's key and number, as registers.
-    pub tag: TagId,
     pub keys: Vec<Load>,
     pub id: Reg,
 }
@@ -57,7 +55,13 @@ pub struct View {
 pub enum Rows {
     Own(Store),
     /// `fields` is also the column that is true in every row.
-    Shared { rule: u32, fields: u32, primary_key: Option<Vec<u32>>, filter: Option<Term>, is_deferred: bool },
+    Shared {
+        rule: u32,
+        fields: u32,
+        primary_key: Option<Vec<u32>>,
+        filter: Option<Term>,
+        is_deferred: bool,
+    },
 }
 
 impl Default for Rows {
@@ -112,14 +116,24 @@ pub enum Function {
     Count,
     Sum,
     Mean,
-    Variance { of_sample: bool },
+    Variance {
+        of_sample: bool,
+    },
     Median,
     MeanDeviation,
     /// The first argument where the last is least, or greatest.
-    Extreme { is_greatest: bool },
+    Extreme {
+        is_greatest: bool,
+    },
     /// So many from the oldest, or from the newest.
-    Nth { from_end: bool, index: u32 },
-    User { function: u32, words: u32 },
+    Nth {
+        from_end: bool,
+        index: u32,
+    },
+    User {
+        function: u32,
+        words: u32,
+    },
 }
 
 #[derive(Clone, PartialEq)]
@@ -183,7 +197,11 @@ pub struct Action {
 impl Query {
     /// Of a table's own query.
     pub fn primary_key(&self) -> Option<&[Term]> {
-        if let [Window::FirstUnique { keys, is_primary: true }] = &self.views[0].store()?.windows[..] { Some(keys) } else { None }
+        if let [Window::FirstUnique { keys, is_primary: true }] = &self.views[0].store()?.windows[..] {
+            Some(keys)
+        } else {
+            None
+        }
     }
 }
 

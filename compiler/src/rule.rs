@@ -41,7 +41,12 @@ pub enum Column {
 pub enum Source {
     Stream(Filter),
     /// In a context, each partition starts a copy, which has these tags bound.
-    Pattern { pattern: Pattern, suppress: bool, discard: bool, partition: Option<Vec<TagId>> },
+    Pattern {
+        pattern: Pattern,
+        suppress: bool,
+        discard: bool,
+        partition: Option<Vec<TagId>>,
+    },
     Recognize(Box<Recognize>),
     Query(Box<crate::query::Query>),
 }

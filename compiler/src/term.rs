@@ -105,7 +105,9 @@ impl Kind {
             Self::Choose { arms, otherwise } => arms.as_flattened_mut().iter_mut().chain([otherwise]).collect(),
             Self::Fold { list, first, next, .. } => vec![list, first, next],
             Self::Lookup { passes, .. } => passes.iter_mut().map(|(_, term)| term).collect(),
-            Self::Item { element: part, .. } | Self::Packed { list: part, .. } | Self::Prior { value: part, .. } => vec![part],
+            Self::Item { element: part, .. } | Self::Packed { list: part, .. } | Self::Prior { value: part, .. } => {
+                vec![part]
+            }
             _ => Vec::new(),
         }
     }
@@ -113,7 +115,9 @@ impl Kind {
     /// The tag that it reads itself.
     pub fn tag(&self) -> Option<TagId> {
         match *self {
-            Self::Tagged { tag, .. } | Self::List { tag, .. } | Self::Item { tag, .. } | Self::Packed { tag, .. } => Some(tag),
+            Self::Tagged { tag, .. } | Self::List { tag, .. } | Self::Item { tag, .. } | Self::Packed { tag, .. } => {
+                Some(tag)
+            }
             _ => None,
         }
     }
@@ -264,7 +268,9 @@ impl Terms {
     pub fn conjuncts(&self, test: Term, tests: &mut Vec<Term>) {
         match self.kind(test) {
             Kind::Chain(OpKind::And, parts) => parts.iter().for_each(|&part| self.conjuncts(part, tests)),
-            Kind::Op(OpKind::Coalesce, inner, otherwise) if self.word(*otherwise) == Some(0) => self.conjuncts(*inner, tests),
+            Kind::Op(OpKind::Coalesce, inner, otherwise) if self.word(*otherwise) == Some(0) => {
+                self.conjuncts(*inner, tests)
+            }
             Kind::Word(1) => {}
             _ => tests.push(test),
         }

@@ -99,7 +99,9 @@ impl Port {
         let atoms: Vec<ClassAtom> = ids.iter().map(class_atom).collect();
         let with_tests = mask(&|condition| condition.test.is_some());
         let has_unclassed = !network.indexes.is_empty() || !network.unindexed.is_empty();
-        let starts = (0..).zip(&network.conditions).flat_map(|(id, condition)| condition.starts.iter().map(move |&rule| (rule, id)));
+        let starts = (0..)
+            .zip(&network.conditions)
+            .flat_map(|(id, condition)| condition.starts.iter().map(move |&rule| (rule, id)));
         let openers: Box<[_]> = starts.filter(|&(rule, _)| wiring.cx(rule).opens_early()).collect();
         let parent = table.parent.map(|parent| parent as usize).filter(|&parent| {
             wiring.ports[parent].parent.is_some() || !wiring.ports[parent].network.conditions.is_empty()
@@ -121,8 +123,14 @@ impl Port {
             with_waits: mask(&|condition| !condition.waits.is_empty()),
             with_starts: mask(&|condition| !condition.starts.is_empty()),
             with_tests,
-            wakes_always: has_unclassed || parent.is_some() || network.probes.iter().any(|probe| probe.class & ALWAYS != 0),
-            is_intricate: has_unclassed || with_tests != 0 || wiring.sets_variables || parent.is_some() || !openers.is_empty(),
+            wakes_always: has_unclassed
+                || parent.is_some()
+                || network.probes.iter().any(|probe| probe.class & ALWAYS != 0),
+            is_intricate: has_unclassed
+                || with_tests != 0
+                || wiring.sets_variables
+                || parent.is_some()
+                || !openers.is_empty(),
             parent,
             openers,
         };

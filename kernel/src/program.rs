@@ -75,8 +75,11 @@ impl Program {
         let stamp = |schema| BuildHasherDefault::<DefaultHasher>::new().hash_one(schema);
         let types: Vec<_> =
             (0..).zip(&tables.types).map(|(index, ty)| EventType { index, stamp: stamp(&ty.schema) }).collect();
-        let parts =
-            || tables.parts().map(|(statement, ids)| (statement, ids.start, &tables.rules[ids.start as usize..ids.end as usize]));
+        let parts = || {
+            tables
+                .parts()
+                .map(|(statement, ids)| (statement, ids.start, &tables.rules[ids.start as usize..ids.end as usize]))
+        };
         Self(Arc::new(Inner {
             rules: parts().filter_map(|(.., rules)| Some(RuleInfo::of(rules.last()?, &types))).collect(),
             identities: parts()
@@ -191,7 +194,8 @@ impl Program {
 
     /// Whether some rule waits for events of this type.
     pub fn is_read(&self, event_type: EventType) -> bool {
-        let parent = |table: &&crate::tables::EventTable| table.parent.map(|parent| &self.tables().types[parent as usize]);
+        let parent =
+            |table: &&crate::tables::EventTable| table.parent.map(|parent| &self.tables().types[parent as usize]);
         std::iter::successors(Some(self.table(event_type)), parent).any(|table| !table.network.conditions.is_empty())
     }
 

@@ -63,7 +63,8 @@ fn drop_orphans(base: &Wiring, program: &Program, sources: &mut [Option<usize>])
     let mut earlier_ids = HashMap::new();
     for ((_, parts), source) in tables.parts().zip(sources) {
         let Some(earlier) = source.map(|source| base.main_rule(source)) else { continue };
-        let kept_owners = owners(&tables.rules[parts.end as usize - 1]).into_iter().map(|owner| earlier_ids.get(&owner).copied());
+        let kept_owners =
+            owners(&tables.rules[parts.end as usize - 1]).into_iter().map(|owner| earlier_ids.get(&owner).copied());
         if kept_owners.eq(owners(&earlier.rule).into_iter().map(Some)) {
             earlier_ids.insert(parts.end - 1, earlier.id);
         } else {

@@ -138,7 +138,11 @@ fn live_rules(program: &Program, earlier: Option<Earlier<'_>>) -> Vec<Cx> {
                 has_plain_rows: rule.has_plain_rows(),
                 account: account.clone(),
                 charges: frame_charges(&rule),
-                plan: if let Body::Query(query) = &rule.body { Some(Box::new(Plan::new(program.tables(), query))) } else { None },
+                plan: if let Body::Query(query) = &rule.body {
+                    Some(Box::new(Plan::new(program.tables(), query)))
+                } else {
+                    None
+                },
                 statement,
                 parts: parts.clone(),
                 earlier_id: source.map(|cx| cx.id),
@@ -205,7 +209,11 @@ fn readers(tables: &Tables) -> HashMap<u32, Vec<u32>> {
     let mut readers: HashMap<u32, Vec<u32>> = HashMap::new();
     for (id, rule) in (0..).zip(&tables.rules) {
         if let Body::Query(query) = &rule.body {
-            query.owners().collect::<HashSet<u32>>().into_iter().for_each(|owner| readers.entry(owner).or_default().push(id));
+            query
+                .owners()
+                .collect::<HashSet<u32>>()
+                .into_iter()
+                .for_each(|owner| readers.entry(owner).or_default().push(id));
         }
     }
     readers

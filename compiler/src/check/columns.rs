@@ -55,7 +55,11 @@ impl Checker<'_> {
         self.check_row_size(&selected).map(|()| selected)
     }
 
-    pub(super) fn columns(&mut self, select: &Select, selected: Vec<Selected>) -> Checked<(Vec<(String, Column)>, Effect)> {
+    pub(super) fn columns(
+        &mut self,
+        select: &Select,
+        selected: Vec<Selected>,
+    ) -> Checked<(Vec<(String, Column)>, Effect)> {
         match &select.insert_into {
             Some(insert) => self.insert(&insert.stream, &selected),
             None => Ok((

@@ -34,10 +34,15 @@ impl Pattern {
             PatternKind::Sequence { steps: parts, .. } | PatternKind::Or(parts) | PatternKind::And(parts) => {
                 parts.iter_mut().for_each(|part| part.filters_mut(visit));
             }
-            PatternKind::Not(inner) | PatternKind::Every { inner, .. } | PatternKind::Within { inner, .. } | PatternKind::While { inner, .. } => {
+            PatternKind::Not(inner)
+            | PatternKind::Every { inner, .. }
+            | PatternKind::Within { inner, .. }
+            | PatternKind::While { inner, .. } => {
                 inner.filters_mut(visit);
             }
-            PatternKind::Repeat { inner, until, .. } => [Some(inner), until.as_mut()].into_iter().flatten().for_each(|it| it.filters_mut(visit)),
+            PatternKind::Repeat { inner, until, .. } => {
+                [Some(inner), until.as_mut()].into_iter().flatten().for_each(|it| it.filters_mut(visit))
+            }
         }
     }
 }
@@ -57,7 +62,11 @@ impl Checker<'_> {
         let Some(declaration) = self.catalog.contexts.get(&name.text).cloned() else {
             let mut known: Vec<&str> = self.catalog.contexts.keys().map(String::as_str).collect();
             known.sort_unstable();
-            return Err(suggest(Diagnostic::error(format!("there is no context `{}`", name.text), name.span), name, known));
+            return Err(suggest(
+                Diagnostic::error(format!("there is no context `{}`", name.text), name.span),
+                name,
+                known,
+            ));
         };
         let mut streams: Vec<(Filter, Vec<Term>)> = Vec::new();
         for stream in &declaration.streams {
@@ -67,9 +76,15 @@ impl Checker<'_> {
             self.scope.event = None;
             let types = |keys: &[Term]| keys.iter().map(|&key| self.terms.ty(key)).collect::<Vec<_>>();
             if streams.first().is_some_and(|(_, first)| types(first) != types(&keys)) {
-                return Err(Diagnostic::error("the keys of this stream differ from the first one's, in number or in type", filter.span));
+                return Err(Diagnostic::error(
+                    "the keys of this stream differ from the first one's, in number or in type",
+                    filter.span,
+                ));
             }
-            let is_related = |(known, _): &(Filter, _)| self.catalog.is_a(known.event_type, filter.event_type) || self.catalog.is_a(filter.event_type, known.event_type);
+            let is_related = |(known, _): &(Filter, _)| {
+                self.catalog.is_a(known.event_type, filter.event_type)
+                    || self.catalog.is_a(filter.event_type, known.event_type)
+            };
             if streams.iter().any(is_related) {
                 return Err(Diagnostic::error("the context already has a key for events of this type", filter.span));
             }
@@ -77,14 +92,16 @@ impl Checker<'_> {
         }
         let tag = self.scope.add_tag("#context", streams[0].0.event_type);
         let types: Vec<_> = streams[0].1.iter().map(|&key| (self.terms.ty(key), self.terms.is_counted(key))).collect();
-        let parts: Vec<_> = types.into_iter().chain([(INT, false)]).map(|(ty, counted)| (self.registers.loaded(counted), ty)).collect();
+        let parts: Vec<_> =
+            types.into_iter().chain([(INT, false)]).map(|(ty, counted)| (self.registers.loaded(counted), ty)).collect();
         let tagged = |&(load, ty): &(followby_kernel::tables::Load, _)| {
             let value = self.terms.add(Kind::Register(load.reg), ty);
             self.terms.add(Kind::Tagged { tag, value }, ty)
         };
-        let (mut keys, mut loads): (Vec<Term>, Vec<_>) = (parts.iter().map(tagged).collect(), parts.iter().map(|(load, _)| *load).collect());
+        let (mut keys, mut loads): (Vec<Term>, Vec<_>) =
+            (parts.iter().map(tagged).collect(), parts.iter().map(|(load, _)| *load).collect());
         let (id, id_load) = keys.pop().zip(loads.pop()).expect("the number is there");
-        self.query.context = Some(Context { tag, keys: loads, id: id_load.reg });
+        self.query.context = Some(Context { keys: loads, id: id_load.reg });
         self.draft.context = Some(ContextScope { declaration, streams, tag, keys, id, is_in_pattern: false });
         Ok(())
     }
@@ -99,7 +116,9 @@ impl Checker<'_> {
         }
         let (pattern, mut turn) = match declaration.end {
             None => return Ok(()),
-            Some(ContextEnd::After(period)) => (ast::Pattern { span: period.span, kind: ast::PatternKind::Interval(period) }, Turn::CloseFirst),
+            Some(ContextEnd::After(period)) => {
+                (ast::Pattern { span: period.span, kind: ast::PatternKind::Interval(period) }, Turn::CloseFirst)
+            }
             Some(ContextEnd::By(pattern)) => (pattern, Turn::CloseLast),
         };
         let own_tags = std::mem::take(&mut self.scope.tag_ids);
@@ -114,7 +133,9 @@ impl Checker<'_> {
         self.scope.tag_ids = own_tags;
         let mut pattern = checked?;
         // As in Esper, statements don't see an event that ends a partition if it is of the type that opens them.
-        pattern.filters_mut(&mut |filter| turn = if filter.event_type == streams[0].0.event_type { Turn::CloseFirst } else { turn });
+        pattern.filters_mut(&mut |filter| {
+            turn = if filter.event_type == streams[0].0.event_type { Turn::CloseFirst } else { turn }
+        });
         let mut source = Source::Pattern { pattern, suppress: false, discard: false, partition: None };
         let key = self.hold_in_partition(&mut source).unwrap_or_default();
         if let Source::Pattern { partition: Some(tags), .. } = &mut source {
@@ -151,14 +172,18 @@ impl Checker<'_> {
 
     /// Makes a pattern run once in each partition, and gives the partition's key as its matches have it.
     pub(super) fn hold_in_partition(&mut self, source: &mut Source) -> Option<Vec<Term>> {
-        let (Source::Pattern { pattern, partition, .. }, Some(context)) = (source, &self.draft.context) else { return None };
+        let (Source::Pattern { pattern, partition, .. }, Some(context)) = (source, &self.draft.context) else {
+            return None;
+        };
         let (tag, keys) = (context.tag, context.keys.clone());
         let own_word = self.key_word(&keys);
         pattern.filters_mut(&mut |filter| {
             if let Some(key) = self.partition_key(filter) {
                 let word = self.key_word(&key);
                 filter.tests.push(self.terms.op(OpKind::Equal, word, own_word, BOOL));
-                filter.tests.extend(key.iter().zip(&keys).map(|(&part, &own)| self.terms.op(OpKind::Is, part, own, BOOL)));
+                filter
+                    .tests
+                    .extend(key.iter().zip(&keys).map(|(&part, &own)| self.terms.op(OpKind::Is, part, own, BOOL)));
             }
         });
         *partition = Some(vec![tag]);
@@ -175,8 +200,14 @@ impl Checker<'_> {
             ("id", _) => context.id,
             (_, Some(part)) => context.keys[part],
             _ => {
-                let known = ["id", "name"].map(String::from).into_iter().chain((1..=context.keys.len()).map(|part| format!("key{part}")));
-                let (known, error) = (known.collect::<Vec<_>>(), Diagnostic::error(format!("the context has no property `{}`", name.text), name.span));
+                let known = ["id", "name"]
+                    .map(String::from)
+                    .into_iter()
+                    .chain((1..=context.keys.len()).map(|part| format!("key{part}")));
+                let (known, error) = (
+                    known.collect::<Vec<_>>(),
+                    Diagnostic::error(format!("the context has no property `{}`", name.text), name.span),
+                );
                 return Some(Err(suggest(error, name, known.iter().map(String::as_str))));
             }
         };
@@ -184,8 +215,15 @@ impl Checker<'_> {
             return Some(Ok(Meaning::Value(term)));
         }
         // A stream's filter is tested before its event has a partition.
-        let mut filter = Filter { event_type: self.scope.event.as_ref().map_or(u32::MAX, |event| event.0), tests: Vec::new(), span: name.span };
+        let mut filter = Filter {
+            event_type: self.scope.event.as_ref().map_or(u32::MAX, |event| event.0),
+            tests: Vec::new(),
+            span: name.span,
+        };
         let key = self.partition_key(&mut filter).zip(part).map(|(key, part)| Meaning::Value(key[part]));
-        Some(key.ok_or_else(|| Diagnostic::unsupported("this property of a context in a filter or a window", base.span.to(name.span)).help("move the test to `where`")))
+        Some(key.ok_or_else(|| {
+            Diagnostic::unsupported("this property of a context in a filter or a window", base.span.to(name.span))
+                .help("move the test to `where`")
+        }))
     }
 }

@@ -26,7 +26,11 @@ impl Checker<'_> {
         let mut nanos = |period: &Option<Expr>, least: i64| {
             let Some(period) = period else { return Ok(None) };
             let nanos = self.period(period).map(|term| self.terms.word(term).map(|word| word as i64))?;
-            let message = if least == 0 { "this period must be a constant, and not negative" } else { "this period must be a constant above zero" };
+            let message = if least == 0 {
+                "this period must be a constant, and not negative"
+            } else {
+                "this period must be a constant above zero"
+            };
             nanos.filter(|&nanos| nanos >= least).map(Some).ok_or_else(|| Diagnostic::error(message, period.span))
         };
         let expiry = Expiry { expires: nanos(&options.expires, 1)?, late: nanos(&options.late, 0)? };
@@ -46,7 +50,13 @@ impl Checker<'_> {
 
     /// `@expires` bounds the events that a join or a subquery would otherwise keep for ever.
     pub(super) fn expire_by_schema(&mut self, view: usize, event_type: u32, role: Role) {
-        let Some(period) = self.expiry(event_type).expires.filter(|_| role == Role::Subquery || role == Role::Source && self.query.sources > 1) else { return };
+        let Some(period) = self
+            .expiry(event_type)
+            .expires
+            .filter(|_| role == Role::Subquery || role == Role::Source && self.query.sources > 1)
+        else {
+            return;
+        };
         if self.query.views[view].store().is_some_and(|store| store.windows.is_empty() && store.batching.is_none()) {
             let period = self.terms.whole(period, LONG);
             let window = Window::Time(self.add_size(period));
@@ -62,30 +72,47 @@ impl Checker<'_> {
         let tag = self.query.views[view].tag?;
         let event = Event::whole(self.scope.tags[tag as usize].event_type, Holder::Tag(tag));
         let timestamps = self.catalog.timestamps(event.event_type)?;
-        Some(([timestamps.end, timestamps.start].map(|field| self.field(event, field)), self.expiry(event.event_type).late))
+        Some((
+            [timestamps.end, timestamps.start].map(|field| self.field(event, field)),
+            self.expiry(event.event_type).late,
+        ))
     }
 
     /// A term as another and a constant.
     fn shifted(&self, term: Term) -> (Term, i64) {
         let constant = |term: Term| self.terms.word(term).map(|word| word as i64);
         match *self.terms.kind(term) {
-            Kind::Op(OpKind::Add | OpKind::SaturatingAdd, base, shift) if let Some(shift) = constant(shift) => (base, shift),
-            Kind::Op(OpKind::Subtract, base, shift) if let Some(shift) = constant(shift) => (base, shift.saturating_neg()),
+            Kind::Op(OpKind::Add | OpKind::SaturatingAdd, base, shift) if let Some(shift) = constant(shift) => {
+                (base, shift)
+            }
+            Kind::Op(OpKind::Subtract, base, shift) if let Some(shift) = constant(shift) => {
+                (base, shift.saturating_neg())
+            }
             _ => (term, 0),
         }
     }
 
     /// For each two of these times, how many milliseconds the first can be past the second in a row of the join.
     fn leads(&self, times: &[Term]) -> Vec<Vec<Option<i64>>> {
-        let mut leads: Vec<Vec<_>> = times.iter().map(|a| times.iter().map(|b| (a == b).then_some(0)).collect()).collect();
+        let mut leads: Vec<Vec<_>> =
+            times.iter().map(|a| times.iter().map(|b| (a == b).then_some(0)).collect()).collect();
         let tighten = |lead: &mut Option<i64>, bound: i64| *lead = Some(lead.map_or(bound, |known| known.min(bound)));
         let tests = self.query.select.tests.iter().chain(self.query.views.iter().flat_map(|view| &view.on));
         for &test in tests {
-            let &Kind::Op(kind @ (OpKind::Less | OpKind::LessOrEqual | OpKind::Equal), left, right) = self.terms.kind(test) else { continue };
+            let &Kind::Op(kind @ (OpKind::Less | OpKind::LessOrEqual | OpKind::Equal), left, right) =
+                self.terms.kind(test)
+            else {
+                continue;
+            };
             for [low, high] in [[left, right], [right, left]].into_iter().take(1 + usize::from(kind == OpKind::Equal)) {
                 let ((low, raised), (high, allowed)) = (self.shifted(low), self.shifted(high));
-                if let Some((a, b)) = times.iter().position(|&it| it == low).zip(times.iter().position(|&it| it == high)) {
-                    tighten(&mut leads[a][b], allowed.saturating_sub(raised).saturating_sub((kind == OpKind::Less).into()));
+                if let Some((a, b)) =
+                    times.iter().position(|&it| it == low).zip(times.iter().position(|&it| it == high))
+                {
+                    tighten(
+                        &mut leads[a][b],
+                        allowed.saturating_sub(raised).saturating_sub((kind == OpKind::Less).into()),
+                    );
                 }
             }
         }
@@ -108,7 +135,9 @@ impl Checker<'_> {
         let is_unseen = select.aggregates.is_empty()
             && select.group_by.is_empty()
             && !(select.shows[1] || select.acts[1])
-            && select.rate.as_ref().is_none_or(|rate| rate.mode != RateMode::Snapshot && !matches!(rate.every, Some(crate::query::Amount::Events(_))))
+            && select.rate.as_ref().is_none_or(|rate| {
+                rate.mode != RateMode::Snapshot && !matches!(rate.every, Some(crate::query::Amount::Events(_)))
+            })
             && self.query.lookups.iter().all(|lookup| lookup.view as usize >= sources)
             && self.query.views.iter().all(|view| view.preserves == [false; 2]);
         let stamps: Vec<_> = (0..sources).map(|view| self.timestamps_of(view)).collect();
@@ -116,7 +145,11 @@ impl Checker<'_> {
         let (leads, place) = (self.leads(&times), |time: Term| times.iter().position(|&it| it == time).unwrap_or(0));
         let trigger = self.query.trigger.map(|trigger| trigger as usize);
         for view in 0..sources {
-            let drivers = || (0..sources).filter(|&other| other != view && self.query.views[other].drives() && trigger.is_none_or(|it| it == other));
+            let drivers = || {
+                (0..sources).filter(|&other| {
+                    other != view && self.query.views[other].drives() && trigger.is_none_or(|it| it == other)
+                })
+            };
             let life = |own: Term| {
                 let lives = drivers().map(|other| {
                     let (times, late) = stamps[other]?;
@@ -134,7 +167,8 @@ impl Checker<'_> {
                 continue;
             }
             // Taking an event out of a window that counts would let another stay.
-            let is_safe = store.batching.is_none() && store.windows.iter().all(|it| matches!(it, Window::Time(_) | Window::Unique(_)));
+            let is_safe = store.batching.is_none()
+                && store.windows.iter().all(|it| matches!(it, Window::Time(_) | Window::Unique(_)));
             if let Some((time, life)) = bound.filter(|_| is_safe) {
                 store.windows.push(Window::Until(time, size));
                 self.query.sizes.push(life);
@@ -142,7 +176,9 @@ impl Checker<'_> {
             store.keeps_rows |= !store.windows.is_empty();
             if !store.keeps_rows {
                 let help = "give it a data window, such as `#time(1 min)`, or make it `unidirectional`, or bound it with `@expires` or `@late`";
-                return Err(Diagnostic::error("nothing says how long a join keeps the events of this source", span).help(help));
+                return Err(
+                    Diagnostic::error("nothing says how long a join keeps the events of this source", span).help(help)
+                );
             }
         }
         Ok(())

@@ -22,10 +22,19 @@ impl Checker<'_> {
             ExprKind::And(tests) => self.connect(OpKind::And, tests),
             ExprKind::Or(tests) => self.connect(OpKind::Or, tests),
             ExprKind::Binary { op, left, right } => self.binary(*op, left, right),
-            ExprKind::In { value, items, negated } if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] => {
-                self.compare_with_subquery(if *negated { BinaryOp::NotEqual } else { BinaryOp::Equal }, value, select, *negated)
+            ExprKind::In { value, items, negated }
+                if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] =>
+            {
+                self.compare_with_subquery(
+                    if *negated { BinaryOp::NotEqual } else { BinaryOp::Equal },
+                    value,
+                    select,
+                    *negated,
+                )
             }
-            ExprKind::Quantified { op, value, items, all } if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] => {
+            ExprKind::Quantified { op, value, items, all }
+                if let [Expr { kind: ExprKind::Subquery(select), .. }] = &items[..] =>
+            {
                 self.compare_with_subquery(*op, value, select, *all)
             }
             ExprKind::Distinct(_) | ExprKind::Filter(_) => {

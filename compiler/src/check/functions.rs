@@ -14,7 +14,19 @@ use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
 const PREV_MAX: i64 = 1024;
 
 /// Esper has these, so they aren't spelling mistakes.
-const UNSUPPORTED: [&str; 11] = ["grouping", "instanceof", "istream", "leaving", "nth", "prevwindow", "rate", "sorted", "typeof", "window", "countminsketch"];
+const UNSUPPORTED: [&str; 11] = [
+    "grouping",
+    "instanceof",
+    "istream",
+    "leaving",
+    "nth",
+    "prevwindow",
+    "rate",
+    "sorted",
+    "typeof",
+    "window",
+    "countminsketch",
+];
 
 pub fn expect_arguments<'e, const N: usize>(name: &Name, args: &'e [Expr], span: Span) -> Checked<&'e [Expr; N]> {
     args.try_into().map_err(|_| {
@@ -27,7 +39,9 @@ impl Checker<'_> {
     pub(super) fn call(&mut self, base: Option<&Expr>, name: &Name, args: &[Expr], span: Span) -> Checked<Meaning> {
         let Some(base) = base else {
             let event = self.current_event().or_else(|| self.only_stream());
-            let mapped = event.and_then(|event| self.mapped_property(event, name, args)).or_else(|| self.stream_function(name, args, span));
+            let mapped = event
+                .and_then(|event| self.mapped_property(event, name, args))
+                .or_else(|| self.stream_function(name, args, span));
             return mapped.unwrap_or_else(|| self.function(name, args, span).map(Meaning::Value));
         };
         if let Some(class) = self.class(base) {

@@ -154,7 +154,9 @@ impl Writer<'_> {
             }
             ExprKind::Distinct(value) => format!("distinct {}", free(value)),
             ExprKind::Filter(test) => format!("filter:{}", free(test)),
-            ExprKind::Subquery(_) | ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } => expr.span.text(self.source).to_owned(),
+            ExprKind::Subquery(_) | ExprKind::Period(_) | ExprKind::Star | ExprKind::Lambda { .. } => {
+                expr.span.text(self.source).to_owned()
+            }
         };
         (text, Binding::Operand)
     }

@@ -53,7 +53,9 @@ impl Checker<'_> {
         });
         let columns = columns.collect();
         Ok(match self.catalog.stores.get(&event_type) {
-            Some(store) if store.is_table => (columns, Effect::Feed { query: store.rule, input: Input::Row { view: 0, has_key: false } }),
+            Some(store) if store.is_table => {
+                (columns, Effect::Feed { query: store.rule, input: Input::Row { view: 0, has_key: false } })
+            }
             _ => (columns, Effect::Insert { event_type }),
         })
     }

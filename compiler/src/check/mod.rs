@@ -87,7 +87,16 @@ pub fn rules(
         catalog.skips_suggestions = errors.len() >= SUGGESTIONS_MAX;
         let check = |is_query: bool| {
             let (scope, query, first_rule) = (Scope::default(), Default::default(), rules.len() as u32);
-            let mut checker = Checker { source, terms, catalog, registers, scope, first_rule, query, draft: query::Draft::new(is_query, statement.kind.declared().is_none()) };
+            let mut checker = Checker {
+                source,
+                terms,
+                catalog,
+                registers,
+                scope,
+                first_rule,
+                query,
+                draft: query::Draft::new(is_query, statement.kind.declared().is_none()),
+            };
             let checked = checker.statement(statement, index, any_named);
             // Only its expressions show that a statement has aggregates or subqueries.
             (!checker.draft.is_needed).then_some(checked)
@@ -98,7 +107,8 @@ pub fn rules(
             None => {}
         }
         if rules.len() > RULES_MAX {
-            let error = Diagnostic::error(format!("there are more rules than the limit of {RULES_MAX}"), statement.span);
+            let error =
+                Diagnostic::error(format!("there are more rules than the limit of {RULES_MAX}"), statement.span);
             return Err(vec![error.help("each source of a stream query counts as one more")]);
         }
     }
@@ -141,8 +151,11 @@ impl Checker<'_> {
         };
         let name = statement.name.as_ref().map_or_else(|| format!("stmt-{index}"), |name| name.text.clone());
         let query = self.first_rule + self.draft.feeders.len() as u32;
-        let feeders = std::mem::take(&mut self.draft.feeders).into_iter().map(|(_, source, input)| {
-            Body { source, test: None, columns: Vec::new(), effect: Effect::Feed { query, input } }
+        let feeders = std::mem::take(&mut self.draft.feeders).into_iter().map(|(_, source, input)| Body {
+            source,
+            test: None,
+            columns: Vec::new(),
+            effect: Effect::Feed { query, input },
         });
         let rule = |(id, Body { source, test, columns, effect })| Rule {
             name: name.clone(),
@@ -179,7 +192,12 @@ impl Checker<'_> {
                 let pattern = self.pattern(pattern)?;
                 self.scope.bind(&pattern.binds);
                 self.scope.pattern_aliases.extend(alias.as_ref().map(|alias| alias.text.clone()));
-                Ok(Source::Pattern { pattern, suppress: *suppress_overlapping, discard: *discard_partials, partition: None })
+                Ok(Source::Pattern {
+                    pattern,
+                    suppress: *suppress_overlapping,
+                    discard: *discard_partials,
+                    partition: None,
+                })
             }
             ast::Source::Recognize(recognize) => Ok(Source::Recognize(Box::new(self.recognize(recognize)?))),
         }

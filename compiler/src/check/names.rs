@@ -289,7 +289,8 @@ impl Checker<'_> {
     }
 
     fn member(&mut self, base: &Expr, name: &Name) -> Checked<Meaning> {
-        if matches!(&base.kind, ExprKind::Name(base) if self.scope.pattern_aliases.contains(&base.text) || self.is_derived_alias(&base.text)) {
+        if matches!(&base.kind, ExprKind::Name(base) if self.scope.pattern_aliases.contains(&base.text) || self.is_derived_alias(&base.text))
+        {
             return self.name(name);
         }
         if let Some(found) = self.context_property(base, name).or_else(|| self.table_column(base, name)) {

@@ -28,13 +28,19 @@ impl Checker<'_> {
     pub(super) fn filter(&mut self, filter: &ast::Filter, own_name: Option<&Name>) -> Checked<Filter> {
         let event_type = self.catalog.event_type(&filter.event_type)?;
         if self.catalog.stores.get(&event_type).is_some_and(|store| store.is_table) {
-            let error = Diagnostic::error(format!("`{}` is a table, and has no events", filter.event_type.text), filter.span);
+            let error =
+                Diagnostic::error(format!("`{}` is a table, and has no events", filter.event_type.text), filter.span);
             return Err(error.help("read it in a join, in a subquery or with `on ... select`"));
         }
         self.filter_of(event_type, filter, own_name)
     }
 
-    pub(super) fn filter_of(&mut self, event_type: u32, filter: &ast::Filter, own_name: Option<&Name>) -> Checked<Filter> {
+    pub(super) fn filter_of(
+        &mut self,
+        event_type: u32,
+        filter: &ast::Filter,
+        own_name: Option<&Name>,
+    ) -> Checked<Filter> {
         self.scope.enter_event(event_type, own_name);
         let mut tests = Vec::new();
         for test in &filter.tests {
@@ -87,7 +93,9 @@ impl Checker<'_> {
         let Some(name) = name else { return Ok((PatternKind::Filter { tag: None, filter }, Vec::new())) };
         let tag = self.scope.add_tag(&name.text, filter.event_type);
         if self.query.view_of_tag.contains_key(&tag) {
-            return Err(Diagnostic::unsupported("one tag in two sources", name.span).help("give this filter a tag of its own"));
+            return Err(
+                Diagnostic::unsupported("one tag in two sources", name.span).help("give this filter a tag of its own")
+            );
         }
         self.scope.written.push(tag);
         let known = &mut self.scope.tags[tag as usize];

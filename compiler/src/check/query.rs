@@ -59,7 +59,11 @@ impl Checker<'_> {
             let is_plain = matches!(&select.from[..], [only] if only.windows.is_empty() && !only.is_unidirectional);
             let is_ordered = !select.order_by.is_empty() || select.limit.is_some() || select.output.is_some();
             let is_grouped = !select.group_by.is_empty() || select.having.is_some() || select.is_distinct;
-            !is_plain || is_ordered || is_grouped || [select.sides, inserts] != [ENTERING; 2] || statement.kind.sources().iter().any(is_stored)
+            !is_plain
+                || is_ordered
+                || is_grouped
+                || [select.sides, inserts] != [ENTERING; 2]
+                || statement.kind.sources().iter().any(is_stored)
         };
         self.draft.is_query
             || statement.options.context.is_some()
@@ -75,7 +79,8 @@ impl Checker<'_> {
 
     pub(super) fn add_feeder(&mut self, turn: Turn, source: Source, input: Input, key: Vec<Term>) {
         let at = self.draft.feeders.partition_point(|(earlier, ..)| *earlier <= turn);
-        let (is_stream, is_held) = (matches!(source, Source::Stream(_)), matches!(source, Source::Pattern { partition: Some(_), .. }));
+        let (is_stream, is_held) =
+            (matches!(source, Source::Stream(_)), matches!(source, Source::Pattern { partition: Some(_), .. }));
         self.query.feeders.insert(at, Feeder { input, key, is_stream, is_held });
         self.draft.feeders.insert(at, (turn, source, input));
     }
@@ -92,7 +97,14 @@ impl Checker<'_> {
             }
             StatementKind::Set { source, assignments } => {
                 let (windows, span) = (Vec::new(), statement.span);
-                let stream = ast::Stream { source: source.clone(), windows, is_unidirectional: false, preserves: [false; 2], on: None, span };
+                let stream = ast::Stream {
+                    source: source.clone(),
+                    windows,
+                    is_unidirectional: false,
+                    preserves: [false; 2],
+                    on: None,
+                    span,
+                };
                 self.sources(&[&stream], true)?;
                 (self.query.select.shows, self.query.select.acts) = (ENTERING, ENTERING);
                 self.assignments(assignments)?
@@ -113,10 +125,15 @@ impl Checker<'_> {
     }
 
     /// All that follows `from`, and the columns.
-    pub(super) fn select_clauses(&mut self, select: &Select, options: &Options) -> Checked<(Vec<(String, Column)>, Effect)> {
+    pub(super) fn select_clauses(
+        &mut self,
+        select: &Select,
+        options: &Options,
+    ) -> Checked<(Vec<(String, Column)>, Effect)> {
         let is_derived = self.query.select.is_derived;
         if let (true, Some(key)) = (is_derived, select.group_by.first()) {
-            return Err(Diagnostic::unsupported("`group by` over a statistical view", key.span).help("`insert into` a stream, and group that"));
+            return Err(Diagnostic::unsupported("`group by` over a statistical view", key.span)
+                .help("`insert into` a stream, and group that"));
         }
         self.where_clause(select.test.as_ref())?;
         for key in &select.group_by {
@@ -134,7 +151,9 @@ impl Checker<'_> {
         for (key, is_descending) in &select.order_by {
             let term = self.column_or_value(key, &selected)?;
             if self.terms.ty(term) == crate::term::OBJECT {
-                return Err(Diagnostic::error("an object has no order", key.span).help("`cast` it to a number or to `string`"));
+                return Err(
+                    Diagnostic::error("an object has no order", key.span).help("`cast` it to a number or to `string`")
+                );
             }
             self.query.select.order_by.push((term, *is_descending));
         }
@@ -144,13 +163,17 @@ impl Checker<'_> {
         }
         self.query.select.aggregates.extend(self.draft.aggregates.take().unwrap_or_default());
 
-        let mut count = |count: &Option<Expr>| count.as_ref().map(|it| self.setting(it, |own, it| own.whole_number(it, "a limit"))).transpose();
+        let mut count = |count: &Option<Expr>| {
+            count.as_ref().map(|it| self.setting(it, |own, it| own.whole_number(it, "a limit"))).transpose()
+        };
         let (offset, limit) = (count(&select.offset)?, count(&select.limit)?);
         select.output.iter().try_for_each(|output| self.output(output))?;
         let own = &mut self.query.select;
         (own.offset, own.limit, own.is_distinct, own.reclaim) = (offset, limit, select.is_distinct, options.reclaim);
         (own.shows, own.acts) = (select.sides, select.insert_into.as_ref().map_or([false; 2], |insert| insert.sides));
-        if let Some((name, _)) = selected.iter().find(|(_, it)| matches!(it, Meaning::List { .. }) && select.insert_into.is_none()) {
+        if let Some((name, _)) =
+            selected.iter().find(|(_, it)| matches!(it, Meaning::List { .. }) && select.insert_into.is_none())
+        {
             let error = Diagnostic::unsupported("a repeat's whole list as a column of a stream query", name.span);
             return Err(error.help("select its elements or its methods, or `insert into` a stream first"));
         }
@@ -159,7 +182,8 @@ impl Checker<'_> {
 
     /// A name may be a column's.
     fn column_or_value(&mut self, expr: &Expr, selected: &[Selected]) -> Checked<Term> {
-        let is_named = |(name, _): &&Selected| matches!(&expr.kind, ExprKind::Name(written) if written.text == name.text);
+        let is_named =
+            |(name, _): &&Selected| matches!(&expr.kind, ExprKind::Name(written) if written.text == name.text);
         match selected.iter().find(is_named) {
             Some((_, Meaning::Value(term))) => Ok(*term),
             _ => self.value(expr),
@@ -167,12 +191,20 @@ impl Checker<'_> {
     }
 
     /// A size or a period, which may read variables but no event.
-    pub(super) fn setting(&mut self, expr: &Expr, check: impl FnOnce(&mut Self, &Expr) -> Checked<Term>) -> Checked<Term> {
+    pub(super) fn setting(
+        &mut self,
+        expr: &Expr,
+        check: impl FnOnce(&mut Self, &Expr) -> Checked<Term>,
+    ) -> Checked<Term> {
         let aggregates = self.draft.aggregates.take();
         let term = check(self, expr)?;
         self.draft.aggregates = aggregates;
         let reads = self.terms.reads(term);
-        let has_lookup = self.terms.walk([term], |_| true).iter().any(|&it| matches!(self.terms.kind(it), crate::term::Kind::Lookup { .. }));
+        let has_lookup = self
+            .terms
+            .walk([term], |_| true)
+            .iter()
+            .any(|&it| matches!(self.terms.kind(it), crate::term::Kind::Lookup { .. }));
         if reads.event || reads.tags || has_lookup || self.terms.ty(term) == Ty::Null || self.terms.is_null(term) {
             return Err(Diagnostic::error("this must be a constant or a variable, and not null", expr.span));
         }
@@ -180,20 +212,27 @@ impl Checker<'_> {
     }
 
     pub(super) fn positive_setting(&mut self, expr: &Expr, what: &str, is_period: bool) -> Checked<Term> {
-        let term = self.setting(expr, |own, expr| if is_period { own.period(expr) } else { own.whole_number(expr, what) })?;
+        let term =
+            self.setting(expr, |own, expr| if is_period { own.period(expr) } else { own.whole_number(expr, what) })?;
         if self.terms.is_constant(term) { self.positive_constant(term, expr, what).map(|_| term) } else { Ok(term) }
     }
 
     fn output(&mut self, output: &ast::Output) -> Checked<()> {
         self.query.select.after = match &output.after {
             Some(ast::Amount::Period(period)) => Some(Amount::Nanos(self.setting(period, Self::period)?)),
-            Some(ast::Amount::Events(count)) => Some(Amount::Events(self.setting(count, |own, it| own.whole_number(it, "a count of events"))?)),
+            Some(ast::Amount::Events(count)) => {
+                Some(Amount::Events(self.setting(count, |own, it| own.whole_number(it, "a count of events"))?))
+            }
             None => None,
         };
         let Some(mode) = output.mode else { return Ok(()) };
         let every = match &output.every {
-            Some(ast::Amount::Period(period)) => Some(Amount::Nanos(self.positive_setting(period, "the period of `output`", true)?)),
-            Some(ast::Amount::Events(count)) => Some(Amount::Events(self.positive_setting(count, "a count of events", false)?)),
+            Some(ast::Amount::Period(period)) => {
+                Some(Amount::Nanos(self.positive_setting(period, "the period of `output`", true)?))
+            }
+            Some(ast::Amount::Events(count)) => {
+                Some(Amount::Events(self.positive_setting(count, "a count of events", false)?))
+            }
             None => None,
         };
         let at = output.at.as_ref().map(|fields| self.schedule(fields, output.span)).transpose()?;
@@ -206,7 +245,8 @@ impl Checker<'_> {
         if output.when_terminated && self.draft.context.is_none() {
             return Err(Diagnostic::error("`when terminated` needs a context, whose partitions end", output.span));
         }
-        self.query.select.rate = Some(Rate { mode, every, at: at.map(|(cron, _, zone)| (cron, zone)), at_end: output.when_terminated });
+        self.query.select.rate =
+            Some(Rate { mode, every, at: at.map(|(cron, _, zone)| (cron, zone)), at_end: output.when_terminated });
         Ok(())
     }
 }

@@ -23,19 +23,34 @@ pub struct Declared {
 impl Checker<'_> {
     pub(super) fn store_named(&mut self, name: &Name) -> Checked<u32> {
         let event_type = self.catalog.event_type(name)?;
-        let error = || Diagnostic::error(format!("`{}` is a stream, and a table or a named window is needed here", name.text), name.span);
+        let error = || {
+            Diagnostic::error(
+                format!("`{}` is a stream, and a table or a named window is needed here", name.text),
+                name.span,
+            )
+        };
         self.catalog.stores.contains_key(&event_type).then_some(event_type).ok_or_else(error)
     }
 
     fn store_type(&mut self, StoreDeclaration { name, fields, .. }: &StoreDeclaration) -> Checked<u32> {
         if self.catalog.type_ids.contains_key(&name.text) {
-            return Err(Diagnostic::error(format!("the name `{}` is already taken by an event type", name.text), name.span));
+            return Err(Diagnostic::error(
+                format!("the name `{}` is already taken by an event type", name.text),
+                name.span,
+            ));
         }
         let (items, model) = match fields {
             StoreFields::Selected(items, model) => (items.clone(), self.catalog.event_type(model)?),
             StoreFields::Listed(fields) => {
                 let (name, fields, [inherits, copies]) = (name.clone(), fields.clone(), Default::default());
-                return self.catalog.declare_type(&SchemaDeclaration { name, fields, inherits, copies, start: None, end: None });
+                return self.catalog.declare_type(&SchemaDeclaration {
+                    name,
+                    fields,
+                    inherits,
+                    copies,
+                    start: None,
+                    end: None,
+                });
             }
         };
         let timestamps = self.catalog.timestamps(model).filter(|_| matches!(items[..], [SelectItem::All(_)]));
@@ -50,30 +65,51 @@ impl Checker<'_> {
     pub(super) fn declare_store(&mut self, declaration: &StoreDeclaration, prints: bool) -> Checked<Body> {
         let (event_type, span) = (self.store_type(declaration)?, declaration.name.span);
         let (is_table, schema) = (declaration.windows.is_empty(), self.catalog.schema(event_type));
-        let primary_key: Vec<u32> = declaration.primary_key.iter().filter_map(|name| schema.field(&name.text)).map(|it| it as u32).collect();
-        self.catalog.stores.insert(event_type, Declared { rule: self.first_rule + 1, is_table, primary_key: primary_key.clone() });
+        let primary_key: Vec<u32> =
+            declaration.primary_key.iter().filter_map(|name| schema.field(&name.text)).map(|it| it as u32).collect();
+        self.catalog
+            .stores
+            .insert(event_type, Declared { rule: self.first_rule + 1, is_table, primary_key: primary_key.clone() });
 
         (self.query.sources, self.query.is_shared, self.draft.is_query) = (1, true, true);
         self.query.views.push(View { span, ..View::default() });
         let event = Event::whole(event_type, Holder::Tag(self.view_tag(0, event_type)));
         let mut columns = self.fields(event);
-        self.add_feeder(Turn::Source, Source::Stream(Filter { event_type, tests: Vec::new(), span }), Input::Row { view: 0, has_key: false }, Vec::new());
+        self.add_feeder(
+            Turn::Source,
+            Source::Stream(Filter { event_type, tests: Vec::new(), span }),
+            Input::Row { view: 0, has_key: false },
+            Vec::new(),
+        );
         self.scope.streams.push(vec![Stream { alias: None, event, derived: None, position: 0 }]);
         if is_table {
             let keys = primary_key.iter().map(|&field| columns[field as usize]).collect();
-            self.query.views[0].rows = Rows::Own(Store { keeps_rows: true, windows: vec![Window::FirstUnique { keys, is_primary: true }], ..Store::default() });
+            self.query.views[0].rows = Rows::Own(Store {
+                keeps_rows: true,
+                windows: vec![Window::FirstUnique { keys, is_primary: true }],
+                ..Store::default()
+            });
         } else {
             self.windows(0, &declaration.windows, false)?;
         }
         // Other statements make its rows, and know only its fields.
         let store = self.query.views[0].store().filter(|store| store.keeps_rows);
-        let store = store.ok_or_else(|| Diagnostic::error("a named window needs a data window, such as `#keepall`", span))?;
-        if store.columns().any(|term| !matches!(self.terms.kind(term), Kind::Tagged { .. }) || !columns.contains(&term)) {
-            return Err(Diagnostic::unsupported("a computed key or time in the window of a named window", span).help("make it a field"));
+        let store =
+            store.ok_or_else(|| Diagnostic::error("a named window needs a data window, such as `#keepall`", span))?;
+        if store.columns().any(|term| !matches!(self.terms.kind(term), Kind::Tagged { .. }) || !columns.contains(&term))
+        {
+            return Err(Diagnostic::unsupported("a computed key or time in the window of a named window", span)
+                .help("make it a field"));
         }
         columns.push(self.event_presence(event));
         (self.query.views[0].columns, self.query.select.shows) = (columns, [prints && !is_table; 2]);
-        let columns = self.all_fields(event, span).into_iter().map(|(name, meaning)| (name.text, self.column(meaning))).collect();
-        Ok(Body { source: Source::Query(Box::new(std::mem::take(&mut self.query))), test: None, columns, effect: Effect::None })
+        let columns =
+            self.all_fields(event, span).into_iter().map(|(name, meaning)| (name.text, self.column(meaning))).collect();
+        Ok(Body {
+            source: Source::Query(Box::new(std::mem::take(&mut self.query))),
+            test: None,
+            columns,
+            effect: Effect::None,
+        })
     }
 }

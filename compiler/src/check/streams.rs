@@ -44,7 +44,9 @@ impl Checker<'_> {
             let role = if is_triggered { [Role::Trigger, Role::Target][view.min(1)] } else { Role::Source };
             match &stream.source {
                 ast::Source::Stream { filter, alias } => {
-                    if let Some(alias) = alias.as_ref().filter(|alias| streams.iter().any(|it| it.alias.as_ref() == Some(&alias.text))) {
+                    if let Some(alias) =
+                        alias.as_ref().filter(|alias| streams.iter().any(|it| it.alias.as_ref() == Some(&alias.text)))
+                    {
                         return Err(Diagnostic::error(format!("two sources are named `{}`", alias.text), alias.span));
                     }
                     streams.push(self.stream_view(view, stream, (filter, alias.as_ref()), role)?);
@@ -70,7 +72,8 @@ impl Checker<'_> {
 
     fn choose_trigger(&mut self, written: &[&ast::Stream], is_triggered: bool) -> Checked<()> {
         let views = &self.query.views;
-        let mut marked = (0..).zip(written).filter(|(view, stream)| stream.is_unidirectional || is_triggered && *view == 0);
+        let mut marked =
+            (0..).zip(written).filter(|(view, stream)| stream.is_unidirectional || is_triggered && *view == 0);
         let mut drivers = (0..).zip(&views[..written.len()]).filter(|(_, view)| view.drives());
         let (trigger, first_driver) = (marked.next(), drivers.next());
         if let Some((_, second)) = marked.next() {
@@ -82,11 +85,19 @@ impl Checker<'_> {
         };
         self.query.trigger = match trigger {
             Some((view, stream)) if !stream.windows.is_empty() || views[view as usize].store().is_none() => {
-                return Err(Diagnostic::error("a `unidirectional` source is a stream with no data window", stream.span));
+                return Err(Diagnostic::error(
+                    "a `unidirectional` source is a stream with no data window",
+                    stream.span,
+                ));
             }
             Some((view, _)) if written.len() > 1 || is_triggered => Some(view),
             // A stream that is joined only to tables needs no window.
-            _ if written.len() > 1 && drivers.next().is_none() && view.store().is_some_and(|store| !store.keeps_rows) => Some(first),
+            _ if written.len() > 1
+                && drivers.next().is_none()
+                && view.store().is_some_and(|store| !store.keeps_rows) =>
+            {
+                Some(first)
+            }
             _ => None,
         };
         Ok(())
@@ -103,7 +114,10 @@ impl Checker<'_> {
     /// A term of the current event, as a term of the tag's.
     pub(super) fn through_tag(&mut self, term: Term, tag: TagId) -> Term {
         let mut tagged = |terms: &mut crate::term::Terms, part: Term| {
-            Ok::<_, std::convert::Infallible>(matches!(terms.kind(part), Kind::Field(_)).then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part))))
+            Ok::<_, std::convert::Infallible>(
+                matches!(terms.kind(part), Kind::Field(_))
+                    .then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part))),
+            )
         };
         self.terms.rewrite(term, &mut Default::default(), &mut tagged).unwrap_or_else(|never| match never {})
     }
@@ -112,7 +126,8 @@ impl Checker<'_> {
     pub(super) fn apart<T>(&mut self, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         let hidden_views = vec![None; self.scope.views.len()];
         let views = std::mem::replace(&mut self.scope.views, hidden_views);
-        let (streams, event, named) = (std::mem::take(&mut self.scope.streams), self.scope.event.take(), std::mem::take(&mut self.scope.named));
+        let (streams, event, named) =
+            (std::mem::take(&mut self.scope.streams), self.scope.event.take(), std::mem::take(&mut self.scope.named));
         let (aggregates, has_sources) = (self.draft.aggregates.take(), std::mem::take(&mut self.draft.has_sources));
         let checked = check(self);
         self.scope.views[..views.len()].copy_from_slice(&views);
@@ -121,7 +136,13 @@ impl Checker<'_> {
         checked
     }
 
-    pub(super) fn stream_view(&mut self, view: usize, written: &ast::Stream, (filter, alias): (&ast::Filter, Option<&Name>), role: Role) -> Checked<Stream> {
+    pub(super) fn stream_view(
+        &mut self,
+        view: usize,
+        written: &ast::Stream,
+        (filter, alias): (&ast::Filter, Option<&Name>),
+        role: Role,
+    ) -> Checked<Stream> {
         let event_type = self.catalog.event_type(&filter.event_type)?;
         let tag = self.view_tag(view, event_type);
         let (event, alias_text) = (Event::whole(event_type, Holder::Tag(tag)), alias.map(|alias| alias.text.clone()));
@@ -132,7 +153,10 @@ impl Checker<'_> {
         }
         if let Some(store) = self.catalog.stores.get(&event_type).cloned().filter(|_| role != Role::Trigger) {
             if let Some(window) = written.windows.first() {
-                return Err(Diagnostic::error(format!("`{}` keeps its own rows, and takes no data window here", filter.event_type.text), window.span));
+                return Err(Diagnostic::error(
+                    format!("`{}` keeps its own rows, and takes no data window here", filter.event_type.text),
+                    window.span,
+                ));
             }
             let is_deferred = !store.is_table && role != Role::Target;
             if is_deferred && role == Role::Source && self.draft.context.is_some() {
@@ -140,17 +164,24 @@ impl Checker<'_> {
             }
             let tests = self.apart(|checker| checker.filter_of(event_type, filter, alias))?.tests;
             let filter = self.terms.all(tests).map(|test| self.through_tag(test, tag));
-            let (fields, primary_key) = (self.catalog.schema(event_type).fields.len() as u32, store.is_table.then_some(store.primary_key));
+            let (fields, primary_key) =
+                (self.catalog.schema(event_type).fields.len() as u32, store.is_table.then_some(store.primary_key));
             self.query.views[view].rows = Rows::Shared { rule: store.rule, fields, primary_key, filter, is_deferred };
             return Ok(stream);
         }
         if role == Role::Subquery && self.draft.context.is_some() && !self.draft.has_sources {
-            return Err(Diagnostic::unsupported("a subquery of a stream in a filter, in a context", written.span).help("move the test to `where`"));
+            return Err(Diagnostic::unsupported("a subquery of a stream in a filter, in a context", written.span)
+                .help("move the test to `where`"));
         }
         let mut checked = self.apart(|checker| checker.filter(filter, alias))?;
         let key = self.partition_key(&mut checked);
         let input = Input::Row { view: view as u32, has_key: key.is_some() };
-        self.add_feeder(if role == Role::Subquery { Turn::Subquery } else { Turn::Source }, Source::Stream(checked), input, key.unwrap_or_default());
+        self.add_feeder(
+            if role == Role::Subquery { Turn::Subquery } else { Turn::Source },
+            Source::Stream(checked),
+            input,
+            key.unwrap_or_default(),
+        );
         let own = vec![stream.clone()];
         stream.derived = self.apart(|checker| {
             checker.scope.streams.push(own);
@@ -173,7 +204,12 @@ impl Checker<'_> {
         if self.query.sources > 1 {
             self.scope.views.iter_mut().skip(views.len()).flatten().for_each(|it| it.bound = false);
         }
-        self.add_feeder(Turn::Source, source, Input::Row { view: view as u32, has_key: key.is_some() }, key.unwrap_or_default());
+        self.add_feeder(
+            Turn::Source,
+            source,
+            Input::Row { view: view as u32, has_key: key.is_some() },
+            key.unwrap_or_default(),
+        );
         Ok(binds)
     }
 
@@ -182,11 +218,18 @@ impl Checker<'_> {
         let streams = || self.scope.streams.iter().rev().flatten().filter(|stream| stream.derived.is_none());
         let is_of_type = |stream: &&Stream| self.catalog.schema(stream.event.event_type).name == name;
         let by_type = || streams().filter(is_of_type).min_by_key(|stream| stream.alias.is_some());
-        streams().find(|stream| stream.alias.as_deref() == Some(name)).or_else(by_type).map(|stream| Meaning::Event(stream.event))
+        streams()
+            .find(|stream| stream.alias.as_deref() == Some(name))
+            .or_else(by_type)
+            .map(|stream| Meaning::Event(stream.event))
     }
 
     pub(super) fn only_stream(&self) -> Option<Event> {
-        if let [only] = &self.scope.streams.last()?[..] { Some(only.event).filter(|_| only.derived.is_none()) } else { None }
+        if let [only] = &self.scope.streams.last()?[..] {
+            Some(only.event).filter(|_| only.derived.is_none())
+        } else {
+            None
+        }
     }
 
     /// A bare name, as a field of the innermost streams that have it.
@@ -195,11 +238,15 @@ impl Checker<'_> {
             if let Some(derived) = level.first().and_then(|stream| stream.derived.as_ref()) {
                 return Ok(derived.iter().find(|(known, _)| *known == name.text).map(|(_, meaning)| *meaning));
             }
-            let mut found = level.iter().filter_map(|stream| Some((stream, self.catalog.schema(stream.event.event_type).field(&name.text)?)));
+            let mut found = level
+                .iter()
+                .filter_map(|stream| Some((stream, self.catalog.schema(stream.event.event_type).field(&name.text)?)));
             let Some((stream, field)) = found.next() else { continue };
             if found.next().is_some() {
-                let owner = stream.alias.clone().unwrap_or_else(|| self.catalog.schema(stream.event.event_type).name.clone());
-                let error = Diagnostic::error(format!("several sources have a field `{}`, so say which", name.text), name.span);
+                let owner =
+                    stream.alias.clone().unwrap_or_else(|| self.catalog.schema(stream.event.event_type).name.clone());
+                let error =
+                    Diagnostic::error(format!("several sources have a field `{}`, so say which", name.text), name.span);
                 return Err(error.fix(name.span, format!("{}.{}", spelling(&owner), spelling(&name.text))));
             }
             return Ok(Some(self.property(stream.event, field)));
@@ -209,16 +256,29 @@ impl Checker<'_> {
 
     /// Whether this is the alias of a statistical view, whose columns are then bare names.
     pub(super) fn is_derived_alias(&self, name: &str) -> bool {
-        self.scope.streams.iter().flatten().any(|stream| stream.derived.is_some() && stream.alias.as_deref() == Some(name))
+        self.scope
+            .streams
+            .iter()
+            .flatten()
+            .any(|stream| stream.derived.is_some() && stream.alias.as_deref() == Some(name))
     }
 
-    pub(super) fn unknown_in<'n>(&'n self, stream: &'n Stream, name: &Name, others: impl Iterator<Item = &'n str>) -> Diagnostic {
+    pub(super) fn unknown_in<'n>(
+        &'n self,
+        stream: &'n Stream,
+        name: &Name,
+        others: impl Iterator<Item = &'n str>,
+    ) -> Diagnostic {
         let schema = self.catalog.schema(stream.event.event_type);
         let (owner, known): (_, Vec<&str>) = match &stream.derived {
             Some(derived) => ("this view".to_owned(), derived.iter().map(|(name, _)| name.as_str()).collect()),
             None => (format!("`{}`", schema.name), schema.declared().map(|(_, field)| field.name.as_str()).collect()),
         };
-        suggest(Diagnostic::error(format!("{owner} has no field `{}`", name.text), name.span), name, known.into_iter().chain(others))
+        suggest(
+            Diagnostic::error(format!("{owner} has no field `{}`", name.text), name.span),
+            name,
+            known.into_iter().chain(others),
+        )
     }
 
     /// `*`: the fields of one stream, or in a join each stream's event.
@@ -226,10 +286,14 @@ impl Checker<'_> {
         let streams = self.scope.streams.last().cloned().unwrap_or_default();
         let named = |text: String| Name { text, span };
         match &streams[..] {
-            [Stream { derived: Some(derived), .. }] => derived.iter().map(|(text, meaning)| (named(text.clone()), *meaning)).collect(),
+            [Stream { derived: Some(derived), .. }] => {
+                derived.iter().map(|(text, meaning)| (named(text.clone()), *meaning)).collect()
+            }
             [only] if self.query.sources == 1 => self.all_fields(only.event, span),
             _ => {
-                let name = |stream: &Stream| named(stream.alias.clone().unwrap_or_else(|| format!("stream_{}", stream.position)));
+                let name = |stream: &Stream| {
+                    named(stream.alias.clone().unwrap_or_else(|| format!("stream_{}", stream.position)))
+                };
                 streams.iter().map(|stream| (name(stream), Meaning::Event(stream.event))).collect()
             }
         }

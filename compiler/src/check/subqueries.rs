@@ -33,7 +33,8 @@ fn refuse_clauses(select: &Select) -> Checked<(&ast::Filter, Option<&Name>)> {
     match (clauses.into_iter().find(|(is_there, _)| *is_there), &select.from[0].source) {
         (Some((_, what)), _) => Err(Diagnostic::unsupported(&format!("{what} in a subquery"), select.span)),
         (None, ast::Source::Stream { filter, alias }) => Ok((filter, alias.as_ref())),
-        _ => Err(Diagnostic::unsupported("a pattern in a subquery", select.from[0].span).help("`insert into` a stream first")),
+        _ => Err(Diagnostic::unsupported("a pattern in a subquery", select.from[0].span)
+            .help("`insert into` a stream first")),
     }
 }
 
@@ -41,11 +42,17 @@ impl Checker<'_> {
     fn subquery(&mut self, select: &Select) -> Checked<Subquery> {
         self.need_query(select.span)?;
         if self.scope.lambdas > 0 || !matches!(self.scope.clause, Clause::Other) || self.query.is_shared {
-            return Err(Diagnostic::unsupported("a subquery in a lambda, in `match_recognize` or in a declaration", select.span));
+            return Err(Diagnostic::unsupported(
+                "a subquery in a lambda, in `match_recognize` or in a declaration",
+                select.span,
+            ));
         }
         let (source, view) = (refuse_clauses(select)?, self.query.views.len());
         if view >= followby_kernel::limits::FIELDS_MAX / 4 {
-            return Err(Diagnostic::error(format!("this statement has more subqueries than the limit of {view}"), select.span));
+            return Err(Diagnostic::error(
+                format!("this statement has more subqueries than the limit of {view}"),
+                select.span,
+            ));
         }
         self.query.views.push(View::default());
         let depth = std::mem::take(&mut self.draft.depth);
@@ -53,7 +60,12 @@ impl Checker<'_> {
 
         // The event that a filter tests is one more stream around the subquery.
         let (event, levels) = (self.scope.event.clone(), self.scope.streams.len());
-        let around = self.current_event().map(|event| Stream { alias: self.scope.event.take().and_then(|it| it.1), event, derived: None, position: 0 });
+        let around = self.current_event().map(|event| Stream {
+            alias: self.scope.event.take().and_then(|it| it.1),
+            event,
+            derived: None,
+            position: 0,
+        });
         self.scope.streams.extend(around.into_iter().chain([stream]).map(|stream| vec![stream]));
         let outer = self.draft.aggregates.take();
         self.draft.depth = depth + 1;
@@ -62,25 +74,42 @@ impl Checker<'_> {
             self.terms.conjuncts(test, &mut tests);
         }
         self.draft.aggregates = Some(Vec::new());
-        let value = if let SelectItem::Column { value, .. } = &select.items[0] { Some(self.value(value)?) } else { None };
+        let value =
+            if let SelectItem::Column { value, .. } = &select.items[0] { Some(self.value(value)?) } else { None };
         let mut having = select.having.as_ref().map(|having| self.test(having)).transpose()?;
         let aggregates = std::mem::replace(&mut self.draft.aggregates, outer).unwrap_or_default();
         (self.scope.event, self.draft.depth) = (event, depth);
         self.scope.streams.truncate(levels);
         if aggregates.is_empty() {
             tests.extend(having.take());
-        } else if value.into_iter().chain(having).any(|term| self.query.views_read(self.terms, term).contains(&(view as u32))) {
-            return Err(Diagnostic::error("a subquery with aggregates reads its own fields only inside them", select.span));
+        } else if value
+            .into_iter()
+            .chain(having)
+            .any(|term| self.query.views_read(self.terms, term).contains(&(view as u32)))
+        {
+            return Err(Diagnostic::error(
+                "a subquery with aggregates reads its own fields only inside them",
+                select.span,
+            ));
         }
         Ok(Subquery { view: view as u32, tests, value, aggregates, having, span: select.span })
     }
 
     fn value_of(subquery: &Subquery) -> Checked<Term> {
-        subquery.value.ok_or_else(|| Diagnostic::unsupported("a whole event as the value of a subquery", subquery.span).help("select one field"))
+        subquery.value.ok_or_else(|| {
+            Diagnostic::unsupported("a whole event as the value of a subquery", subquery.span).help("select one field")
+        })
     }
 
     /// Adds a lookup, with all that it reads from outside its view passed to it.
-    pub(super) fn add_lookup(&mut self, view: u32, mut tests: Vec<Term>, mut kind: LookupKind, ty: Ty, span: Span) -> Term {
+    pub(super) fn add_lookup(
+        &mut self,
+        view: u32,
+        mut tests: Vec<Term>,
+        mut kind: LookupKind,
+        ty: Ty,
+        span: Span,
+    ) -> Term {
         let reads_row = matches!(kind, LookupKind::Previous { .. } | LookupKind::PreviousCount);
         let aggregates = if let LookupKind::Aggregated(aggregates, _) = &kind { &aggregates[..] } else { &[] };
         let results: Vec<_> = aggregates.iter().map(|aggregate| aggregate.result.reg).collect();
@@ -88,7 +117,9 @@ impl Checker<'_> {
         match &mut kind {
             LookupKind::Only(value) => terms.push(value),
             LookupKind::Aggregated(aggregates, value) => {
-                terms.extend(aggregates.iter_mut().flat_map(|it| it.arguments.iter_mut().chain(&mut it.filter)).chain([value]));
+                terms.extend(
+                    aggregates.iter_mut().flat_map(|it| it.arguments.iter_mut().chain(&mut it.filter)).chain([value]),
+                );
             }
             LookupKind::Exists | LookupKind::Previous { .. } | LookupKind::PreviousCount => {}
         }
@@ -114,7 +145,10 @@ impl Checker<'_> {
             *term = self.terms.rewrite(*term, &mut done, &mut pass).unwrap_or_else(|never| match never {});
         }
         self.query.lookups.push(Lookup { view, depth: self.draft.depth + 1, tests, kind, span });
-        self.terms.add(Kind::Lookup { statement: self.first_rule, index: self.query.lookups.len() as u32 - 1, passes, reads_row }, ty)
+        self.terms.add(
+            Kind::Lookup { statement: self.first_rule, index: self.query.lookups.len() as u32 - 1, passes, reads_row },
+            ty,
+        )
     }
 
     /// Whether the subquery has a row for which a further test holds.
@@ -124,7 +158,9 @@ impl Checker<'_> {
             test.into_iter().for_each(|test| self.terms.conjuncts(test, &mut tests));
             return self.add_lookup(view, tests, LookupKind::Exists, BOOL, span);
         }
-        let Some(holds) = self.terms.all(subquery.having.into_iter().chain(test).collect()) else { return self.terms.truth(true) };
+        let Some(holds) = self.terms.all(subquery.having.into_iter().chain(test).collect()) else {
+            return self.terms.truth(true);
+        };
         let kind = LookupKind::Aggregated(subquery.aggregates.clone(), self.terms.or_false(holds));
         self.add_lookup(view, tests, kind, BOOL, span)
     }
@@ -139,13 +175,22 @@ impl Checker<'_> {
         let none = self.terms.null(self.terms.ty(value));
         let kind = match (subquery.aggregates, subquery.having) {
             (aggregates, _) if aggregates.is_empty() => LookupKind::Only(value),
-            (aggregates, having) => LookupKind::Aggregated(aggregates, having.map_or(value, |having| self.terms.choose(having, value, none))),
+            (aggregates, having) => LookupKind::Aggregated(
+                aggregates,
+                having.map_or(value, |having| self.terms.choose(having, value, none)),
+            ),
         };
         Ok(Meaning::Value(self.add_lookup(subquery.view, subquery.tests, kind, self.terms.ty(value), select.span)))
     }
 
     /// `in`, `any` and `all`, with SQL's nulls. Each question that it asks can use an index.
-    pub(super) fn compare_with_subquery(&mut self, op: BinaryOp, left: &Expr, select: &Select, all: bool) -> Checked<Term> {
+    pub(super) fn compare_with_subquery(
+        &mut self,
+        op: BinaryOp,
+        left: &Expr,
+        select: &Select,
+        all: bool,
+    ) -> Checked<Term> {
         let is_equality = matches!(op, BinaryOp::Equal | BinaryOp::NotEqual);
         let own = if is_equality { self.value(left) } else { self.ordered(left) }?;
         let subquery = self.subquery(select)?;
@@ -173,39 +218,64 @@ impl Checker<'_> {
             }
         };
         let is_unknown = self.terms.op(OpKind::Or, lacks_own, is_doubtful, BOOL);
-        let arms = vec![[decided, self.terms.truth(!all)], [self.terms.op(OpKind::And, has_any, is_unknown, BOOL), self.terms.null(BOOL)]];
+        let arms = vec![
+            [decided, self.terms.truth(!all)],
+            [self.terms.op(OpKind::And, has_any, is_unknown, BOOL), self.terms.null(BOOL)],
+        ];
         let otherwise = self.terms.truth(all);
         Ok(self.terms.add(Kind::Choose { arms, otherwise }, BOOL))
     }
 
     /// `Table[key].column`, or `Table.column` where there is no key.
     pub(super) fn table_column(&mut self, base: &Expr, column: &Name) -> Option<Checked<Meaning>> {
-        let (table, key) = if let ExprKind::Index { base, index } = &base.kind { (&**base, Some(&**index)) } else { (base, None) };
+        let (table, key) =
+            if let ExprKind::Index { base, index } = &base.kind { (&**base, Some(&**index)) } else { (base, None) };
         let ExprKind::Name(name) = &table.kind else { return None };
         let event_type = *self.catalog.type_ids.get(&name.text)?;
         let primary_key = self.catalog.stores.get(&event_type).filter(|store| store.is_table)?.primary_key.clone();
-        if self.owner(&name.text).is_some() || self.current_event().is_some_and(|event| event.event_type == event_type) {
+        if self.owner(&name.text).is_some() || self.current_event().is_some_and(|event| event.event_type == event_type)
+        {
             return None;
         }
         let span = base.span.to(column.span);
         if primary_key.len() != usize::from(key.is_some()) {
-            let error = Diagnostic::error(format!("`{}` has {} columns in its key", name.text, primary_key.len()), span);
+            let error =
+                Diagnostic::error(format!("`{}` has {} columns in its key", name.text, primary_key.len()), span);
             return Some(Err(error.help("`Table[key].column` suits a key of one, and a subquery suits any")));
         }
         // No rule can write this alias, and the key is checked before it is in scope.
         let named = |text: &str| Name { text: text.to_owned(), span };
-        let of_row = |name: Name| Expr { kind: ExprKind::Member { base: Box::new(Expr { kind: ExprKind::Name(named("#row")), span }), name }, span };
+        let of_row = |name: Name| Expr {
+            kind: ExprKind::Member { base: Box::new(Expr { kind: ExprKind::Name(named("#row")), span }), name },
+            span,
+        };
         let (filter, alias) = (ast::Filter { event_type: name.clone(), tests: Vec::new(), span }, Some(named("#row")));
-        let stream = ast::Stream { source: ast::Source::Stream { filter, alias }, windows: Vec::new(), is_unidirectional: false, preserves: [false; 2], on: None, span };
+        let stream = ast::Stream {
+            source: ast::Source::Stream { filter, alias },
+            windows: Vec::new(),
+            is_unidirectional: false,
+            preserves: [false; 2],
+            on: None,
+            span,
+        };
         let items = vec![SelectItem::Column { value: of_row(column.clone()), alias: None }];
         let select = Select { sides: ENTERING, items, from: vec![stream], span, ..Select::default() };
         Some(key.map(|key| self.value(key)).transpose().and_then(|key| {
             let subquery = self.subquery(&select)?;
             let tag = self.query.views[subquery.view as usize].tag.unwrap_or_default();
-            let own = primary_key.first().map(|&field| self.field(super::names::Event::whole(event_type, super::names::Holder::Tag(tag)), field as usize));
-            let test = own.zip(key).map(|(own, key)| self.apply(BinaryOp::Equal, [(own, span), (key, span)])).transpose()?;
+            let own = primary_key.first().map(|&field| {
+                self.field(super::names::Event::whole(event_type, super::names::Holder::Tag(tag)), field as usize)
+            });
+            let test =
+                own.zip(key).map(|(own, key)| self.apply(BinaryOp::Equal, [(own, span), (key, span)])).transpose()?;
             let value = Self::value_of(&subquery)?;
-            Ok(Meaning::Value(self.add_lookup(subquery.view, Vec::from_iter(test), LookupKind::Only(value), self.terms.ty(value), span)))
+            Ok(Meaning::Value(self.add_lookup(
+                subquery.view,
+                Vec::from_iter(test),
+                LookupKind::Only(value),
+                self.terms.ty(value),
+                span,
+            )))
         }))
     }
 }

@@ -10,8 +10,29 @@ use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{DOUBLE, INT, Kind, LONG, TEXT, Term, Ty};
 
 const NAMES: [&str; 23] = [
-    "count", "countever", "sum", "avg", "median", "stddev", "avedev", "min", "max", "fmin", "fmax", "minever", "maxever",
-    "fminever", "fmaxever", "first", "last", "firstever", "lastever", "minby", "maxby", "minbyever", "maxbyever",
+    "count",
+    "countever",
+    "sum",
+    "avg",
+    "median",
+    "stddev",
+    "avedev",
+    "min",
+    "max",
+    "fmin",
+    "fmax",
+    "minever",
+    "maxever",
+    "fminever",
+    "fmaxever",
+    "first",
+    "last",
+    "firstever",
+    "lastever",
+    "minby",
+    "maxby",
+    "minbyever",
+    "maxbyever",
 ];
 
 /// A call's arguments, less `distinct` and `filter:`.
@@ -26,7 +47,9 @@ fn split(args: &[Expr]) -> Arguments<'_> {
     for arg in args {
         match &arg.kind {
             ExprKind::Filter(test) if split.filter.is_none() => split.filter = Some(test),
-            ExprKind::Distinct(value) if split.plain.is_empty() => (split.plain, split.distinct) = (vec![&**value], true),
+            ExprKind::Distinct(value) if split.plain.is_empty() => {
+                (split.plain, split.distinct) = (vec![&**value], true)
+            }
             _ => split.plain.push(arg),
         }
     }
@@ -47,7 +70,8 @@ impl Checker<'_> {
             return Some(previous.map(Meaning::Value));
         }
         let arguments = split(args);
-        let is_built_in = NAMES.contains(&lower.as_str()) && !(matches!(lower.as_str(), "min" | "max") && arguments.plain.len() > 1);
+        let is_built_in =
+            NAMES.contains(&lower.as_str()) && !(matches!(lower.as_str(), "min" | "max") && arguments.plain.len() > 1);
         let is_users = || self.catalog.functions.find(&lower).is_some_and(|function| function.aggregate().is_some());
         (is_built_in || is_users()).then(|| {
             self.need_query(span)?;
@@ -59,9 +83,14 @@ impl Checker<'_> {
                 return Err(Diagnostic::error("an aggregate can't stand here", span).help(help));
             };
             let mut found = Vec::new();
-            let meaning = if is_built_in { self.built_in(&lower, arguments, &mut found, span) } else { self.users(name, arguments, &mut found, span) };
+            let meaning = if is_built_in {
+                self.built_in(&lower, arguments, &mut found, span)
+            } else {
+                self.users(name, arguments, &mut found, span)
+            };
             self.draft.aggregates = Some(outer);
-            let results: Vec<Term> = found.into_iter().map(|(aggregate, ty)| self.add_aggregate(aggregate, ty)).collect();
+            let results: Vec<Term> =
+                found.into_iter().map(|(aggregate, ty)| self.add_aggregate(aggregate, ty)).collect();
             meaning.map(|finish| finish(self, &results))
         })
     }
@@ -70,7 +99,10 @@ impl Checker<'_> {
     fn add_aggregate(&mut self, mut aggregate: Aggregate, ty: Ty) -> Term {
         let aggregates = self.draft.aggregates.get_or_insert_default();
         let known = aggregates.iter().find(|known| **known == Aggregate { result: known.result, ..aggregate.clone() });
-        aggregate.result = known.map_or_else(|| self.registers.loaded(matches!(ty, Ty::Value(ty) if ty.is_counted())), |known| known.result);
+        aggregate.result = known.map_or_else(
+            || self.registers.loaded(matches!(ty, Ty::Value(ty) if ty.is_counted())),
+            |known| known.result,
+        );
         let reg = aggregate.result.reg;
         if known.is_none() {
             aggregates.push(aggregate);
@@ -84,11 +116,21 @@ impl Checker<'_> {
 
     /// The value for the latest event to enter.
     pub(super) fn latest(&mut self, value: Term) -> Term {
-        let last = Aggregate { skips_nulls: false, is_ever: true, ..Aggregate::new(Function::Nth { from_end: true, index: 0 }, vec![value]) };
+        let last = Aggregate {
+            skips_nulls: false,
+            is_ever: true,
+            ..Aggregate::new(Function::Nth { from_end: true, index: 0 }, vec![value])
+        };
         self.add_aggregate(last, self.terms.ty(value))
     }
 
-    fn users(&mut self, name: &Name, arguments: Arguments<'_>, found: &mut Vec<(Aggregate, Ty)>, span: Span) -> Checked<Finish> {
+    fn users(
+        &mut self,
+        name: &Name,
+        arguments: Arguments<'_>,
+        found: &mut Vec<(Aggregate, Ty)>,
+        span: Span,
+    ) -> Checked<Finish> {
         let (function, signature) = self.catalog.user_aggregate(&name.text).expect("the caller has found it");
         if arguments.distinct && arguments.plain.len() > 1 {
             return Err(Diagnostic::unsupported("`distinct` in an aggregate of several arguments", span));
@@ -97,11 +139,20 @@ impl Checker<'_> {
         let terms = self.arguments(&self.as_written(name), &args, &signature.parameters, span)?;
         let filter = arguments.filter.map(|filter| self.test(filter)).transpose()?;
         let function = Function::User { function, words: signature.state_words.unwrap_or(0) };
-        found.push((Aggregate { filter, skips_nulls: false, distinct: arguments.distinct, ..Aggregate::new(function, terms) }, Ty::Value(signature.result)));
+        found.push((
+            Aggregate { filter, skips_nulls: false, distinct: arguments.distinct, ..Aggregate::new(function, terms) },
+            Ty::Value(signature.result),
+        ));
         Ok(Box::new(|_, results| Meaning::Value(results[0])))
     }
 
-    fn built_in(&mut self, name: &str, arguments: Arguments<'_>, found: &mut Vec<(Aggregate, Ty)>, span: Span) -> Checked<Finish> {
+    fn built_in(
+        &mut self,
+        name: &str,
+        arguments: Arguments<'_>,
+        found: &mut Vec<(Aggregate, Ty)>,
+        span: Span,
+    ) -> Checked<Finish> {
         let (stem, is_ever) = name.strip_suffix("ever").map_or((name, false), |stem| (stem, true));
         let Arguments { mut plain, distinct, mut filter } = arguments;
         let takes_index = matches!(name, "first" | "last");
@@ -115,18 +166,25 @@ impl Checker<'_> {
             _ => return Err(Diagnostic::error(format!("`{name}` takes a value, and then a filter if any"), span)),
         };
         let mut add = |function, arguments, ty, skips_nulls| {
-            found.push((Aggregate { filter, skips_nulls, distinct, is_ever, ..Aggregate::new(function, arguments) }, ty));
+            found.push((
+                Aggregate { filter, skips_nulls, distinct, is_ever, ..Aggregate::new(function, arguments) },
+                ty,
+            ));
         };
         let mut finish: Finish = Box::new(|_, results| Meaning::Value(results[0]));
         match stem {
             "count" if is_star => add(Function::Count, Vec::new(), LONG, false),
-            "count" => add(Function::Count, vec![self.meaning(value).map(|meaning| self.presence(meaning))?], LONG, true),
+            "count" => {
+                add(Function::Count, vec![self.meaning(value).map(|meaning| self.presence(meaning))?], LONG, true)
+            }
             "sum" => {
                 let value = self.number(value)?;
                 let ty = self.terms.ty(value);
                 add(Function::Sum, vec![value], if ty == INT { LONG } else { ty }, true);
                 if ty == INT {
-                    finish = Box::new(|checker, results| Meaning::Value(checker.terms.unary(OpKind::ToInt, results[0], INT)));
+                    finish = Box::new(|checker, results| {
+                        Meaning::Value(checker.terms.unary(OpKind::ToInt, results[0], INT))
+                    });
                 }
             }
             "avg" | "median" | "stddev" | "avedev" => {
@@ -138,25 +196,37 @@ impl Checker<'_> {
                 };
                 add(function, vec![self.number(value).map(|number| self.terms.widen(number, DOUBLE))?], DOUBLE, true);
                 if stem == "stddev" {
-                    finish = Box::new(|checker, results| Meaning::Value(checker.terms.unary(OpKind::Math(MathFunction::Sqrt), results[0], DOUBLE)));
+                    finish = Box::new(|checker, results| {
+                        Meaning::Value(checker.terms.unary(OpKind::Math(MathFunction::Sqrt), results[0], DOUBLE))
+                    });
                 }
             }
             "min" | "max" | "fmin" | "fmax" => {
-                let value = self.typed(value, &[INT, LONG, DOUBLE, TEXT, crate::term::BOOL], "a value with an order is needed here")?;
+                let value = self.typed(
+                    value,
+                    &[INT, LONG, DOUBLE, TEXT, crate::term::BOOL],
+                    "a value with an order is needed here",
+                )?;
                 add(Function::Extreme { is_greatest: stem.ends_with("max") }, vec![value], self.terms.ty(value), true);
             }
             "first" | "last" if !is_star => {
                 let index = index.map(|index| self.whole_number(index, "an index")).transpose()?;
                 let index = index.map_or(Some(0), |index| u32::try_from(self.terms.word(index)?).ok());
-                let index = index.ok_or_else(|| Diagnostic::error(format!("the index of `{name}` is a constant, and not negative"), span))?;
+                let index = index.ok_or_else(|| {
+                    Diagnostic::error(format!("the index of `{name}` is a constant, and not negative"), span)
+                })?;
                 let value = self.value(value)?;
                 add(Function::Nth { from_end: stem == "last", index }, vec![value], self.terms.ty(value), is_ever);
             }
             "minby" | "maxby" => {
                 let (key, event) = (self.ordered(value)?, self.only_stream().filter(|_| !distinct));
-                let event = event.ok_or_else(|| Diagnostic::unsupported(&format!("`{name}` with `distinct`, in a join or over a pattern"), span))?;
+                let event = event.ok_or_else(|| {
+                    Diagnostic::unsupported(&format!("`{name}` with `distinct`, in a join or over a pattern"), span)
+                })?;
                 let values = [self.event_presence(event)].into_iter().chain(self.fields(event)).collect::<Vec<_>>();
-                values.into_iter().for_each(|it| add(Function::Extreme { is_greatest: stem == "maxby" }, vec![it, key], self.terms.ty(it), false));
+                values.into_iter().for_each(|it| {
+                    add(Function::Extreme { is_greatest: stem == "maxby" }, vec![it, key], self.terms.ty(it), false)
+                });
                 finish = Box::new(move |checker, results| checker.event_of(event.event_type, results));
             }
             _ => return Err(Diagnostic::unsupported(&format!("`{name}(*)`"), span).help("name a field")),

@@ -7,7 +7,9 @@ use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::query::{Action, Clause};
 use crate::rule::Column;
-use crate::syntax::ast::{Expr, MergeAction, MergeClause, Name, Options, Select, SelectItem, Stream, Trigger, TriggerAction};
+use crate::syntax::ast::{
+    Expr, MergeAction, MergeClause, Name, Options, Select, SelectItem, Stream, Trigger, TriggerAction,
+};
 use crate::term::Term;
 
 type Columns = Vec<(String, Column)>;
@@ -29,10 +31,15 @@ impl Checker<'_> {
                 let event = self.target(target)?;
                 self.where_clause(test.as_ref())?;
                 let view = &mut self.query.views[1];
-                (view.on, view.preserves) = (std::mem::take(&mut self.query.select.tests), [clauses.iter().any(|it| !it.is_matched), false]);
-                self.query.merge = clauses.iter().map(|clause| self.merge_clause(clause, event)).collect::<Checked<_>>()?;
+                (view.on, view.preserves) =
+                    (std::mem::take(&mut self.query.select.tests), [clauses.iter().any(|it| !it.is_matched), false]);
+                self.query.merge =
+                    clauses.iter().map(|clause| self.merge_clause(clause, event)).collect::<Checked<_>>()?;
                 self.query.select.shows = [prints && !only_deletes, prints];
-                let columns = self.all_fields(event, target.span).into_iter().map(|(name, meaning)| (name.text, self.column(meaning)));
+                let columns = self
+                    .all_fields(event, target.span)
+                    .into_iter()
+                    .map(|(name, meaning)| (name.text, self.column(meaning)));
                 Ok((columns.collect(), Effect::None))
             }
             TriggerAction::Split { branches, to_all } => self.split(&trigger.source, branches, *to_all, prints),
@@ -41,7 +48,9 @@ impl Checker<'_> {
 
     fn target(&self, target: &Stream) -> Checked<Event> {
         let stream = self.scope.streams.iter().flatten().find(|stream| stream.position == 1);
-        stream.map(|stream| stream.event).ok_or_else(|| Diagnostic::error("a table or a named window is needed here", target.span))
+        stream
+            .map(|stream| stream.event)
+            .ok_or_else(|| Diagnostic::error("a table or a named window is needed here", target.span))
     }
 
     fn optional_test(&mut self, test: Option<&Expr>) -> Checked<Option<Term>> {
@@ -78,7 +87,8 @@ impl Checker<'_> {
         (self.scope.streams, self.query.sources) = (streams, sources);
         let (columns, effect) = checked?;
         let mut cells: Vec<Term> = columns.iter().flat_map(|(_, column)| column.cells()).collect();
-        let stream = select.insert_into.as_ref().and_then(|insert| self.catalog.type_ids.get(&insert.stream.text)).copied();
+        let stream =
+            select.insert_into.as_ref().and_then(|insert| self.catalog.type_ids.get(&insert.stream.text)).copied();
         let kind = if stream == target { ActionKind::Insert } else { ActionKind::Route(effect) };
         if !matches!(kind, ActionKind::Route(Effect::Insert { .. })) {
             cells.push(self.terms.truth(true));
@@ -98,7 +108,10 @@ impl Checker<'_> {
             };
             self.scope.made.push(values.clone());
             let so_far = Event { holder: Holder::Made(self.scope.made.len() - 1), ..target };
-            self.scope.streams[0].iter_mut().filter(|stream| stream.position == 1).for_each(|stream| stream.event = so_far);
+            self.scope.streams[0]
+                .iter_mut()
+                .filter(|stream| stream.position == 1)
+                .for_each(|stream| stream.event = so_far);
             let meaning = self.meaning(value)?;
             let cells = self.inserted(&schema, field, meaning, name)?.cells();
             values[1 + field..][..cells.len()].copy_from_slice(&cells);
@@ -110,14 +123,21 @@ impl Checker<'_> {
     }
 
     /// A split's own rows are the events that no branch takes.
-    fn split(&mut self, source: &Stream, branches: &[Select], to_all: bool, prints: bool) -> Checked<(Columns, Effect)> {
+    fn split(
+        &mut self,
+        source: &Stream,
+        branches: &[Select],
+        to_all: bool,
+        prints: bool,
+    ) -> Checked<(Columns, Effect)> {
         self.sources(&[source], true)?;
         let mut actions = Vec::new();
         for branch in branches {
             let (kind, cells) = self.routed(branch, None)?;
             actions.push(Action { test: self.optional_test(branch.test.as_ref())?, cells, kind });
         }
-        let tests: Option<Vec<Term>> = actions.iter().map(|action| action.test.map(|test| self.terms.or_false(test))).collect();
+        let tests: Option<Vec<Term>> =
+            actions.iter().map(|action| action.test.map(|test| self.terms.or_false(test))).collect();
         let clause = |test, actions| Clause { is_matched: false, test, actions };
         if let Some(tests) = tests.filter(|_| prints) {
             let is_taken = self.terms.chain(followby_kernel::tables::OpKind::Or, tests, crate::term::BOOL);
@@ -125,7 +145,9 @@ impl Checker<'_> {
         }
         self.query.merge = match to_all {
             true => vec![clause(None, actions)],
-            false => actions.into_iter().map(|action| clause(action.test, vec![Action { test: None, ..action }])).collect(),
+            false => {
+                actions.into_iter().map(|action| clause(action.test, vec![Action { test: None, ..action }])).collect()
+            }
         };
         self.query.select.shows = [prints, false];
         let items = if prints { vec![SelectItem::All(source.span)] } else { Vec::new() };

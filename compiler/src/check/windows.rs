@@ -41,7 +41,12 @@ type Derived = Vec<(String, Meaning)>;
 
 impl Checker<'_> {
     /// Gives a view its store. The view's events are in scope.
-    pub(super) fn windows(&mut self, view: usize, written: &[ast::Window], may_derive: bool) -> Checked<Option<Derived>> {
+    pub(super) fn windows(
+        &mut self,
+        view: usize,
+        written: &[ast::Window],
+        may_derive: bool,
+    ) -> Checked<Option<Derived>> {
         let (mut store, mut derived, mut keys) = (Store::default(), None, Vec::new());
         for (position, window) in written.iter().enumerate() {
             let name = window.name.text.to_ascii_lowercase();
@@ -49,7 +54,9 @@ impl Checker<'_> {
                 return Err(Diagnostic::error("only `sort` and `rank` take `desc`", window.args[at].span));
             }
             match (name.as_str(), &window.args[..]) {
-                ("groupwin", _) if position > 0 => return Err(Diagnostic::unsupported("`groupwin` after another window", window.span)),
+                ("groupwin", _) if position > 0 => {
+                    return Err(Diagnostic::unsupported("`groupwin` after another window", window.span));
+                }
                 ("groupwin", args @ [_, ..]) => {
                     store.pane_key = self.window_key(args)?;
                     keys = args.iter().map(|arg| heading(arg, self.source)).collect();
@@ -60,8 +67,13 @@ impl Checker<'_> {
                     (self.query.select.group_by, self.query.select.is_derived) = (store.pane_key.clone(), true);
                 }
                 ("weighted_avg", [_, _, ..]) | ("uni", [_, ..]) => {
-                    let error = Diagnostic::unsupported(&format!("`{name}` anywhere but at the end of a lone stream"), window.span);
-                    return Err(error.help("`insert into` a stream first, or use the aggregates `sum`, `avg` and `stddev`"));
+                    let error = Diagnostic::unsupported(
+                        &format!("`{name}` anywhere but at the end of a lone stream"),
+                        window.span,
+                    );
+                    return Err(
+                        error.help("`insert into` a stream first, or use the aggregates `sum`, `avg` and `stddev`")
+                    );
                 }
                 _ => {
                     self.data_window(&name, window, &mut store)?;
@@ -98,7 +110,10 @@ impl Checker<'_> {
 
     fn window_key(&mut self, keys: &[Expr]) -> Checked<Vec<Term>> {
         if let Some(extra) = keys.get(followby_kernel::limits::KEY_PARTS_MAX) {
-            return Err(Diagnostic::error(format!("too many keys: the limit is {}", followby_kernel::limits::KEY_PARTS_MAX), extra.span));
+            return Err(Diagnostic::error(
+                format!("too many keys: the limit is {}", followby_kernel::limits::KEY_PARTS_MAX),
+                extra.span,
+            ));
         }
         keys.iter().map(|key| self.value(key)).collect()
     }
@@ -109,7 +124,13 @@ impl Checker<'_> {
             term if checker.terms.ty(term) == OBJECT => Err(Diagnostic::error("an object has no order", key.span)),
             term => Ok((term, is_descending)),
         };
-        let order = window.args.iter().zip(&window.descending).skip(size + 1).map(|it| key(self, it)).collect::<Checked<_>>()?;
+        let order = window
+            .args
+            .iter()
+            .zip(&window.descending)
+            .skip(size + 1)
+            .map(|it| key(self, it))
+            .collect::<Checked<_>>()?;
         Ok(Window::Sort { size: self.length(&window.args[size])?, order, is_ranking })
     }
 
@@ -138,7 +159,10 @@ impl Checker<'_> {
                 self.sort(written, size, true)?
             }
             _ if let Some(batching) = self.batching(name, &written.args)? => {
-                return store.batching.replace(batching).map_or(Ok(()), |_| Err(Diagnostic::error("a stream takes one batch window", written.span)));
+                return store
+                    .batching
+                    .replace(batching)
+                    .map_or(Ok(()), |_| Err(Diagnostic::error("a stream takes one batch window", written.span)));
             }
             _ => return Err(misfit(name, written)),
         };
@@ -153,10 +177,17 @@ impl Checker<'_> {
 
     fn batching(&mut self, name: &str, mut args: &[Expr]) -> Checked<Option<(Batching, Option<Term>)>> {
         let (mut batching, mut stamp) = (Batching::default(), None);
-        if let ("time_batch" | "time_length_batch", [rest @ .., Expr { kind: ExprKind::Text(keywords), span }]) = (name, args) {
-            for keyword in keywords.split(',').map(|keyword| keyword.trim().to_ascii_lowercase()).filter(|it| !it.is_empty()) {
+        if let ("time_batch" | "time_length_batch", [rest @ .., Expr { kind: ExprKind::Text(keywords), span }]) =
+            (name, args)
+        {
+            for keyword in
+                keywords.split(',').map(|keyword| keyword.trim().to_ascii_lowercase()).filter(|it| !it.is_empty())
+            {
                 if keyword != "force_update" && keyword != "start_eager" {
-                    return Err(Diagnostic::error("the keywords of a batch window are `FORCE_UPDATE` and `START_EAGER`", *span));
+                    return Err(Diagnostic::error(
+                        "the keywords of a batch window are `FORCE_UPDATE` and `START_EAGER`",
+                        *span,
+                    ));
                 }
                 (batching.is_forced, batching.is_eager) = (true, batching.is_eager || keyword == "start_eager");
             }
@@ -187,7 +218,8 @@ impl Checker<'_> {
     fn statistics(&mut self, name: &str, args: &[Expr]) -> Checked<Derived> {
         let (own, extra) = args.split_at(if name == "uni" { 1 } else { 2 });
         let numbers = own.iter().map(|arg| self.number(arg)).collect::<Checked<Vec<_>>>()?;
-        let extra = extra.iter().map(|arg| Ok((heading(arg, self.source), self.value(arg)?))).collect::<Checked<Vec<_>>>()?;
+        let extra =
+            extra.iter().map(|arg| Ok((heading(arg, self.source), self.value(arg)?))).collect::<Checked<Vec<_>>>()?;
         let (value, nan) = (self.terms.widen(numbers[0], DOUBLE), self.terms.double(f64::NAN));
         self.draft.aggregates = Some(Vec::new());
         let mut columns = if let Some(&weight) = numbers.get(1) {
@@ -198,12 +230,21 @@ impl Checker<'_> {
             vec![("average", self.terms.op(OpKind::Average, total, weights, DOUBLE))]
         } else {
             let (total, zero) = (self.plain_aggregate(Function::Sum, value, DOUBLE), self.terms.double(0.0));
-            let [of_sample, of_all] = [true, false].map(|of_sample| self.plain_aggregate(Function::Variance { of_sample }, value, DOUBLE));
-            let [deviation, deviation_of_all] = [of_sample, of_all].map(|it| self.terms.unary(OpKind::Math(MathFunction::Sqrt), it, DOUBLE));
+            let [of_sample, of_all] =
+                [true, false].map(|of_sample| self.plain_aggregate(Function::Variance { of_sample }, value, DOUBLE));
+            let [deviation, deviation_of_all] =
+                [of_sample, of_all].map(|it| self.terms.unary(OpKind::Math(MathFunction::Sqrt), it, DOUBLE));
             let mean = self.plain_aggregate(Function::Mean, value, DOUBLE);
-            let rest = [("stddev", deviation), ("stddevpa", deviation_of_all), ("variance", of_sample), ("average", mean)];
-            let first = [("datapoints", self.plain_aggregate(Function::Count, value, LONG)), ("total", self.terms.op(OpKind::Coalesce, total, zero, DOUBLE))];
-            first.into_iter().chain(rest.map(|(name, term)| (name, self.terms.op(OpKind::Coalesce, term, nan, DOUBLE)))).collect()
+            let rest =
+                [("stddev", deviation), ("stddevpa", deviation_of_all), ("variance", of_sample), ("average", mean)];
+            let first = [
+                ("datapoints", self.plain_aggregate(Function::Count, value, LONG)),
+                ("total", self.terms.op(OpKind::Coalesce, total, zero, DOUBLE)),
+            ];
+            first
+                .into_iter()
+                .chain(rest.map(|(name, term)| (name, self.terms.op(OpKind::Coalesce, term, nan, DOUBLE))))
+                .collect()
         }
         .into_iter()
         .map(|(name, term)| (name.to_owned(), Meaning::Value(term)))
@@ -218,7 +259,13 @@ fn misfit(name: &str, window: &ast::Window) -> Diagnostic {
     let known = WINDOWS.into_iter().chain([("uni", "a value, and then any more columns")]);
     match known.clone().find(|(known, _)| *known == name) {
         Some((_, takes)) => Diagnostic::error(format!("`{name}` takes {takes}"), window.span),
-        None if UNSUPPORTED.contains(&name) => Diagnostic::unsupported(&format!("the window `{name}`"), window.name.span),
-        None => suggest(Diagnostic::error(format!("there is no window `{name}`"), window.name.span), &window.name, known.map(|(name, _)| name)),
+        None if UNSUPPORTED.contains(&name) => {
+            Diagnostic::unsupported(&format!("the window `{name}`"), window.name.span)
+        }
+        None => suggest(
+            Diagnostic::error(format!("there is no window `{name}`"), window.name.span),
+            &window.name,
+            known.map(|(name, _)| name),
+        ),
     }
 }

@@ -1,7 +1,6 @@
 //! Chooses for each aggregate the cheapest state that suits how its rows leave.
 
-use followby_kernel::Policy;
-use followby_kernel::tables::{self, AggregateKind, Comparison, Pick};
+use followby_kernel::tables::{self, AggregateKind, Comparison, Pick, Policy};
 
 use super::Emitter;
 use crate::query::{Aggregate, Function, Query, Window};
@@ -20,8 +19,12 @@ impl Emitter<'_> {
     /// How the rows of a view leave the groups that these keys make.
     pub(super) fn leaving(&self, query: &Query, view: u32, keys: &[Term]) -> Leaving {
         let Some(store) = query.views[view as usize].store() else { return Leaving::Anyhow };
-        let admits = |window: &Window| matches!(window, Window::FirstLength(_) | Window::FirstTime(_) | Window::FirstUnique { .. });
-        let slides = |window: &Window| matches!(window, Window::Length(_) | Window::Time(_) | Window::Accumulate(_) | Window::Stamped(..));
+        let admits = |window: &Window| {
+            matches!(window, Window::FirstLength(_) | Window::FirstTime(_) | Window::FirstUnique { .. })
+        };
+        let slides = |window: &Window| {
+            matches!(window, Window::Length(_) | Window::Time(_) | Window::Accumulate(_) | Window::Stamped(..))
+        };
         let is_in_order = store.windows.iter().all(|window| admits(window) || slides(window))
             && store.pane_key.iter().all(|key| keys.contains(key))
             && store.reclaim.is_none();
@@ -61,7 +64,10 @@ impl Emitter<'_> {
             Leaving::Never if index == 0 => AggregateKind::Best(pick),
             Leaving::InOrder if index == 0 && pick.order.is_none() && pick.from_end => AggregateKind::Best(pick),
             Leaving::InOrder if index == 0 => AggregateKind::Queue(pick),
-            _ => AggregateKind::Ranked(Pick { tells_rows_apart: pick.order.is_none() || arguments.len() > 1, ..pick }, index),
+            _ => AggregateKind::Ranked(
+                Pick { tells_rows_apart: pick.order.is_none() || arguments.len() > 1, ..pick },
+                index,
+            ),
         };
         let kind = match function {
             Function::Count => AggregateKind::Count,

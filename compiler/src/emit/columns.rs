@@ -49,7 +49,8 @@ impl<'a> Emitter<'a> {
         let has = |test: fn(&Kind) -> bool| parts.iter().any(|&part| test(self.terms.kind(part)));
         let is_value = matches!(self.terms.ty(term), Ty::Value(_));
         let view = query.views_read(self.terms, term).pop_first()?;
-        let reads_list = has(|kind| matches!(kind, Kind::List { .. })) && !has(|kind| matches!(kind, Kind::Prior { .. }));
+        let reads_list =
+            has(|kind| matches!(kind, Kind::List { .. })) && !has(|kind| matches!(kind, Kind::Prior { .. }));
         (is_value && reads_list && query.is_of_row(self.terms, term, view)).then_some(view)
     }
 
@@ -58,7 +59,11 @@ impl<'a> Emitter<'a> {
         if let Some(&place) = self.columns[view as usize].places.get(&kind) {
             return self.columns[view as usize].loads[place];
         }
-        let prior = if let Kind::Prior { depth, value } = kind { Some((depth, self.column(query, view, value).0)) } else { None };
+        let prior = if let Kind::Prior { depth, value } = kind {
+            Some((depth, self.column(query, view, value).0))
+        } else {
+            None
+        };
         let column = match query.views[view as usize].rows {
             Rows::Shared { fields, .. } => self.shared_column(&kind, fields),
             Rows::Own(_) => self.columns[view as usize].loads.len() as u32,
@@ -88,7 +93,9 @@ impl<'a> Emitter<'a> {
         let mut untag = |terms: &mut Terms, part: Term| match *terms.kind(part) {
             Kind::Tagged { tag: read, value } if Some(read) == tag => Ok(Some(value)),
             Kind::Prior { .. } => Err("`prior` inside `prior` or `prev`"),
-            ref kind if tag.is_some() && kind.tag().is_some() => Err("a property of a context inside `prior` or `prev`"),
+            ref kind if tag.is_some() && kind.tag().is_some() => {
+                Err("a property of a context inside `prior` or `prev`")
+            }
             _ => Ok(None),
         };
         let values = self.columns[view as usize].values.iter();

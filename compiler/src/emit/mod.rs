@@ -76,7 +76,24 @@ pub fn tables(
             let (terms, registers, networks) = (&mut *terms, &mut registers, &mut networks);
             let (rule, id, last_id) = (&statement[place], first_id + place as u32, first_id + feeders as u32);
             let (slots, nodes, sites, notes, query, columns, trackers, depth, error) = Default::default();
-            Emitter { terms, registers, networks, rule, id, slots, nodes, sites, notes, last_id, query, columns, trackers, depth, error }.emit(fed)
+            Emitter {
+                terms,
+                registers,
+                networks,
+                rule,
+                id,
+                slots,
+                nodes,
+                sites,
+                notes,
+                last_id,
+                query,
+                columns,
+                trackers,
+                depth,
+                error,
+            }
+            .emit(fed)
         };
         // Its feeders give a query only what its code reads.
         let mut last = emit(feeders, None)?;
@@ -94,11 +111,18 @@ pub fn tables(
         .into_iter()
         .zip(networks)
         .zip(parents)
-        .map(|((schema, network), parent)| tables::EventTable { schema, parent, inserted: false, stored: None, network })
+        .map(|((schema, network), parent)| tables::EventTable {
+            schema,
+            parent,
+            inserted: false,
+            stored: None,
+            network,
+        })
         .collect();
     for (&event_type, store) in &catalog.stores {
         let table = &mut types[event_type as usize];
-        (table.inserted, table.stored) = (true, Some(if store.is_table { Stored::Table } else { Stored::Window }(store.rule)));
+        (table.inserted, table.stored) =
+            (true, Some(if store.is_table { Stored::Table } else { Stored::Window }(store.rule)));
     }
     for event_type in rules.iter().flat_map(inserted_types) {
         types[event_type as usize].inserted = true;
@@ -119,8 +143,11 @@ pub fn tables(
 fn inserted_types(rule: &tables::Rule) -> impl Iterator<Item = u32> {
     let clauses = if let Body::Query(query) = &rule.body { &query.merge[..] } else { &[] };
     let actions = clauses.iter().flat_map(|clause| &clause.actions);
-    let routes = actions.filter_map(|action| if let ActionKind::Route(effect) = &action.kind { Some(effect) } else { None });
-    routes.chain([&rule.output.effect]).filter_map(|effect| if let Effect::Insert { event_type } = effect { Some(*event_type) } else { None })
+    let routes =
+        actions.filter_map(|action| if let ActionKind::Route(effect) = &action.kind { Some(effect) } else { None });
+    routes
+        .chain([&rule.output.effect])
+        .filter_map(|effect| if let Effect::Insert { event_type } = effect { Some(*event_type) } else { None })
 }
 
 impl Emitter<'_> {
@@ -136,10 +163,13 @@ impl Emitter<'_> {
                 self.start_on(filter);
                 (output, Body::Stream)
             }
-            Source::Pattern { pattern, suppress, discard, partition } => {
-                (output(&mut self, None), Body::Pattern(self.pattern_body(pattern, *suppress, *discard, partition.as_deref())))
+            Source::Pattern { pattern, suppress, discard, partition } => (
+                output(&mut self, None),
+                Body::Pattern(self.pattern_body(pattern, *suppress, *discard, partition.as_deref())),
+            ),
+            Source::Recognize(recognize) => {
+                (output(&mut self, None), Body::Recognize(Box::new(self.recognizer(recognize))))
             }
-            Source::Recognize(recognize) => (output(&mut self, None), Body::Recognize(Box::new(self.recognizer(recognize)))),
             Source::Query(query) => {
                 let (table, output) = self.query(query);
                 (output, Body::Query(Box::new(table)))

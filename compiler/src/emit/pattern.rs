@@ -2,14 +2,20 @@
 
 use followby_kernel::tables::{self, FRAME_HEADER_WORDS, Identity, Node, NodeKind, OpKind, Overlap, PatternBody};
 
-use super::{Emitter, Notes};
 use super::nodes::Place;
+use super::{Emitter, Notes};
 use crate::plan::split::{Head, split};
 use crate::rule::{Bound, Pattern};
 use crate::term::{Kind, LONG, TagId};
 
 impl Emitter<'_> {
-    pub(super) fn pattern_body(&mut self, pattern: &Pattern, suppress: bool, discard: bool, partition: Option<&[TagId]>) -> PatternBody {
+    pub(super) fn pattern_body(
+        &mut self,
+        pattern: &Pattern,
+        suppress: bool,
+        discard: bool,
+        partition: Option<&[TagId]>,
+    ) -> PatternBody {
         let overlap =
             (suppress || discard).then(|| Overlap { suppress, discard, tags: self.identities(&pattern.binds) });
         if let Some(tags) = partition {
@@ -52,7 +58,8 @@ impl Emitter<'_> {
     fn held(&mut self, pattern: &Pattern, tags: &[TagId], flattens: bool) -> tables::Head {
         let emit_nodes = |emitter: &mut Self| {
             let frame_words = FRAME_HEADER_WORDS + emitter.slots.env.words();
-            let root = Node { kind: NodeKind::Hold, children: vec![1], position: 0, depth: 0, frame_words, keeps_keys: false };
+            let root =
+                Node { kind: NodeKind::Hold, children: vec![1], position: 0, depth: 0, frame_words, keeps_keys: false };
             (emitter.nodes, emitter.sites) = (vec![root], Vec::new());
             emitter.notes = Notes { nodes: vec![pattern.span], ..Notes::default() };
             emitter.node(pattern, Place { depth: 1, position: 0, dated: false, keeps_keys: false, flattens });

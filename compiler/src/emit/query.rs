@@ -36,9 +36,17 @@ impl<'a> Emitter<'a> {
         let first_rule = self.id - query.feeders.len() as u32;
         let held = (first_rule..).zip(&query.feeders).filter(|(_, feeder)| feeder.is_held).map(|(id, _)| id);
         let table = tables::Query {
-            context: query.context.as_ref().map(|it| tables::Context { keys: it.keys.clone(), id: it.id, patterns: held.collect() }),
+            context: query.context.as_ref().map(|it| tables::Context {
+                keys: it.keys.clone(),
+                id: it.id,
+                patterns: held.collect(),
+            }),
             sizes: query.sizes.iter().map(|&size| self.operand(size, None)).collect(),
-            views: rows.into_iter().zip(&self.columns).map(|(rows, columns)| tables::View { loads: columns.loads.clone(), rows }).collect(),
+            views: rows
+                .into_iter()
+                .zip(&self.columns)
+                .map(|(rows, columns)| tables::View { loads: columns.loads.clone(), rows })
+                .collect(),
             sources: query.sources as u32,
             trackers: std::mem::take(&mut self.trackers),
             joins,
@@ -65,7 +73,10 @@ impl<'a> Emitter<'a> {
             (aggregates, 4 * FIELDS_MAX, "aggregates"),
         ];
         if let Some((_, limit, what)) = limits.into_iter().find(|(count, limit, _)| count > limit) {
-            self.fail(Diagnostic::error(format!("this statement has more {what} than the limit of {limit}"), self.rule.span));
+            self.fail(Diagnostic::error(
+                format!("this statement has more {what} than the limit of {limit}"),
+                self.rule.span,
+            ));
         }
     }
 
@@ -84,11 +95,17 @@ impl<'a> Emitter<'a> {
     }
 
     fn clause(&mut self, clause: &Clause) -> tables::Clause {
-        let action = |Action { test, cells, kind }: &Action| {
-            tables::Action { test: test.map(|test| self.operand(test, None)), cells: self.all_typed(cells), kind: kind.clone() }
+        let action = |Action { test, cells, kind }: &Action| tables::Action {
+            test: test.map(|test| self.operand(test, None)),
+            cells: self.all_typed(cells),
+            kind: kind.clone(),
         };
         let actions = clause.actions.iter().map(action).collect();
-        tables::Clause { is_matched: clause.is_matched, test: clause.test.map(|test| self.operand(test, None)), actions }
+        tables::Clause {
+            is_matched: clause.is_matched,
+            test: clause.test.map(|test| self.operand(test, None)),
+            actions,
+        }
     }
 
     fn rows(&mut self, query: &'a Query, view: u32) -> tables::Rows {
@@ -109,8 +126,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn store(&mut self, query: &'a Query, view: u32, store: &Store) -> tables::Store {
-        let batching = store.batching.as_ref().map(|(batching, stamp)| {
-            tables::Batching { stamp: stamp.map(|stamp| self.column(query, view, stamp).0), ..batching.clone() }
+        let batching = store.batching.as_ref().map(|(batching, stamp)| tables::Batching {
+            stamp: stamp.map(|stamp| self.column(query, view, stamp).0),
+            ..batching.clone()
         });
         tables::Store {
             keeps_rows: store.keeps_rows,
@@ -129,15 +147,19 @@ impl<'a> Emitter<'a> {
             Window::Accumulate(size) => tables::Window::Accumulate(size),
             Window::FirstLength(size) => tables::Window::FirstLength(size),
             Window::FirstTime(size) => tables::Window::FirstTime(size),
-            Window::Stamped(stamp, period) => tables::Window::Stamped { column: self.column(query, view, stamp).0, period },
+            Window::Stamped(stamp, period) => {
+                tables::Window::Stamped { column: self.column(query, view, stamp).0, period }
+            }
             Window::Until(stamp, period) => tables::Window::Until { column: self.column(query, view, stamp).0, period },
             Window::Unique(ref keys) => tables::Window::Unique(self.key_columns(query, view, keys)),
             Window::FirstUnique { ref keys, is_primary } => {
                 tables::Window::FirstUnique { columns: self.key_columns(query, view, keys), is_primary }
             }
             Window::Sort { size, ref order, is_ranking } => {
-                let sort_key = |&(key, is_descending): &(Term, bool)| {
-                    SortKey { column: self.column(query, view, key).0, comparison: self.comparison(key), is_descending }
+                let sort_key = |&(key, is_descending): &(Term, bool)| SortKey {
+                    column: self.column(query, view, key).0,
+                    comparison: self.comparison(key),
+                    is_descending,
                 };
                 tables::Window::Sort { size, order: order.iter().map(sort_key).collect(), is_ranking }
             }

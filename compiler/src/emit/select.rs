@@ -36,7 +36,8 @@ impl Select {
 
     /// Whether the term reads the clock, a variable or a subquery.
     fn reads_state(&self, terms: &Terms, term: Term) -> bool {
-        let is_whole = |part: Term| matches!(terms.kind(part), Kind::Fold { .. } | Kind::Lookup { reads_row: true, .. });
+        let is_whole =
+            |part: Term| matches!(terms.kind(part), Kind::Fold { .. } | Kind::Lookup { reads_row: true, .. });
         terms.walk([term], |part| !is_whole(part)).into_iter().any(|part| match terms.kind(part) {
             Kind::Register(reg) => self.aggregates.iter().all(|aggregate| aggregate.result.reg != *reg),
             Kind::Reading(_) | Kind::Lookup { reads_row: false, .. } => true,
@@ -72,7 +73,8 @@ impl<'a> Emitter<'a> {
             staging,
             after: select.after.map(|after| self.amount(after)),
             rate,
-            throttle: throttle.map(|(keys, period)| Throttle { keys: self.all_typed(&keys), period: self.operand(period, None) }),
+            throttle: throttle
+                .map(|(keys, period)| Throttle { keys: self.all_typed(&keys), period: self.operand(period, None) }),
         }
     }
 
@@ -86,11 +88,14 @@ impl<'a> Emitter<'a> {
     /// Whether these terms read nothing of an event but what `group by` reads.
     fn reads_keys_only(&self, query: &Query, read: Vec<Term>) -> bool {
         let (terms, keys) = (&*self.terms, &query.select.group_by);
-        let of_keys: HashSet<&Kind> = terms.walk(keys.iter().copied(), |_| true).into_iter().map(|part| terms.kind(part)).collect();
-        terms.walk(read, |_| true).into_iter().map(|part| terms.kind(part)).filter(|kind| !of_keys.contains(kind)).all(|kind| {
-            let is_of_event = kind.tag().is_some_and(|tag| query.view_of_tag.contains_key(&tag));
-            !is_of_event && !matches!(kind, Kind::Prior { .. } | Kind::Lookup { reads_row: true, .. })
-        })
+        let of_keys: HashSet<&Kind> =
+            terms.walk(keys.iter().copied(), |_| true).into_iter().map(|part| terms.kind(part)).collect();
+        terms.walk(read, |_| true).into_iter().map(|part| terms.kind(part)).filter(|kind| !of_keys.contains(kind)).all(
+            |kind| {
+                let is_of_event = kind.tag().is_some_and(|tag| query.view_of_tag.contains_key(&tag));
+                !is_of_event && !matches!(kind, Kind::Prior { .. } | Kind::Lookup { reads_row: true, .. })
+            },
+        )
     }
 
     fn grouping(&mut self, query: &'a Query, cells: &[Term]) -> Option<Grouping> {
@@ -102,9 +107,16 @@ impl<'a> Emitter<'a> {
         let ordered = select.order_by.iter().map(|(key, _)| *key).filter(|_| !select.group_by.is_empty());
         let read = cells.iter().copied().chain(select.having).chain(ordered).collect();
         let is_per_group = select.is_derived || select.is_aggregated() && self.reads_keys_only(query, read);
-        let is_steady = select.reclaim.is_none() && select.tests.iter().chain(&select.group_by).all(|&it| !self.terms.reads(it).volatile);
+        let is_steady = select.reclaim.is_none()
+            && select.tests.iter().chain(&select.group_by).all(|&it| !self.terms.reads(it).volatile);
         let leaving = match self.leaving(query, 0, &select.group_by) {
-            _ if query.sources > 1 => if query.trigger.is_some() { Leaving::Never } else { Leaving::Anyhow },
+            _ if query.sources > 1 => {
+                if query.trigger.is_some() {
+                    Leaving::Never
+                } else {
+                    Leaving::Anyhow
+                }
+            }
             Leaving::InOrder if !is_steady => Leaving::Anyhow,
             leaving => leaving,
         };
@@ -117,12 +129,21 @@ impl<'a> Emitter<'a> {
     pub(super) fn add_sample(&self, query: &Query, select: &mut tables::Select) {
         let mode = select.mode();
         let Some(grouping) = select.grouping.as_mut().filter(|grouping| !grouping.keys.is_empty()) else { return };
-        if mode == Some(RateMode::All) || grouping.is_per_group && matches!(mode, Some(RateMode::Last | RateMode::Snapshot)) {
-            grouping.sample = self.columns[..query.sources].iter().flat_map(|it| &it.loads).map(|&(_, load)| load).collect();
+        if mode == Some(RateMode::All)
+            || grouping.is_per_group && matches!(mode, Some(RateMode::Last | RateMode::Snapshot))
+        {
+            grouping.sample =
+                self.columns[..query.sources].iter().flat_map(|it| &it.loads).map(|&(_, load)| load).collect();
         }
     }
 
-    fn staging(&mut self, select: &Select, is_per_group: bool, cells: &mut [Term], throttle_keys: &mut [Term]) -> Option<Staging> {
+    fn staging(
+        &mut self,
+        select: &Select,
+        is_per_group: bool,
+        cells: &mut [Term],
+        throttle_keys: &mut [Term],
+    ) -> Option<Staging> {
         if select.rate.is_none() && select.order_by.is_empty() && select.limit.is_none() && !select.is_distinct {
             return None;
         }
@@ -139,7 +160,9 @@ impl<'a> Emitter<'a> {
             let mut replace = |terms: &mut Terms, part: Term| {
                 let is_kept = !(terms.is_constant(part) || reads_late && select.reads_state(terms, part));
                 let column = is_kept.then(|| staged.column(terms, emitter.registers, part));
-                Ok::<_, Infallible>(column.map(|column| terms.add(Kind::Register(staged.values[column].1.reg), terms.ty(part))))
+                Ok::<_, Infallible>(
+                    column.map(|column| terms.add(Kind::Register(staged.values[column].1.reg), terms.ty(part))),
+                )
             };
             let Ok(rewritten) = emitter.terms.rewrite(*cell, &mut done, &mut replace);
             *cell = rewritten;
@@ -147,8 +170,10 @@ impl<'a> Emitter<'a> {
         cells.iter_mut().for_each(|cell| stage(self, &mut staged, cell));
         let distinct = select.is_distinct.then_some(staged.values.len() as u32);
         throttle_keys.iter_mut().for_each(|key| stage(self, &mut staged, key));
-        let sort_key = |&(key, is_descending): &(Term, bool)| {
-            SortKey { column: staged.column(self.terms, self.registers, key) as u32, comparison: self.comparison(key), is_descending }
+        let sort_key = |&(key, is_descending): &(Term, bool)| SortKey {
+            column: staged.column(self.terms, self.registers, key) as u32,
+            comparison: self.comparison(key),
+            is_descending,
         };
         let order = select.order_by.iter().map(sort_key).collect();
         let values = staged.values.into_iter().map(|(term, load)| (self.operand(term, None), load)).collect();

@@ -51,7 +51,9 @@ fn pattern(view: &RuleView, body: &PatternBody) -> Vec<Line> {
             let tail = tail.map(|tail| tree("Each of its matches starts a partial match, which runs:", tail));
             [tree("This runs from the start:", *head)].into_iter().chain(tail).collect()
         }
-        (Head::Partition { .. }, tail) => Vec::from_iter(tail.map(|tail| tree("One copy runs in each partition:", tail))),
+        (Head::Partition { .. }, tail) => {
+            Vec::from_iter(tail.map(|tail| tree("One copy runs in each partition:", tail)))
+        }
         (Head::Once, tail) => Vec::from_iter(tail.map(|tail| tree("One copy runs from the start:", tail))),
     };
     if let Some(packed) = view.packed() {

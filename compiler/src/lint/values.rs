@@ -186,7 +186,9 @@ fn is_arithmetic(expr: &Expr) -> bool {
 fn operands(expr: &Expr) -> Vec<&Expr> {
     use ExprKind::*;
     match &expr.kind {
-        Null | Bool(_) | Int(_) | Long(_) | Double(_) | Text(_) | Name(_) | Star | Period(_) | Subquery(_) => Vec::new(),
+        Null | Bool(_) | Int(_) | Long(_) | Double(_) | Text(_) | Name(_) | Star | Period(_) | Subquery(_) => {
+            Vec::new()
+        }
         Member { base: only, .. }
         | Lambda { body: only, .. }
         | Negate(only)

@@ -82,14 +82,18 @@ impl Query {
                 [] if own == 1 => 0,
                 [parent] if parent < own => parent,
                 _ => {
-                    let error = Diagnostic::error("in an outer join, `on` relates its source to one earlier source", view.span);
+                    let error =
+                        Diagnostic::error("in an outer join, `on` relates its source to one earlier source", view.span);
                     return Err(error.help("move the other tests to `where`"));
                 }
             };
             if !view.preserves[0] {
                 // This join drops the rows in which its parent is missing, so the earlier joins needn't make them.
-                let path: Vec<u32> = std::iter::successors(Some(parent), |&it| (it > 0).then(|| edges[it as usize].parent)).collect();
-                (0..).zip(&mut edges).for_each(|(child, edge)| edge.preserves[usize::from(!path.contains(&child))] = false);
+                let path: Vec<u32> =
+                    std::iter::successors(Some(parent), |&it| (it > 0).then(|| edges[it as usize].parent)).collect();
+                (0..)
+                    .zip(&mut edges)
+                    .for_each(|(child, edge)| edge.preserves[usize::from(!path.contains(&child))] = false);
             }
             edges.push(Edge { parent, preserves: view.preserves });
         }

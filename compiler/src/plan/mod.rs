@@ -2,8 +2,8 @@
 
 pub mod filter;
 pub mod join;
-pub mod search;
 pub mod ranges;
 pub mod region;
 pub mod row_dfa;
+pub mod search;
 pub mod split;

@@ -21,13 +21,18 @@ impl Parser<'_> {
 
     pub fn clauses(&mut self, mut select: Select) -> Parsed<Select> {
         if self.eat_all(&["group", "by"]) {
-            self.refuse_any(&[(&["rollup", "("], "`rollup`"), (&["cube", "("], "`cube`"), (&["grouping", "sets"], "`grouping sets`")])?;
+            self.refuse_any(&[
+                (&["rollup", "("], "`rollup`"),
+                (&["cube", "("], "`cube`"),
+                (&["grouping", "sets"], "`grouping sets`"),
+            ])?;
             select.group_by = self.list("keys", KEY_PARTS_MAX, Self::whole_expr)?;
         }
         select.having = self.eat("having").then(|| self.whole_expr()).transpose()?;
         select.output = self.at("output").then(|| self.output()).transpose()?;
         if self.eat_all(&["order", "by"]) {
-            select.order_by = self.list("keys", OPERANDS_MAX, |parser| Ok((parser.whole_expr()?, parser.direction())))?;
+            select.order_by =
+                self.list("keys", OPERANDS_MAX, |parser| Ok((parser.whole_expr()?, parser.direction())))?;
         }
         if self.eat("limit") {
             select.limit = Some(self.whole_expr()?);
@@ -60,7 +65,11 @@ impl Parser<'_> {
         let at = (every.is_none() && self.eat("at")).then(|| self.cron_fields()).transpose()?;
         let has_ticks = every.is_some() || at.is_some();
         let when_terminated = self.eat_all(&["and", "when", "terminated"][usize::from(!has_ticks)..]);
-        self.refuse_any(&[(&["when"], "`output when` with a condition"), (&["and"], "`when terminated` with a condition"), (&["then"], "`output ... then set`")])?;
+        self.refuse_any(&[
+            (&["when"], "`output when` with a condition"),
+            (&["and"], "`when terminated` with a condition"),
+            (&["then"], "`output ... then set`"),
+        ])?;
         if !has_ticks && !when_terminated && (mode.is_some() || after.is_none()) {
             return Err(self.expected("`every`, `at` or `when terminated`", &["every"]));
         }

@@ -26,8 +26,12 @@ impl Parser<'_> {
     /// What follows `create`.
     pub fn declaration(&mut self) -> Parsed<StatementKind> {
         self.refuse_any(&UNSUPPORTED)?;
-        let others: [(_, fn(&mut Self) -> _); 4] =
-            [("window", Self::named_window), ("table", Self::table), ("index", Self::index), ("context", Self::context)];
+        let others: [(_, fn(&mut Self) -> _); 4] = [
+            ("window", Self::named_window),
+            ("table", Self::table),
+            ("index", Self::index),
+            ("context", Self::context),
+        ];
         if let Some((_, parse)) = others.into_iter().find(|(word, _)| self.eat(word)) {
             return parse(self);
         }

@@ -21,9 +21,9 @@ mod recognize;
 mod roles;
 mod select;
 mod statement;
+mod stores;
 #[cfg(test)]
 mod tests;
-mod stores;
 mod timer;
 mod trigger;
 

@@ -125,10 +125,21 @@ pub struct Trigger {
 
 #[derive(Clone, Debug)]
 pub enum TriggerAction {
-    Select { select: Select, deletes: bool },
+    Select {
+        select: Select,
+        deletes: bool,
+    },
     /// Also `on ... update` and `on ... delete`, which have one clause.
-    Merge { target: Stream, test: Option<Expr>, clauses: Vec<MergeClause>, only_deletes: bool },
-    Split { branches: Vec<Select>, to_all: bool },
+    Merge {
+        target: Stream,
+        test: Option<Expr>,
+        clauses: Vec<MergeClause>,
+        only_deletes: bool,
+    },
+    Split {
+        branches: Vec<Select>,
+        to_all: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -18,7 +18,8 @@ impl StatementKind {
 
     /// Whether its job is to give rows.
     pub fn selects(&self) -> bool {
-        matches!(self, Self::Select(_)) || matches!(self, Self::On(trigger) if matches!(trigger.action, TriggerAction::Select { .. }))
+        matches!(self, Self::Select(_))
+            || matches!(self, Self::On(trigger) if matches!(trigger.action, TriggerAction::Select { .. }))
     }
 
     /// The name that it declares, and whether that holds state of its own.
@@ -42,7 +43,13 @@ impl StatementKind {
                 TriggerAction::Split { branches, .. } => branches.iter().filter_map(inserted).collect(),
                 TriggerAction::Merge { clauses, .. } => {
                     let actions = clauses.iter().flat_map(|clause| &clause.actions);
-                    actions.filter_map(|(action, _)| if let MergeAction::Insert(select) = action { inserted(select) } else { None }).collect()
+                    actions
+                        .filter_map(
+                            |(action, _)| {
+                                if let MergeAction::Insert(select) = action { inserted(select) } else { None }
+                            },
+                        )
+                        .collect()
                 }
             },
             _ => Vec::new(),

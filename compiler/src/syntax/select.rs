@@ -140,7 +140,9 @@ impl Parser<'_> {
         let (mut windows, alias) = (self.windows()?, self.alias()?);
         match (self.at("match_recognize"), &windows[..]) {
             (false, _) => Ok((Source::Stream { filter, alias }, windows)),
-            (true, [_, second, ..]) => Err(Diagnostic::unsupported("a second data window under `match_recognize`", second.span)),
+            (true, [_, second, ..]) => {
+                Err(Diagnostic::unsupported("a second data window under `match_recognize`", second.span))
+            }
             // The alias is of no use here: the clause names rows by its variables.
             (true, _) => Ok((Source::Recognize(Box::new(self.recognize(filter, windows.pop())?)), windows)),
         }
@@ -205,7 +207,8 @@ impl Parser<'_> {
             name = self.any_name("the name of a data window")?;
         }
         let argument = |parser: &mut Self| Ok((parser.root(Self::expr_or_period)?, parser.direction()));
-        let (args, descending) = if self.at("(") { self.arguments(argument)?.into_iter().unzip() } else { Default::default() };
+        let (args, descending) =
+            if self.at("(") { self.arguments(argument)?.into_iter().unzip() } else { Default::default() };
         Ok(Window { name, args, descending, span: self.since(start) })
     }
 }

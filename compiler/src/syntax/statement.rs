@@ -103,7 +103,9 @@ impl Parser<'_> {
         if options.throttle.is_some() && !kind.selects() {
             return Err(Diagnostic::error("`@throttle` needs a statement that gives rows", self.since(start)));
         }
-        if let Some(period) = options.expires.as_ref().or(options.late.as_ref()).filter(|_| !matches!(kind, StatementKind::Schema(_))) {
+        if let Some(period) =
+            options.expires.as_ref().or(options.late.as_ref()).filter(|_| !matches!(kind, StatementKind::Schema(_)))
+        {
             return Err(Diagnostic::error("`@expires` and `@late` belong on a `create schema`", period.span));
         }
         if let Some(context) = options.context.as_ref().filter(|_| kind.declared().is_some() || !kind.runs()) {
@@ -138,7 +140,9 @@ impl Parser<'_> {
             }
         } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
             return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
-        } else if let Some(intended) = closest(word.text, ["name", "never", "cap", "throttle", "expires", "Hint"].into_iter().chain(INERT)) {
+        } else if let Some(intended) =
+            closest(word.text, ["name", "never", "cap", "throttle", "expires", "Hint"].into_iter().chain(INERT))
+        {
             let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
             return Err(suggest(error, span, Some(&format!("@{intended}"))));
         } else {
@@ -159,12 +163,18 @@ impl Parser<'_> {
                 Diagnostic::unsupported("the hint `iterate_only`", span).help("without it, each match gives a row")
             );
         }
-        let nanos = |setting: &str| {
-            let (_, rest) = text.split_once(setting)?;
-            let seconds = rest.trim_start().strip_prefix('=').and_then(|rest| rest.split([',', '\'', '"']).next()?.trim().parse::<f64>().ok());
-            let nanos = seconds.filter(|&seconds| seconds > 0.0).map(|seconds| (seconds * 1e9).round() as i64);
-            Some(nanos.ok_or_else(|| Diagnostic::error(format!("`{setting}` needs a number of seconds, above zero"), span)))
-        };
+        let nanos =
+            |setting: &str| {
+                let (_, rest) = text.split_once(setting)?;
+                let seconds = rest
+                    .trim_start()
+                    .strip_prefix('=')
+                    .and_then(|rest| rest.split([',', '\'', '"']).next()?.trim().parse::<f64>().ok());
+                let nanos = seconds.filter(|&seconds| seconds > 0.0).map(|seconds| (seconds * 1e9).round() as i64);
+                Some(nanos.ok_or_else(|| {
+                    Diagnostic::error(format!("`{setting}` needs a number of seconds, above zero"), span)
+                }))
+            };
         let (age, every) = (nanos("reclaim_group_aged").transpose()?, nanos("reclaim_group_freq").transpose()?);
         Ok(age.map(|age_ns| Reclaim { age_ns, every_ns: every.unwrap_or(age_ns) }))
     }

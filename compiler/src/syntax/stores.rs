@@ -3,8 +3,8 @@
 use followby_kernel::limits::{FIELDS_MAX, KEY_PARTS_MAX, SOURCES_MAX};
 
 use super::ast::{
-    ContextDeclaration, ContextEnd, ContextStream, Expr, ExprKind, Name, Pattern, PatternKind, SelectItem, StatementKind,
-    StoreDeclaration, StoreFields,
+    ContextDeclaration, ContextEnd, ContextStream, Expr, ExprKind, Name, Pattern, PatternKind, SelectItem,
+    StatementKind, StoreDeclaration, StoreFields,
 };
 use super::parser::{Parsed, Parser};
 use crate::diagnostic::Diagnostic;
@@ -111,8 +111,11 @@ impl Parser<'_> {
         let mut keys = self.arguments(|parser| parser.root(Self::expr_or_period))?;
         match keys.pop() {
             Some(period @ Expr { kind: ExprKind::Period(_), .. }) if keys.len() <= KEY_PARTS_MAX => Ok((keys, period)),
-            _ => Err(Diagnostic::error(format!("`@throttle` takes up to {KEY_PARTS_MAX} keys, and then a period"), self.since(opening))
-                .help("write `@throttle(sym, 1 min)`")),
+            _ => Err(Diagnostic::error(
+                format!("`@throttle` takes up to {KEY_PARTS_MAX} keys, and then a period"),
+                self.since(opening),
+            )
+            .help("write `@throttle(sym, 1 min)`")),
         }
     }
 

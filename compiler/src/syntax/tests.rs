@@ -7,7 +7,7 @@ use super::parse;
 
 fn select(source: &str) -> Select {
     match parse(source).unwrap_or_else(|errors| panic!("{source}: {}", errors[0])).remove(0).kind {
-        StatementKind::Select(select) => select,
+        StatementKind::Select(select) => *select,
         other => panic!("{other:?}"),
     }
 }
@@ -17,7 +17,10 @@ fn expr(text: &str) -> String {
 }
 
 fn pattern(text: &str) -> String {
-    let Source::Pattern { pattern, .. } = select(&format!("select * from pattern [{text}]")).source else { panic!() };
+    let Source::Pattern { pattern, .. } = select(&format!("select * from pattern [{text}]")).from.remove(0).source
+    else {
+        panic!()
+    };
     show_pattern(&pattern)
 }
 
@@ -132,7 +135,8 @@ fn patterns_bind_as_in_esper() {
 #[test]
 fn a_span_takes_in_its_parentheses() {
     let source = "select * from pattern [ (every (A)) ] where (a) + (b)";
-    let Select { source: Source::Pattern { pattern, .. }, test: Some(test), .. } = select(source) else { panic!() };
+    let Select { from, test: Some(test), .. } = select(source) else { panic!() };
+    let Source::Pattern { pattern, .. } = &from[0].source else { panic!() };
     assert_eq!((pattern.span.text(source), test.span.text(source)), ("(every (A))", "(a) + (b)"));
 }
 

@@ -78,7 +78,8 @@ impl Parser<'_> {
     /// What follows `update`, or its target.
     fn update(&mut self) -> Parsed<MergeAction> {
         self.expect("set")?;
-        let assignment = |parser: &mut Self| Ok((parser.column_name()?, parser.expect("=").and_then(|()| parser.whole_expr())?));
+        let assignment =
+            |parser: &mut Self| Ok((parser.column_name()?, parser.expect("=").and_then(|()| parser.whole_expr())?));
         self.list("assignments", OPERANDS_MAX, assignment).map(MergeAction::Update)
     }
 
@@ -94,7 +95,8 @@ impl Parser<'_> {
         if test.is_none() && self.at("insert") {
             // With no clause, it always inserts.
             let never = Expr { kind: super::ast::ExprKind::Bool(false), span: target.span };
-            let clauses = vec![MergeClause { is_matched: false, test: None, actions: vec![self.merge_action(&target, false)?] }];
+            let clauses =
+                vec![MergeClause { is_matched: false, test: None, actions: vec![self.merge_action(&target, false)?] }];
             return Ok(TriggerAction::Merge { target, test: Some(never), clauses, only_deletes: false });
         }
         while clauses.is_empty() || self.at("when") {
@@ -127,7 +129,9 @@ impl Parser<'_> {
         } else if is_matched && self.eat("delete") {
             MergeAction::Delete
         } else {
-            return Err(self.expected(if is_matched { "`insert`, `update` or `delete`" } else { "`insert`" }, &["insert"]));
+            return Err(
+                self.expected(if is_matched { "`insert`, `update` or `delete`" } else { "`insert`" }, &["insert"])
+            );
         };
         Ok((action, self.where_clause()?))
     }

@@ -44,8 +44,13 @@ impl<O: Observer> Machine<O> {
             while !self.rules[rule as usize].halted && cx.account.is_over_cap() {
                 // A context gives up whole partitions. Else the part that grew goes first.
                 let main = cx.parts.end - 1;
-                let first = if matches!(&wiring.cx(main).rule.body, Body::Query(query) if query.context.is_some()) { main } else { rule };
-                let mut parts = [first].into_iter().chain(cx.parts.clone()).filter(|_| cx.account.policy() != Policy::Stop);
+                let first = if matches!(&wiring.cx(main).rule.body, Body::Query(query) if query.context.is_some()) {
+                    main
+                } else {
+                    rule
+                };
+                let mut parts =
+                    [first].into_iter().chain(cx.parts.clone()).filter(|_| cx.account.policy() != Policy::Stop);
                 match parts.find_map(|part| self.shed(wiring, wiring.cx(part), sink)) {
                     Some(shed) => _ = self.or_halt(cx, shed).map(|()| cx.account.lost.add(1u64)),
                     None => self.halt(cx, cx.cap_fault()),

@@ -88,7 +88,10 @@ impl<O: Observer> Machine<O> {
         self.step += 1;
         // Hits put the starts in the order of the rules, and after the waits of all the event's types.
         let starts_by_hits = wiring.sets_variables || port.parent.is_some();
-        let ancestors = || std::iter::successors(port.parent, |&parent| wiring.ports[parent].parent).map(|parent| &wiring.ports[parent]);
+        let ancestors = || {
+            std::iter::successors(port.parent, |&parent| wiring.ports[parent].parent)
+                .map(|parent| &wiring.ports[parent])
+        };
         for ancestor in ancestors().filter(|ancestor| !ancestor.openers.is_empty()) {
             let class = self.finish_classifying(ancestor, self.classify(ancestor));
             self.open_early(wiring, ancestor, class, sink);
@@ -114,7 +117,13 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn open_if_passed(&mut self, wiring: &Wiring, cx: &Cx, (network, condition, class): (&Network, u32, u32), sink: &mut dyn Sink) {
+    fn open_if_passed(
+        &mut self,
+        wiring: &Wiring,
+        cx: &Cx,
+        (network, condition, class): (&Network, u32, u32),
+        sink: &mut dyn Sink,
+    ) {
         let opened = self.passes(network, condition, class).and_then(|passes| match passes && !self.is_halted(cx) {
             true => self.output_row(wiring, cx, NONE, None, true, sink),
             false => Ok(()),

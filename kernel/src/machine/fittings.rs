@@ -31,7 +31,10 @@ impl Fittings {
         let first_value = |global: &Global| if let Global::Word(word) = global { Cell::of(*word) } else { Cell::NULL };
         let fields = std::iter::repeat_n(Cell::NULL, FIRST_GLOBAL as usize);
         let conditions = tables.types.iter().map(|ty| ty.network.conditions.len()).max().unwrap_or(0);
-        let clauses = tables.rules.iter().flat_map(|rule| if let Body::Query(query) = &rule.body { &query.merge[..] } else { &[] });
+        let clauses = tables
+            .rules
+            .iter()
+            .flat_map(|rule| if let Body::Query(query) = &rule.body { &query.merge[..] } else { &[] });
         let of_actions = clauses.flat_map(|clause| &clause.actions).map(|action| action.cells.len());
         let cells = tables.rules.iter().map(|rule| rule.output.cells.len()).chain(of_actions).max().unwrap_or(0);
         let positions = tables.rules.iter().map(|rule| match &rule.body {

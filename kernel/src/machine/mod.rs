@@ -283,7 +283,8 @@ impl<O: Observer> Machine<O> {
     pub fn lock_pages(&mut self) -> std::io::Result<()> {
         let of_patterns = [self.hits.pages(), self.matches.pages(), self.taken.pages(), self.spoiled.pages()];
         let of_queries = [self.changes.pages(), self.notices.pages(), self.tuples.pages()];
-        let others = [self.arena.pages(), self.keys.pages(), self.loans.pages(), self.queues[0].pages(), self.queues[1].pages()];
+        let others =
+            [self.arena.pages(), self.keys.pages(), self.loans.pages(), self.queues[0].pages(), self.queues[1].pages()];
         for pages in others.iter().chain(&of_patterns).chain(&of_queries) {
             self.locks.push(pages.lock()?);
         }

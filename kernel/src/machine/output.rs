@@ -203,7 +203,15 @@ impl<O: Observer> Machine<O> {
 
     /// Works out a rule's cells. `shown` has whether the row is a removed one, if the statement gives it at all.
     #[inline(always)]
-    pub(super) fn output_row(&mut self, wiring: &Wiring, cx: &Cx, env: Addr, shown: Option<bool>, acts: bool, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn output_row(
+        &mut self,
+        wiring: &Wiring,
+        cx: &Cx,
+        env: Addr,
+        shown: Option<bool>,
+        acts: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let output = &cx.rule.output;
         for (index, cell) in output.cells.iter().enumerate() {
             self.row[index] = self.value(&cell.value, env)?;
@@ -225,7 +233,13 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Sends the cells that have been worked out to a stream or a table.
-    pub(super) fn take_effect(&mut self, wiring: &Wiring, cx: &Cx, effect: &Effect, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn take_effect(
+        &mut self,
+        wiring: &Wiring,
+        cx: &Cx,
+        effect: &Effect,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         match *effect {
             Effect::Insert { event_type } => self.enqueue(cx, event_type)?,
             Effect::Feed { query, input } => self.feed(Qx::at(wiring, query), input, sink),

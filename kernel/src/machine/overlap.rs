@@ -92,7 +92,8 @@ impl<O: Observer> Machine<O> {
             let operands = if let NodeKind::And { operands } = &node.kind { operands.len() } else { 0 };
             if negated {
                 // What a `not` has seen is no part of a match.
-            } else if node.kind != NodeKind::Hold && self.remembered(cx, operands, frame).chain([env_of(frame)]).any(|env| self.overlaps(overlap, env))
+            } else if node.kind != NodeKind::Hold
+                && self.remembered(cx, operands, frame).chain([env_of(frame)]).any(|env| self.overlaps(overlap, env))
             {
                 self.hits.push(Hit { rule: cx.id, site: 0, frame })?;
             } else {

@@ -23,7 +23,8 @@ impl<O: Observer> Machine<O> {
         let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
         let queued = std::iter::once(header).chain(fields).try_for_each(|cell| queue.push(cell));
         queued.inspect_err(|_| queue.truncate(start))?;
-        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty.is_counted()) {
+        for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty.is_counted())
+        {
             self.retain(self.row[field as usize].word);
         }
         self.has_queued = true;

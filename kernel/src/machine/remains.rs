@@ -41,7 +41,9 @@ impl<O: Observer> Machine<O> {
         // What reads a table or a named window can't be right without it.
         if let Some(wiring) = self.wiring.upgrade() {
             let readers = wiring.readers(cx.parts.end - 1).iter().map(|&reader| wiring.cx(reader));
-            readers.filter(|reader| reader.account.status() == RuleStatus::Running).for_each(|reader| self.stop_statement(reader, status));
+            readers
+                .filter(|reader| reader.account.status() == RuleStatus::Running)
+                .for_each(|reader| self.stop_statement(reader, status));
         }
     }
 

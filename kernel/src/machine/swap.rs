@@ -31,8 +31,9 @@ impl<O: Observer> Machine<O> {
     }
 
     fn release_registers(&mut self, tables: &Tables) {
-        let constants =
-            (FIRST_GLOBAL..).zip(&tables.globals).filter(|(_, global)| matches!(global, Global::LongText(_) | Global::Loaded { counted: true }));
+        let constants = (FIRST_GLOBAL..)
+            .zip(&tables.globals)
+            .filter(|(_, global)| matches!(global, Global::LongText(_) | Global::Loaded { counted: true }));
         let variables = tables.variables.iter().filter(|variable| variable.ty.is_counted());
         for reg in constants.map(|(reg, _)| reg).chain(variables.map(|variable| variable.reg)) {
             let cell = std::mem::take(&mut self.regs[reg as usize]);
@@ -111,7 +112,9 @@ impl<O: Observer> Machine<O> {
 
     pub(crate) fn load_table(&mut self, wiring: &Wiring, index: usize, records: Records<'_>) {
         let (port, bytes, sink) = (&wiring.ports[index], records.bytes.len(), &mut |_: Row<'_>| {});
-        let Some(Stored::Table(rule)) = wiring.tables().types[index].stored else { return self.fault = Some(RunError::UnknownType) };
+        let Some(Stored::Table(rule)) = wiring.tables().types[index].stored else {
+            return self.fault = Some(RunError::UnknownType);
+        };
         if !bytes.is_multiple_of(port.size) {
             return self.fault = Some(RunError::Size { bytes, record_bytes: port.size });
         }

@@ -45,7 +45,9 @@ impl Shape {
             Body::Stream => self.list([0u8]),
             Body::Pattern(pattern) => {
                 let head = if let Head::Node(node) = pattern.head { Some(node) } else { None };
-                [Some(if matches!(pattern.head, Head::Partition { .. }) { 4 } else { 1 }), head, pattern.tail].into_iter().for_each(|node| self.list(node));
+                [Some(if matches!(pattern.head, Head::Partition { .. }) { 4 } else { 1 }), head, pattern.tail]
+                    .into_iter()
+                    .for_each(|node| self.list(node));
             }
             Body::Recognize(recognizer) => self.recognizer(recognizer),
             Body::Query(query) => self.query(query, id),

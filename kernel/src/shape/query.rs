@@ -62,7 +62,9 @@ impl Shape {
 
     fn aggregates(&mut self, aggregates: &[Aggregate]) {
         let of_pick = |pick: Pick| {
-            pick.order.map_or(3, |order| order as u32) << 2 | u32::from(pick.from_end) << 1 | u32::from(pick.tells_rows_apart)
+            pick.order.map_or(3, |order| order as u32) << 2
+                | u32::from(pick.from_end) << 1
+                | u32::from(pick.tells_rows_apart)
         };
         self.list([aggregates.len() as u64]);
         for aggregate in aggregates {

@@ -141,7 +141,8 @@ mod tests {
 
     #[test]
     fn values_of_any_size_leave_no_trace() {
-        let noise: Vec<f64> = (0..5000).map(|index| f64::from_bits(mix(index, 2))).chain([f64::MAX, f64::MAX]).collect();
+        let noise: Vec<f64> =
+            (0..5000).map(|index| f64::from_bits(mix(index, 2))).chain([f64::MAX, f64::MAX]).collect();
         for kept in [0.1, -3e-320, 1e300, -7.25, 0.0] {
             let (entering, leaving) = (noise.iter().map(|&it| (it, false)), noise.iter().map(|&it| (it, true)));
             assert_eq!(total(entering.chain([(kept, false)]).chain(leaving)), kept);

@@ -185,7 +185,11 @@ mod tests {
     use crate::store::keys::mix;
 
     fn depth(arena: &Arena, at: Addr) -> u32 {
-        if at == NONE { 0 } else { 1 + node(arena, at).children.map(|child| depth(arena, child)).into_iter().max().unwrap() }
+        if at == NONE {
+            0
+        } else {
+            1 + node(arena, at).children.map(|child| depth(arena, child)).into_iter().max().unwrap()
+        }
     }
 
     #[test]

@@ -19,8 +19,8 @@ pub use code::*;
 pub use library::*;
 pub use network::*;
 pub use pattern::*;
-pub use recognize::*;
 pub use query::*;
+pub use recognize::*;
 pub use statement::*;
 pub use store::*;
 

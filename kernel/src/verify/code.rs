@@ -72,7 +72,9 @@ impl Registers {
             } else if let OpKind::Pass { counted } = op.kind {
                 self.load(Load { reg: op.to, counted })?;
                 let kind = self.kind(op.a, scope)?;
-                if counted { kind.must_be_text()? }
+                if counted {
+                    kind.must_be_text()?
+                }
             } else {
                 let kind = self.result(op, scope)?;
                 self.assign(op.to, kind, loops)?;

@@ -79,7 +79,11 @@ impl<'a> RuleVerifier<'a> {
     fn verify(&mut self) -> Verdict {
         let rule = self.rule;
         let starting_type = self.routes.starting_types[self.id as usize];
-        let needs_start = !matches!(rule.body, Body::Pattern(PatternBody { head: Head::Once | Head::Node(_) | Head::Partition { .. }, .. }) | Body::Query(_));
+        let needs_start = !matches!(
+            rule.body,
+            Body::Pattern(PatternBody { head: Head::Once | Head::Node(_) | Head::Partition { .. }, .. })
+                | Body::Query(_)
+        );
         require(starting_type.is_some() == needs_start, "a rule and the conditions disagree on what starts it")?;
         let start = Scope { event: starting_type.map(|ty| &self.tables.types[ty as usize]), ..Scope::default() };
         match &rule.body {

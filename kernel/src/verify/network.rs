@@ -25,8 +25,13 @@ pub fn verify(tables: &Tables, registers: &mut Registers) -> Verdict<Routes> {
         verify_fields(table)?;
         verify_look_ups(network)?;
         if let Some(parent) = table.parent.and_then(|parent| tables.types.get(parent as usize)) {
-            let is_loaded = |field| network.fields.binary_search(field).is_ok() && network.tested_only.binary_search(field).is_err();
-            require(parent.network.fields.iter().all(is_loaded), "a type doesn't load the fields that its parent's rules read")?;
+            let is_loaded = |field| {
+                network.fields.binary_search(field).is_ok() && network.tested_only.binary_search(field).is_err()
+            };
+            require(
+                parent.network.fields.iter().all(is_loaded),
+                "a type doesn't load the fields that its parent's rules read",
+            )?;
         }
         for condition in &network.conditions {
             require(are_below(&condition.atoms, network.atoms.len()), "a condition names an atom that isn't there")?;

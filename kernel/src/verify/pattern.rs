@@ -64,7 +64,9 @@ fn has_its_children(node: &Node) -> bool {
         NodeKind::Sequence { limits } => children > 0 && (limits.is_empty() || limits.len() == children),
         NodeKind::Or => children > 0,
         NodeKind::And { operands } => children > 0 && operands.len() == children,
-        NodeKind::Not | NodeKind::Hold | NodeKind::Every { .. } | NodeKind::Guard { .. } | NodeKind::While { .. } => children == 1,
+        NodeKind::Not | NodeKind::Hold | NodeKind::Every { .. } | NodeKind::Guard { .. } | NodeKind::While { .. } => {
+            children == 1
+        }
         NodeKind::Repeat { .. } => matches!(children, 1 | 2),
     }
 }

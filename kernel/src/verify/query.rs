@@ -28,7 +28,9 @@ pub fn lookups(rule: &Rule) -> Vec<(u32, bool)> {
     let Some(query) = query_of(rule) else { return Vec::new() };
     let is_counted = |lookup: &Lookup| match lookup {
         Lookup::Only { value, .. } | Lookup::Summary { value, .. } | Lookup::Fold { value, .. } => value.counted,
-        Lookup::Previous { view, column, .. } => query.views.get(*view as usize).is_some_and(|view| holds_text(view, *column) == Ok(true)),
+        Lookup::Previous { view, column, .. } => {
+            query.views.get(*view as usize).is_some_and(|view| holds_text(view, *column) == Ok(true))
+        }
         Lookup::Exists(_) | Lookup::PreviousCount { .. } => false,
     };
     query.depths.iter().copied().zip(query.lookups.iter().map(is_counted)).collect()
@@ -41,7 +43,9 @@ fn holds_text(view: &View, column: u32) -> Verdict<bool> {
 
 fn fits(kinds: &[Kind], mut counted: impl Iterator<Item = bool>) -> Verdict {
     let mut kinds = kinds.iter();
-    counted.try_for_each(|counted| kinds.next().map_or(Err(MISFIT), |kind| if counted { kind.must_be_text() } else { Ok(()) }))
+    counted.try_for_each(|counted| {
+        kinds.next().map_or(Err(MISFIT), |kind| if counted { kind.must_be_text() } else { Ok(()) })
+    })
 }
 
 fn columns(view: &View) -> impl Iterator<Item = bool> {
@@ -63,17 +67,27 @@ fn verify_store(query: &Query, view: &View, store: &Store) -> Verdict {
     key(&store.pane_key)?;
     for window in &store.windows {
         match window {
-            Window::Length(at) | Window::Time(at) | Window::Accumulate(at) | Window::FirstLength(at) | Window::FirstTime(at) => size(*at)?,
-            Window::Stamped { column, period } | Window::Until { column, period } => key(&[*column]).and(size(*period))?,
+            Window::Length(at)
+            | Window::Time(at)
+            | Window::Accumulate(at)
+            | Window::FirstLength(at)
+            | Window::FirstTime(at) => size(*at)?,
+            Window::Stamped { column, period } | Window::Until { column, period } => {
+                key(&[*column]).and(size(*period))?
+            }
             Window::Unique(columns) | Window::FirstUnique { columns, .. } => key(columns)?,
-            Window::Sort { size: at, order, .. } => size(*at).and(verify_order(order, |column| holds_text(view, column)))?,
+            Window::Sort { size: at, order, .. } => {
+                size(*at).and(verify_order(order, |column| holds_text(view, column)))?
+            }
         }
     }
     if let Some(batching) = &store.batching {
         [batching.length, batching.period, batching.origin].into_iter().flatten().try_for_each(size)?;
         key(batching.stamp.as_slice())?;
     }
-    store.priors.iter().try_for_each(|prior| require(prior.depth > 0 && holds_text(view, prior.from)? == holds_text(view, prior.to)?, MISFIT))
+    store.priors.iter().try_for_each(|prior| {
+        require(prior.depth > 0 && holds_text(view, prior.from)? == holds_text(view, prior.to)?, MISFIT)
+    })
 }
 
 impl<'a> RuleVerifier<'a> {
@@ -91,8 +105,11 @@ impl<'a> RuleVerifier<'a> {
 
     /// The patterns of a context start with an event at hand, whose type is known if just one type opens it.
     pub(super) fn opening_scope(&self) -> Scope<'a> {
-        let opens = |&id: &u32| matches!(self.tables.rules[id as usize].output.effect, Effect::Feed { input: Input::Open { .. }, .. });
-        let types: HashSet<_> = self.parts.clone().filter(opens).map(|id| self.routes.starting_types[id as usize]).collect();
+        let opens = |&id: &u32| {
+            matches!(self.tables.rules[id as usize].output.effect, Effect::Feed { input: Input::Open { .. }, .. })
+        };
+        let types: HashSet<_> =
+            self.parts.clone().filter(opens).map(|id| self.routes.starting_types[id as usize]).collect();
         let only = types.iter().next().filter(|_| types.len() == 1).copied().flatten();
         Scope { event: only.map(|ty| &self.tables.types[ty as usize]), ..Scope::default() }
     }
@@ -116,7 +133,8 @@ impl<'a> RuleVerifier<'a> {
 
     pub(super) fn query(&mut self, query: &'a Query) -> Verdict {
         let is_alarm = |site: &Site| matches!(site, Site::Timer(Timer { offset: 0, due: Due::Partition, .. }));
-        let has_its_sites = self.rule.sites.len() == 2 && self.rule.sites.iter().all(is_alarm) && self.rule.nodes.is_empty();
+        let has_its_sites =
+            self.rule.sites.len() == 2 && self.rule.sites.iter().all(is_alarm) && self.rule.nodes.is_empty();
         require(has_its_sites && self.id + 1 == self.parts.end, MISFIT)?;
         let lengths = [query.views.len(), query.trackers.len(), query.sizes.len()];
         require(lengths.iter().all(|&len| len <= FIELDS_MAX), "a query is larger than the limit")?;
@@ -130,7 +148,8 @@ impl<'a> RuleVerifier<'a> {
             self.key_parts(&tracker.keys)?;
             match &tracker.kind {
                 Tracking::Index { rank, .. } => {
-                    require(!matches!(view.rows, Rows::Own(Store { keeps_rows: false, .. })), MISFIT).and(self.plain(rank))?
+                    require(!matches!(view.rows, Rows::Own(Store { keeps_rows: false, .. })), MISFIT)
+                        .and(self.plain(rank))?
                 }
                 Tracking::Summary { test, aggregates } => self.plain(test).and(self.aggregates(aggregates))?,
             }
@@ -155,7 +174,11 @@ impl<'a> RuleVerifier<'a> {
         context.keys.iter().try_for_each(|&key| self.registers.load(key))?;
         self.registers.load(crate::tables::Load { reg: context.id, counted: false })?;
         let is_held = |id: &u32| {
-            self.parts.contains(id) && matches!(self.tables.rules[*id as usize].body, Body::Pattern(PatternBody { head: Head::Partition { .. }, .. }))
+            self.parts.contains(id)
+                && matches!(
+                    self.tables.rules[*id as usize].body,
+                    Body::Pattern(PatternBody { head: Head::Partition { .. }, .. })
+                )
         };
         require(context.patterns.iter().all(is_held), MISFIT)
     }
@@ -174,16 +197,21 @@ impl<'a> RuleVerifier<'a> {
                     let (owner, _) = shared(self.tables, *rule)?;
                     let is_updated = *is_deferred && index < query.sources;
                     require(*rule < self.parts.start && !(is_updated && query.context.is_some()), MISFIT)?;
-                    view.loads.iter().try_for_each(|&(column, load)| require(holds_text(owner, column)? == load.counted, NOT_TEXT))?;
+                    view.loads.iter().try_for_each(|&(column, load)| {
+                        require(holds_text(owner, column)? == load.counted, NOT_TEXT)
+                    })?;
                     self.plain(filter)?;
                 }
             }
         }
         require(looked_back <= PRIOR_MAX.into(), "`prior` looks back further than the limit")?;
         // A shared store is changed in the middle of others' work, so it must do nothing but keep and show rows.
-        let keeps = matches!(&query.views[..], [View { rows: Rows::Own(Store { keeps_rows: true, reclaim: None, .. }), .. }]);
-        let is_idle = Select { shows: [false; 2], ..query.select.clone() } == Select::default() && query.merge.is_empty();
-        let is_simple = keeps && is_idle && query.context.is_none() && query.lookups.is_empty() && query.trigger.is_none();
+        let keeps =
+            matches!(&query.views[..], [View { rows: Rows::Own(Store { keeps_rows: true, reclaim: None, .. }), .. }]);
+        let is_idle =
+            Select { shows: [false; 2], ..query.select.clone() } == Select::default() && query.merge.is_empty();
+        let is_simple =
+            keeps && is_idle && query.context.is_none() && query.lookups.is_empty() && query.trigger.is_none();
         require(!query.is_shared || is_simple, "a table or a named window does more than keep rows")
     }
 
@@ -193,7 +221,10 @@ impl<'a> RuleVerifier<'a> {
             (None, Rows::Shared { rule, .. }) => shared(self.tables, *rule)?.1.trackers.first(),
             (None, Rows::Own(_)) => None,
         };
-        require(tracker.is_some_and(|it| matches!(it.kind, Tracking::Index { .. }) && it.keys.len() == search.keys.len()), MISFIT)?;
+        require(
+            tracker.is_some_and(|it| matches!(it.kind, Tracking::Index { .. }) && it.keys.len() == search.keys.len()),
+            MISFIT,
+        )?;
         self.plain(search.keys.iter().chain(&search.low).chain(&search.high).chain(&search.test))
     }
 
@@ -214,10 +245,15 @@ impl<'a> RuleVerifier<'a> {
                 }
                 Lookup::Summary { tracker, keys, value } => {
                     let tracker = item(&query.trackers, *tracker, MISFIT)?;
-                    require(matches!(tracker.kind, Tracking::Summary { .. }) && tracker.keys.len() == keys.len(), MISFIT)?;
+                    require(
+                        matches!(tracker.kind, Tracking::Summary { .. }) && tracker.keys.len() == keys.len(),
+                        MISFIT,
+                    )?;
                     self.plain(keys).and(self.typed([value]))?;
                 }
-                Lookup::Previous { view, column, index, .. } => holds_text(source(*view)?, *column).and(self.plain([index]))?,
+                Lookup::Previous { view, column, index, .. } => {
+                    holds_text(source(*view)?, *column).and(self.plain([index]))?
+                }
                 Lookup::PreviousCount { view } => source(*view).map(drop)?,
             }
         }
@@ -238,7 +274,9 @@ impl<'a> RuleVerifier<'a> {
                 AggregateKind::User { function, words } => {
                     let signature = item(&self.tables.library.signatures, function, MISFIT)?;
                     let takes = signature.parameters.iter().map(|ty| ty.is_counted());
-                    signature.state_words == Some(words) && !result.counted && takes.eq(arguments.iter().map(|it| it.counted))
+                    signature.state_words == Some(words)
+                        && !result.counted
+                        && takes.eq(arguments.iter().map(|it| it.counted))
                 }
                 _ => arguments.len() <= 1 && !result.counted,
             };
@@ -267,7 +305,10 @@ impl<'a> RuleVerifier<'a> {
             Some(Ticks::At { zone, .. }) => item(&self.tables.zones, *zone, MISFIT).map(drop)?,
             Some(Ticks::Never) | None => {}
         }
-        select.throttle.iter().try_for_each(|throttle| self.key_parts(&throttle.keys).and(self.plain([&throttle.period])))
+        select
+            .throttle
+            .iter()
+            .try_for_each(|throttle| self.key_parts(&throttle.keys).and(self.plain([&throttle.period])))
     }
 
     fn merge(&mut self, query: &Query) -> Verdict {
@@ -277,11 +318,18 @@ impl<'a> RuleVerifier<'a> {
         };
         let is_triggered = query.trigger == Some(0) && matches!(query.views[0].rows, Rows::Own(_));
         let changes_rows = query.select.deletes || !query.merge.is_empty();
-        require(!changes_rows || is_triggered && (target.is_some() || query.sources == 1 && !query.select.deletes), MISFIT)?;
+        require(
+            !changes_rows || is_triggered && (target.is_some() || query.sources == 1 && !query.select.deletes),
+            MISFIT,
+        )?;
         for clause in &query.merge {
             self.plain(clause.test.iter().chain(clause.actions.iter().flat_map(|action| &action.test)))?;
             for action in &clause.actions {
-                let kinds = action.cells.iter().map(|cell| self.value(&cell.value, Scope::default())).collect::<Verdict<Vec<_>>>()?;
+                let kinds = action
+                    .cells
+                    .iter()
+                    .map(|cell| self.value(&cell.value, Scope::default()))
+                    .collect::<Verdict<Vec<_>>>()?;
                 match &action.kind {
                     ActionKind::Insert | ActionKind::Update => fits(&kinds, columns(target.ok_or(MISFIT)?))?,
                     ActionKind::Route(Effect::Assign { .. }) => return Err(MISFIT),

@@ -87,14 +87,17 @@ impl<O: Observer> Machine<O> {
                 Some(argument) => self.value(&argument.value, NONE)?,
                 None => Cell::of(0),
             };
-            if aggregate.skips_nulls & !value.present || aggregate.distinct && !self.count_distinct(cx, aggregate, own, value, is_leaving)? {
+            if aggregate.skips_nulls & !value.present
+                || aggregate.distinct && !self.count_distinct(cx, aggregate, own, value, is_leaving)?
+            {
                 continue;
             }
             match aggregate.kind {
                 AggregateKind::Count => _ = self.recount(own, is_leaving),
                 AggregateKind::Sum => {
                     let change = if is_leaving { value.word.wrapping_neg() } else { value.word };
-                    let sum = if self.recount(own, is_leaving) { self.arena.get(own + 1).wrapping_add(change) } else { 0 };
+                    let sum =
+                        if self.recount(own, is_leaving) { self.arena.get(own + 1).wrapping_add(change) } else { 0 };
                     self.arena.set(own + 1, sum);
                 }
                 AggregateKind::SumDouble | AggregateKind::Mean => match self.recount(own, is_leaving) {
@@ -109,16 +112,28 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn aggregate_rare(&mut self, cx: &Cx, aggregate: &Aggregate, at: Addr, value: Cell, identity: Identity, is_leaving: bool) -> Result<(), Full> {
+    fn aggregate_rare(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        value: Cell,
+        identity: Identity,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
         match aggregate.kind {
             AggregateKind::Variance { .. } if !self.recount(at, is_leaving) => self.clear_sums(cx, aggregate.kind, at),
             AggregateKind::Variance { .. } => {
                 let value = f64::from_bits(value.word);
                 self.add_exactly(cx, at + 1, value, is_leaving)?;
-                exact::two_product(value, value).into_iter().try_for_each(|part| self.add_exactly(cx, at + 1 + SUM_WORDS, part, is_leaving))?;
+                exact::two_product(value, value)
+                    .into_iter()
+                    .try_for_each(|part| self.add_exactly(cx, at + 1 + SUM_WORDS, part, is_leaving))?;
             }
             AggregateKind::Best(pick) => self.change_best(aggregate, pick, at, value, is_leaving)?,
-            AggregateKind::User { function, words } => self.change_user(cx, aggregate, [function, words], at, is_leaving)?,
+            AggregateKind::User { function, words } => {
+                self.change_user(cx, aggregate, [function, words], at, is_leaving)?
+            }
             _ => self.change_ranked(cx, aggregate, at, value, identity, is_leaving)?,
         }
         Ok(())
@@ -134,7 +149,14 @@ impl<O: Observer> Machine<O> {
 
     /// Says whether this is the first of its value to enter, or the last to leave.
     #[inline(never)]
-    fn count_distinct(&mut self, cx: &Cx, aggregate: &Aggregate, at: Addr, value: Cell, is_leaving: bool) -> Result<bool, Full> {
+    fn count_distinct(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        value: Cell,
+        is_leaving: bool,
+    ) -> Result<bool, Full> {
         let mut key = Key::default();
         key.push(value, aggregate.arguments.first().is_some_and(|argument| argument.counted));
         let entry = self.entry(cx, at + aggregate.kind.words(), &key, 1)?;
@@ -192,7 +214,14 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    fn change_user(&mut self, cx: &Cx, aggregate: &Aggregate, [function, words]: [u32; 2], at: Addr, is_leaving: bool) -> Result<(), Full> {
+    fn change_user(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        [function, words]: [u32; 2],
+        at: Addr,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
         let function = &cx.program.tables().library.functions[function as usize];
         let Some(code) = function.aggregate() else { return Ok(()) };
         let mut cells = [Cell::NULL; ARGUMENTS_MAX];
@@ -238,7 +267,9 @@ impl<O: Observer> Machine<O> {
         for aggregate in aggregates {
             let cell = match aggregate.kind {
                 AggregateKind::Count => Cell::of(0),
-                AggregateKind::User { function, words } => user_value(cx, function, &[0; crate::limits::AGGREGATE_BYTES_MAX / 8][..words as usize]),
+                AggregateKind::User { function, words } => {
+                    user_value(cx, function, &[0; crate::limits::AGGREGATE_BYTES_MAX / 8][..words as usize])
+                }
                 _ => Cell::NULL,
             };
             self.set_register(aggregate.result, cell);
@@ -249,8 +280,12 @@ impl<O: Observer> Machine<O> {
     fn rare_value(&self, cx: &Cx, kind: AggregateKind, at: Addr) -> Cell {
         match kind {
             AggregateKind::Variance { of_sample } => {
-                let (count, [sum, squares]) = (self.arena.get(at), [at + 1, at + 1 + SUM_WORDS].map(|at| self.sum_in_parts(at)));
-                Cell::new(word::from_double(exact::variance(count, sum, squares, of_sample)), count > u64::from(of_sample))
+                let (count, [sum, squares]) =
+                    (self.arena.get(at), [at + 1, at + 1 + SUM_WORDS].map(|at| self.sum_in_parts(at)));
+                Cell::new(
+                    word::from_double(exact::variance(count, sum, squares, of_sample)),
+                    count > u64::from(of_sample),
+                )
             }
             AggregateKind::User { function, words } => user_value(cx, function, self.arena.slice(at, words)),
             kind => self.picked_value(kind, at),
@@ -262,7 +297,9 @@ impl<O: Observer> Machine<O> {
         for aggregate in aggregates {
             self.clear_sums(cx, aggregate.kind, at);
             self.clear_picks(cx, aggregate, at);
-            while aggregate.distinct && let Some(entry) = maps::oldest(&self.arena, at + aggregate.kind.words()) {
+            while aggregate.distinct
+                && let Some(entry) = maps::oldest(&self.arena, at + aggregate.kind.words())
+            {
                 self.remove_entry(cx, entry);
             }
             self.arena.clear(at, aggregate.words());

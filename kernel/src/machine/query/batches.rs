@@ -70,7 +70,10 @@ impl<O: Observer> Machine<O> {
             self.start_period(v, batching, period, pane, now);
         }
         self.apply_windows(v, pane, row)?;
-        if batching.length.is_some_and(|length| self.arena.at::<Chain>(pane + BATCH).len >= self.extent(v.q, length) as u64) {
+        if batching
+            .length
+            .is_some_and(|length| self.arena.at::<Chain>(pane + BATCH).len >= self.extent(v.q, length) as u64)
+        {
             self.end_batch(v, pane)?;
             batching.period.into_iter().for_each(|period| self.start_period(v, batching, period, pane, now));
         }
@@ -95,14 +98,20 @@ impl<O: Observer> Machine<O> {
 
     pub(super) fn batch_due(&self, v: Vx<'_>, pane: Addr) -> i64 {
         match &v.store.batching {
-            Some(Batching { stamp: None, .. }) if let state @ BatchState { is_running: 1.., .. } = self.arena.at(pane + BATCH) => state.end,
+            Some(Batching { stamp: None, .. })
+                if let state @ BatchState { is_running: 1.., .. } = self.arena.at(pane + BATCH) =>
+            {
+                state.end
+            }
             _ => NEVER,
         }
     }
 
     #[inline(never)]
     pub(super) fn end_batch_if_due(&mut self, v: Vx<'_>, pane: Addr) -> Result<Manner, Full> {
-        let Some(batching @ Batching { period: Some(period), .. }) = &v.store.batching else { return Ok(Manner::Usual) };
+        let Some(batching @ Batching { period: Some(period), .. }) = &v.store.batching else {
+            return Ok(Manner::Usual);
+        };
         if self.batch_due(v, pane) > self.clock {
             return Ok(Manner::Usual);
         }

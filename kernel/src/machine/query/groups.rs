@@ -2,9 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Qx;
 use super::instances::{GROUPS, NEXT_SWEEP};
 use super::maps;
-use super::Qx;
 use crate::machine::Machine;
 use crate::observer::Observer;
 use crate::store::Full;
@@ -53,7 +53,10 @@ impl<O: Observer> Machine<O> {
     }
 
     pub(super) fn reclaim_groups(&mut self, q: Qx<'_>, grouping: &Grouping, instance: Addr) {
-        let Some(reclaim) = grouping.reclaim.filter(|&reclaim| self.is_sweep_due(reclaim, instance + NEXT_SWEEP)) else { return };
+        let Some(reclaim) = grouping.reclaim.filter(|&reclaim| self.is_sweep_due(reclaim, instance + NEXT_SWEEP))
+        else {
+            return;
+        };
         while let Some(group) = maps::oldest(&self.arena, instance + GROUPS)
             && self.clock.saturating_sub(self.group(group).touched_at) > reclaim.age_ns
             && self.group(group).is_fresh == 0

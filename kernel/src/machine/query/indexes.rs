@@ -57,7 +57,14 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Tells a view's trackers of a row. With `indexes_only`, its summaries already know.
-    pub(super) fn track(&mut self, q: Qx<'_>, view: usize, row: Addr, is_leaving: bool, indexes_only: bool) -> Result<(), Full> {
+    pub(super) fn track(
+        &mut self,
+        q: Qx<'_>,
+        view: usize,
+        row: Addr,
+        is_leaving: bool,
+        indexes_only: bool,
+    ) -> Result<(), Full> {
         let (plan, loans) = (&q.plan.views[view], self.loans.len());
         let passes = self.load_filtered(q, view, row)?;
         for &id in &plan.trackers {
@@ -65,7 +72,9 @@ impl<O: Observer> Machine<O> {
             match &tracker.kind {
                 Tracking::Index { .. } if is_leaving => self.unindex(q.wiring, map, row + plan.shape.entries_at),
                 Tracking::Index { rank, double } if passes => self.index(q, id, map, row, rank.as_ref(), *double)?,
-                Tracking::Summary { test, aggregates } if passes && !indexes_only && self.holds(test.as_ref(), NONE)? => {
+                Tracking::Summary { test, aggregates }
+                    if passes && !indexes_only && self.holds(test.as_ref(), NONE)? =>
+                {
                     let key = self.key(&tracker.keys)?;
                     // The count of rows, and then the aggregates.
                     let group = self.entry(q.cx, map, &key, 1 + words_of(aggregates))?;
@@ -86,7 +95,15 @@ impl<O: Observer> Machine<O> {
     }
 
     /// No search can find a row with a null key or rank, so it gets no entry.
-    fn index(&mut self, q: Qx<'_>, id: u32, map: Addr, row: Addr, by: Option<&Operand>, double: bool) -> Result<(), Full> {
+    fn index(
+        &mut self,
+        q: Qx<'_>,
+        id: u32,
+        map: Addr,
+        row: Addr,
+        by: Option<&Operand>,
+        double: bool,
+    ) -> Result<(), Full> {
         let tracker = &q.table.trackers[id as usize];
         let (shape, key) = (&q.plan.views[tracker.view as usize].shape, self.key(&tracker.keys)?);
         let ranked = by.map_or(Ok(Some(0)), |by| self.value(by, NONE).map(|cell| rank(cell, double)))?;
@@ -146,10 +163,15 @@ impl<O: Observer> Machine<O> {
             Some(bound) => self.value(bound, NONE).map(|cell| rank(cell, double)),
             None => Ok(Some(open)),
         };
-        let (Some(low), Some(high)) = (bound(&search.low, i64::MIN)?, bound(&search.high, i64::MAX)?) else { return Ok(nothing) };
+        let (Some(low), Some(high)) = (bound(&search.low, i64::MIN)?, bound(&search.high, i64::MAX)?) else {
+            return Ok(nothing);
+        };
         let map = self.tracker_map(holder, tracker).filter(|_| !self.is_halted(holder.cx));
         let Some(bucket) = map.and_then(|map| self.find_entry(map, &key)) else { return Ok(nothing) };
-        Ok(Cursor { next: tree::first_where(&self.arena, bucket, |entry| self.arena.at::<Entry>(entry).rank >= low), high })
+        Ok(Cursor {
+            next: tree::first_where(&self.arena, bucket, |entry| self.arena.at::<Entry>(entry).rank >= low),
+            high,
+        })
     }
 
     /// Finds the next row, and leaves it loaded. No index may change while a cursor is in use.

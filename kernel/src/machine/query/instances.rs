@@ -153,7 +153,9 @@ impl<O: Observer> Machine<O> {
         self.start_eager_batches(q, instance)?;
         for (at, &rule) in (instance + q.plan.frames_at..).zip(&context.patterns) {
             let cx = q.wiring.cx(rule);
-            if let Body::Pattern(PatternBody { head: Head::Partition { captures }, tail: Some(root), .. }) = &cx.rule.body {
+            if let Body::Pattern(PatternBody { head: Head::Partition { captures }, tail: Some(root), .. }) =
+                &cx.rule.body
+            {
                 let frame = self.new_frame(cx, *root, NONE, NONE)?;
                 self.arena.set(at, frame.into());
                 self.capture(captures, env_of(frame))?;
@@ -166,7 +168,9 @@ impl<O: Observer> Machine<O> {
     /// The event that opened a partition doesn't close it.
     pub(super) fn close_partition(&mut self, q: Qx<'_>, context: &Context, sink: &mut dyn Sink) -> Result<(), Full> {
         let found = self.find_entry(self.base(q), &self.fed_key(context));
-        let Some(instance) = found.filter(|&it| self.arena.at::<InstanceHead>(it).born != self.step) else { return Ok(()) };
+        let Some(instance) = found.filter(|&it| self.arena.at::<InstanceHead>(it).born != self.step) else {
+            return Ok(());
+        };
         self.finish_join(q.wiring, sink);
         if q.table.select.rate.as_ref().is_some_and(|rate| rate.at_end) && !self.is_halted(q.cx) {
             self.enter_instance(q, instance);

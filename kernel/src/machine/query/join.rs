@@ -44,7 +44,8 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn join(&mut self, q: Qx<'_>, changes: Range<usize>, first: usize) -> Result<Tuples, Full> {
         let is_source = |change: &Change| u32::from(change.view) < q.table.sources;
-        let changed = self.changes[changes.clone()].iter().filter(|it| is_source(it)).fold(0, |all, it| all | 1 << it.view);
+        let changed =
+            self.changes[changes.clone()].iter().filter(|it| is_source(it)).fold(0, |all, it| all | 1 << it.view);
         self.join_side(q, changes.clone(), OLD, changed)?;
         let old = first..self.tuples.len();
         if !q.table.trackers.is_empty() {
@@ -81,9 +82,17 @@ impl<O: Observer> Machine<O> {
 
     /// Lists the tuples that have this row.
     #[inline(always)]
-    pub(super) fn join_row(&mut self, q: Qx<'_>, view: usize, row: Addr, side: usize, changed: u32) -> Result<(), Full> {
+    pub(super) fn join_row(
+        &mut self,
+        q: Qx<'_>,
+        view: usize,
+        row: Addr,
+        side: usize,
+        changed: u32,
+    ) -> Result<(), Full> {
         let Some(Some(steps)) = q.table.joins.get(view) else { return Ok(()) };
-        let is_filtered = q.table.select.test.is_some() || matches!(q.table.views[view].rows, Rows::Shared { filter: Some(_), .. });
+        let is_filtered =
+            q.table.select.test.is_some() || matches!(q.table.views[view].rows, Rows::Shared { filter: Some(_), .. });
         if q.table.sources == 1 && !is_filtered {
             self.tuples.push(row)?;
             return self.tuples.push(NONE);

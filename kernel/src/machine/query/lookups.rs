@@ -1,9 +1,9 @@
 //! What code asks of a query's rows: subqueries, and `prev`.
 
+use super::Qx;
 use super::aggregates::{Identity, words_of};
 use super::rows::Row;
 use super::windows::ROWS;
-use super::Qx;
 use crate::machine::{Cell, Machine};
 use crate::observer::Observer;
 use crate::store::Full;
@@ -109,9 +109,14 @@ impl<O: Observer> Machine<O> {
         };
         if v.store.batching.is_some() && !from_tail {
             // In a batch, each row looks back from its own place.
-            return walk(row, index, chain::older).filter(|_| self.arena.at::<Row>(row).marks & super::rows::LEAVING == 0);
+            return walk(row, index, chain::older)
+                .filter(|_| self.arena.at::<Row>(row).marks & super::rows::LEAVING == 0);
         }
         let [after_oldest, before_newest] = if from_tail { [index, from_other_end] } else { [from_other_end, index] };
-        if after_oldest < before_newest { walk(oldest, after_oldest, chain::newer) } else { walk(newest, before_newest, chain::older) }
+        if after_oldest < before_newest {
+            walk(oldest, after_oldest, chain::newer)
+        } else {
+            walk(newest, before_newest, chain::older)
+        }
     }
 }

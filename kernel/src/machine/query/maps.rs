@@ -114,7 +114,10 @@ pub fn make_newest(arena: &mut Arena, entry: Addr) {
 pub fn key_of(arena: &Arena, entry: Addr) -> impl Iterator<Item = (Cell, bool)> {
     let Entry { present, counted, sizes, .. } = *arena.at(entry - ENTRY_WORDS);
     let words = arena.slice(entry + sizes % (1 << PARTS_SHIFT), sizes >> PARTS_SHIFT);
-    words.iter().enumerate().map(move |(part, &word)| (Cell { word, present: present >> part & 1 != 0 }, counted >> part & 1 != 0))
+    words
+        .iter()
+        .enumerate()
+        .map(move |(part, &word)| (Cell { word, present: present >> part & 1 != 0 }, counted >> part & 1 != 0))
 }
 
 impl<O: Observer> Machine<O> {
@@ -144,7 +147,9 @@ impl<O: Observer> Machine<O> {
         let has_key = |block: Addr| {
             let Entry { keyed, present, sizes, .. } = *self.arena.at(block);
             let words = block + ENTRY_WORDS + sizes % (1 << PARTS_SHIFT);
-            keyed.owner == map && present == key.present && (words..).zip(key.words()).all(|(at, &word)| self.arena.get(at) == word)
+            keyed.owner == map
+                && present == key.present
+                && (words..).zip(key.words()).all(|(at, &word)| self.arena.get(at) == word)
         };
         self.keys.find(&self.arena, MAP_SPACE, key.hash(map), has_key).map(|block| block + ENTRY_WORDS)
     }

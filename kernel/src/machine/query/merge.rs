@@ -25,7 +25,12 @@ impl<'a> Qx<'a> {
 
 impl<O: Observer> Machine<O> {
     /// Makes all the changes of one trigger as one update of the store.
-    fn change_target(&mut self, q: Qx<'_>, sink: &mut dyn Sink, change: impl FnOnce(&mut Self, &mut dyn Sink) -> Result<(), Full>) -> Result<(), Full> {
+    fn change_target(
+        &mut self,
+        q: Qx<'_>,
+        sink: &mut dyn Sink,
+        change: impl FnOnce(&mut Self, &mut dyn Sink) -> Result<(), Full>,
+    ) -> Result<(), Full> {
         let start = self.changes.len();
         let result = change(self, sink);
         if let Some(owner) = q.target() {
@@ -36,7 +41,13 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    pub(super) fn merge_tuples(&mut self, q: Qx<'_>, instance: Addr, tuples: Range<usize>, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn merge_tuples(
+        &mut self,
+        q: Qx<'_>,
+        instance: Addr,
+        tuples: Range<usize>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         self.change_target(q, sink, |machine, sink| {
             tuples.step_by(q.stride()).try_for_each(|tuple| machine.merge_tuple(q, instance, tuple, sink))
         })
@@ -60,7 +71,9 @@ impl<O: Observer> Machine<O> {
 
     /// Gives the new row, unless the store refused it or holds it back.
     fn insert_into_target(&mut self, q: Qx<'_>) -> Addr {
-        let Some(owner) = q.target().filter(|owner| !self.is_halted(owner.cx) && self.base(*owner) != NONE) else { return NONE };
+        let Some(owner) = q.target().filter(|owner| !self.is_halted(owner.cx) && self.base(*owner) != NONE) else {
+            return NONE;
+        };
         let start = self.changes.len();
         let inserted = self.insert_row(owner, self.instance(owner), 0, 0);
         self.or_halt(owner.cx, inserted);
@@ -90,7 +103,14 @@ impl<O: Observer> Machine<O> {
     }
 
     /// `row` is the trigger's row of the store, which an update replaces. It is loaded before and after.
-    fn act(&mut self, q: Qx<'_>, instance: Addr, action: &Action, row: &mut Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn act(
+        &mut self,
+        q: Qx<'_>,
+        instance: Addr,
+        action: &Action,
+        row: &mut Addr,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let is_there = matches!(action.kind, ActionKind::Update | ActionKind::Delete) && self.delete_row(q, *row);
         if is_there {
             self.give(q, instance, OLD, sink)?;

@@ -57,7 +57,8 @@ impl Aggregate {
     /// Whether its values, and its keys, are text.
     #[inline(always)]
     pub(super) fn counted(&self) -> [bool; 2] {
-        [self.arguments.first(), self.arguments.last()].map(|argument| argument.is_some_and(|argument| argument.counted))
+        [self.arguments.first(), self.arguments.last()]
+            .map(|argument| argument.is_some_and(|argument| argument.counted))
     }
 
     fn ranking(&self) -> Pick {
@@ -78,7 +79,8 @@ impl Aggregate {
     /// A tree has the best first.
     fn place(&self, arena: &Arena, item: &Item, identity: [u64; 2], node: Addr) -> Ordering {
         let (pick, other) = (self.ranking(), arena.at::<Item>(node + IN_TREE));
-        let by_arrival = if pick.tells_rows_apart { identity.cmp(&self.identity_in(arena, node)) } else { Ordering::Equal };
+        let by_arrival =
+            if pick.tells_rows_apart { identity.cmp(&self.identity_in(arena, node)) } else { Ordering::Equal };
         let by_arrival = if pick.order.is_none() && pick.from_end { by_arrival.reverse() } else { by_arrival };
         pick.prefers(arena, other.cells()[1], item.cells()[1]).then(by_arrival)
     }
@@ -97,7 +99,11 @@ impl<O: Observer> Machine<O> {
     fn count_item(&mut self, aggregate: &Aggregate, at: Addr, count: fn(&mut Self, u64)) {
         if self.held != 0 {
             let words = self.arena.at::<Item>(at).words;
-            words.into_iter().zip(aggregate.counted()).filter(|&(_, counted)| counted).for_each(|(word, _)| count(self, word));
+            words
+                .into_iter()
+                .zip(aggregate.counted())
+                .filter(|&(_, counted)| counted)
+                .for_each(|(word, _)| count(self, word));
         }
     }
 
@@ -107,7 +113,14 @@ impl<O: Observer> Machine<O> {
         self.count_item(aggregate, at, Self::retain);
     }
 
-    pub(super) fn change_best(&mut self, aggregate: &Aggregate, pick: Pick, at: Addr, value: Cell, is_leaving: bool) -> Result<(), Full> {
+    pub(super) fn change_best(
+        &mut self,
+        aggregate: &Aggregate,
+        pick: Pick,
+        at: Addr,
+        value: Cell,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
         let (item, was_empty) = (self.item(aggregate, value)?, self.arena.get(at) == 0);
         let is_better = match pick.order {
             Some(_) => pick.prefers(&self.arena, item.cells()[1], self.arena.at::<Item>(at + 1).cells()[1]).is_gt(),
@@ -126,7 +139,15 @@ impl<O: Observer> Machine<O> {
 
     /// The queue has the values that may yet be picked, the present pick first.
     #[inline(always)]
-    pub(super) fn change_queue(&mut self, cx: &Cx, aggregate: &Aggregate, pick: Pick, at: Addr, value: Cell, is_leaving: bool) -> Result<(), Full> {
+    pub(super) fn change_queue(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        pick: Pick,
+        at: Addr,
+        value: Cell,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
         let item = self.item(aggregate, value)?;
         let is_same = |other: &Item| (other.words, other.present) == (item.words, item.present);
         if is_leaving {
@@ -177,19 +198,36 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    pub(super) fn change_ranked(&mut self, cx: &Cx, aggregate: &Aggregate, at: Addr, value: Cell, identity: Identity, is_leaving: bool) -> Result<(), Full> {
+    pub(super) fn change_ranked(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        value: Cell,
+        identity: Identity,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
         let (item, identity) = (self.item(aggregate, value)?, [identity.latest, identity.hash]);
         if !is_leaving {
             return self.rank_item(cx, aggregate, at, item, identity);
         }
         let place = |node| aggregate.place(&self.arena, &item, identity, node);
-        if let Some(node) = tree::first_where(&self.arena, at, |node| place(node).is_le()).filter(|&node| place(node).is_eq()) {
+        if let Some(node) =
+            tree::first_where(&self.arena, at, |node| place(node).is_le()).filter(|&node| place(node).is_eq())
+        {
             self.unrank(cx, aggregate, at, node);
         }
         Ok(())
     }
 
-    pub(super) fn rank_item(&mut self, cx: &Cx, aggregate: &Aggregate, at: Addr, item: Item, identity: [u64; 2]) -> Result<(), Full> {
+    pub(super) fn rank_item(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        item: Item,
+        identity: [u64; 2],
+    ) -> Result<(), Full> {
         let node = self.alloc_for(cx, aggregate.ranked_words())?;
         self.put_item(aggregate, node + IN_TREE, item);
         if aggregate.ranking().tells_rows_apart {
@@ -220,7 +258,8 @@ impl<O: Observer> Machine<O> {
                 double(low.midpoint(high))
             }
             _ => {
-                let (values, len) = (|| tree::members(&self.arena, at).map(value).map(number), f64::from(tree::len(&self.arena, at)));
+                let (values, len) =
+                    (|| tree::members(&self.arena, at).map(value).map(number), f64::from(tree::len(&self.arena, at)));
                 let mean = values().sum::<f64>() / len;
                 double(values().map(|value| (value - mean).abs()).sum::<f64>() / len)
             }

@@ -63,7 +63,9 @@ impl Query {
             Tracking::Index { .. } => &[],
         });
         let of_groups = self.select.grouping.iter().flat_map(|grouping| &grouping.aggregates);
-        of_trackers.chain(of_groups).any(|it| matches!(it.kind, AggregateKind::Ranked(pick, _) if pick.tells_rows_apart))
+        of_trackers
+            .chain(of_groups)
+            .any(|it| matches!(it.kind, AggregateKind::Ranked(pick, _) if pick.tells_rows_apart))
     }
 
     /// The shape of the rows of one of its own views, and where each window has its words.
@@ -89,10 +91,12 @@ pub(super) fn ring_words(depth: u32) -> u32 {
 
 impl Plan {
     pub fn new(tables: &Tables, query: &Query) -> Self {
-        let (mut base_words, mut instance_words) = (words_in::<Base>() + query.sizes.len() as u32, words_in::<Instance>());
+        let (mut base_words, mut instance_words) =
+            (words_in::<Base>() + query.sizes.len() as u32, words_in::<Instance>());
         let reserve = |end: &mut u32, words: u32| std::mem::replace(end, *end + words);
         let mut plan_view = |(index, view): (usize, &View)| {
-            let trackers = (0..).zip(&query.trackers).filter(|(_, it)| it.view == index as u32).map(|(id, _)| id).collect();
+            let trackers =
+                (0..).zip(&query.trackers).filter(|(_, it)| it.view == index as u32).map(|(id, _)| id).collect();
             let ((shape, windows), at) = match &view.rows {
                 Rows::Own(store) => {
                     let rings: u32 = store.priors.iter().map(|prior| ring_words(prior.depth)).sum();
@@ -103,11 +107,20 @@ impl Plan {
                     _ => unreachable!("only a query shares its rows"),
                 },
             };
-            ViewPlan { shape, at, pane_words: words_in::<Pane>() + CHAIN_WORDS * windows.len() as u32, windows, trackers }
+            ViewPlan {
+                shape,
+                at,
+                pane_words: words_in::<Pane>() + CHAIN_WORDS * windows.len() as u32,
+                windows,
+                trackers,
+            }
         };
         let views = query.views.iter().enumerate().map(&mut plan_view).collect();
         let place_tracker = |view: u32| {
-            reserve(if query.views[view as usize].store().is_some() { &mut instance_words } else { &mut base_words }, CHAIN_WORDS)
+            reserve(
+                if query.views[view as usize].store().is_some() { &mut instance_words } else { &mut base_words },
+                CHAIN_WORDS,
+            )
         };
         let trackers = query.trackers.iter().map(|tracker| tracker.view).map(place_tracker).collect();
         let frames_at = reserve(&mut instance_words, query.context.as_ref().map_or(0, |it| it.patterns.len() as u32));
@@ -122,7 +135,10 @@ impl Plan {
             group_words: grouping.map_or(0, |grouping| super::aggregates::words_of(&grouping.aggregates)),
             staged: RowShape::new(staging.iter().flat_map(|staging| &staging.values).map(|(_, load)| load)),
             sample: RowShape::new(sample.iter()),
-            reads_previous: query.lookups.iter().any(|it| matches!(it, Lookup::Previous { .. } | Lookup::PreviousCount { .. })),
+            reads_previous: query
+                .lookups
+                .iter()
+                .any(|it| matches!(it, Lookup::Previous { .. } | Lookup::PreviousCount { .. })),
             identifies_rows: query.identifies_rows(),
         }
     }

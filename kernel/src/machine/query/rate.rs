@@ -55,10 +55,16 @@ impl<O: Observer> Machine<O> {
 
     /// `output after`
     pub(super) fn is_past_start(&mut self, q: Qx<'_>, instance: Addr, counts: [i64; 2]) -> Result<bool, Full> {
-        let Some(after) = q.table.select.after.as_ref().filter(|_| self.pace(instance).is_past_start == 0) else { return Ok(true) };
+        let Some(after) = q.table.select.after.as_ref().filter(|_| self.pace(instance).is_past_start == 0) else {
+            return Ok(true);
+        };
         let (amount, opened_at) = (self.span(after)?, self.arena.at::<InstanceHead>(instance).opened_at);
         let seen = self.pace(instance).seen.saturating_add(counts[NEW]);
-        let is_past = if matches!(after, Span::Nanos(_)) { self.clock >= opened_at.saturating_add(amount) } else { seen > amount };
+        let is_past = if matches!(after, Span::Nanos(_)) {
+            self.clock >= opened_at.saturating_add(amount)
+        } else {
+            seen > amount
+        };
         (self.pace(instance).seen, self.pace(instance).is_past_start) = (seen, is_past.into());
         Ok(is_past)
     }
@@ -70,7 +76,14 @@ impl<O: Observer> Machine<O> {
 
     /// Ends an update that had so many events of each side.
     #[inline(never)]
-    pub(super) fn pace_update(&mut self, q: Qx<'_>, instance: Addr, counts: [i64; 2], gave_rows: bool, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn pace_update(
+        &mut self,
+        q: Qx<'_>,
+        instance: Addr,
+        counts: [i64; 2],
+        gave_rows: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let Some(rate) = &q.table.select.rate else { return self.release_staged(q, instance, sink) };
         if rate.mode == RateMode::First {
             self.release_staged(q, instance, sink)?;
@@ -96,7 +109,9 @@ impl<O: Observer> Machine<O> {
         let origin = if has_grid == 0 { self.clock } else { last };
         let due = match &rate.ticks {
             Ticks::Every(span @ Span::Nanos(_)) => next_on_grid(origin, self.span(span)?.max(1), self.clock),
-            Ticks::At { cron, zone } => cron.next_after(&q.cx.program.tables().zones[*zone as usize], self.clock).unwrap_or(NEVER),
+            Ticks::At { cron, zone } => {
+                cron.next_after(&q.cx.program.tables().zones[*zone as usize], self.clock).unwrap_or(NEVER)
+            }
             _ => NEVER,
         };
         (self.pace(instance).due, self.pace(instance).has_grid) = (due, 1);
@@ -116,7 +131,11 @@ impl<O: Observer> Machine<O> {
             RateMode::Each | RateMode::Last => q.has_one_row(),
             RateMode::First => false,
         };
-        if has_idle_rows || matches!(rate.ticks, Ticks::At { .. }) { self.await_tick(q, rate, instance) } else { Ok(()) }
+        if has_idle_rows || matches!(rate.ticks, Ticks::At { .. }) {
+            self.await_tick(q, rate, instance)
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn tick(&mut self, q: Qx<'_>, instance: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
@@ -126,17 +145,30 @@ impl<O: Observer> Machine<O> {
         let pass = Pass { q, instance, is_muted: false };
         match (select.mode(), &select.grouping) {
             (Some(RateMode::First), _) => {}
-            (Some(mode), Some(grouping)) if q.has_one_row() => self.tick_one_row(pass, grouping, mode, had_update, sink)?,
-            (Some(RateMode::Snapshot), Some(grouping)) if grouping.is_per_group => self.tick_groups(pass, grouping, RateMode::Snapshot, sink)?,
+            (Some(mode), Some(grouping)) if q.has_one_row() => {
+                self.tick_one_row(pass, grouping, mode, had_update, sink)?
+            }
+            (Some(RateMode::Snapshot), Some(grouping)) if grouping.is_per_group => {
+                self.tick_groups(pass, grouping, RateMode::Snapshot, sink)?
+            }
             (Some(RateMode::Snapshot), _) => self.tick_windows(pass, sink)?,
-            (Some(mode @ (RateMode::All | RateMode::Last)), Some(grouping)) => self.tick_groups(pass, grouping, mode, sink)?,
+            (Some(mode @ (RateMode::All | RateMode::Last)), Some(grouping)) => {
+                self.tick_groups(pass, grouping, mode, sink)?
+            }
             _ => {}
         }
         self.release_staged(q, instance, sink)
     }
 
     /// Stages a row of the group as it is now.
-    fn offer_current(&mut self, pass: Pass<'_>, grouping: &Grouping, group: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn offer_current(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        group: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let loans = self.loans.len();
         if pass.q.table.select.wants(side) {
             self.load_group(pass.q, grouping, group);
@@ -146,7 +178,14 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    fn tick_one_row(&mut self, pass: Pass<'_>, grouping: &Grouping, mode: RateMode, had_update: bool, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn tick_one_row(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        mode: RateMode,
+        had_update: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let group = self.group_for(pass.q, grouping, pass.instance)?;
         self.group(group).is_fresh = 0;
         for side in [NEW, OLD] {
@@ -163,12 +202,19 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    fn tick_groups(&mut self, pass: Pass<'_>, grouping: &Grouping, mode: RateMode, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn tick_groups(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        mode: RateMode,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (q, groups) = (pass.q, pass.instance + GROUPS);
         let mut next = maps::oldest(&self.arena, groups);
         if mode == RateMode::Last {
             // The groups that have changed are the newest.
-            let newest_first = std::iter::successors(maps::newest(&self.arena, groups), |&group| maps::older(&self.arena, group));
+            let newest_first =
+                std::iter::successors(maps::newest(&self.arena, groups), |&group| maps::older(&self.arena, group));
             next = newest_first.take_while(|&group| self.arena.at::<super::groups::Group>(group).is_fresh != 0).last();
         }
         while let Some(group) = next {
@@ -252,7 +298,14 @@ impl<O: Observer> Machine<O> {
 
     /// Ends an update for a group with a key, under an output clause.
     #[inline(never)]
-    pub(super) fn finish_paced_group(&mut self, pass: Pass<'_>, grouping: &Grouping, group: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn finish_paced_group(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        group: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (q, select) = (pass.q, &pass.q.table.select);
         match (select.mode(), grouping.is_per_group) {
             (Some(RateMode::Each), true) if select.wants(NEW) => {
@@ -260,7 +313,9 @@ impl<O: Observer> Machine<O> {
                 self.offer_row(pass, group, NEW, sink)
             }
             // Esper adds this row for a group that has lost an event.
-            (Some(RateMode::All), false) if side == OLD && select.staging.as_ref().is_some_and(|it| it.order.is_empty()) => {
+            (Some(RateMode::All), false)
+                if side == OLD && select.staging.as_ref().is_some_and(|it| it.order.is_empty()) =>
+            {
                 self.offer_current(pass, grouping, group, NEW, sink)
             }
             (Some(RateMode::First), true) => {

@@ -70,7 +70,8 @@ impl RowShape {
         match column.checked_sub(MARKED_COLUMNS) {
             None => arena.at_mut::<Row>(row).marks |= u32::from(cell.present) << column,
             Some(later) => {
-                *arena.at_mut::<u64>(row + HEADER_WORDS + self.columns + later / 64) |= u64::from(cell.present) << (later % 64)
+                *arena.at_mut::<u64>(row + HEADER_WORDS + self.columns + later / 64) |=
+                    u64::from(cell.present) << (later % 64)
             }
         }
     }

@@ -26,12 +26,20 @@ pub struct Pass<'a> {
 
 impl<O: Observer> Machine<O> {
     #[inline(always)]
-    pub(super) fn select(&mut self, q: Qx<'_>, instance: Addr, tuples: Tuples, manner: Manner, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn select(
+        &mut self,
+        q: Qx<'_>,
+        instance: Addr,
+        tuples: Tuples,
+        manner: Manner,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let select = &q.table.select;
         if !q.table.merge.is_empty() {
             return self.merge_tuples(q, instance, tuples.sides[NEW].clone(), sink);
         }
-        let is_forced = manner == Manner::Forced && select.test.is_none() || tuples.is_triggered && select.answers_always;
+        let is_forced =
+            manner == Manner::Forced && select.test.is_none() || tuples.is_triggered && select.answers_always;
         if tuples.sides.iter().all(|side| side.is_empty()) && !is_forced {
             return Ok(());
         }
@@ -65,17 +73,26 @@ impl<O: Observer> Machine<O> {
                     self.group(group).count = 0;
                 }
             }
-            while let Some(group) = maps::oldest(&self.arena, instance + GROUPS).filter(|_| q.table.select.rate.is_none()) {
+            while let Some(group) =
+                maps::oldest(&self.arena, instance + GROUPS).filter(|_| q.table.select.rate.is_none())
+            {
                 self.free_group(q, grouping, group);
             }
         }
         if q.table.select.deletes { self.delete_tuples(q, tuples.sides[NEW].clone(), sink) } else { Ok(()) }
     }
 
-    fn select_each(&mut self, pass: Pass<'_>, grouping: Option<&Grouping>, tuples: &Tuples, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn select_each(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: Option<&Grouping>,
+        tuples: &Tuples,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let q = pass.q;
         for side in [NEW, OLD].into_iter().filter(|_| !pass.is_muted) {
-            let is_first_of_group = q.table.select.mode() == Some(RateMode::First) && grouping.is_some_and(|it| !it.keys.is_empty());
+            let is_first_of_group =
+                q.table.select.mode() == Some(RateMode::First) && grouping.is_some_and(|it| !it.keys.is_empty());
             // There, Esper gives the row of an event that leaves as a new one.
             let shown = if is_first_of_group { NEW } else { side };
             for tuple in tuples.sides[side].clone().step_by(q.stride()).filter(|_| q.table.select.wants(shown)) {
@@ -84,7 +101,9 @@ impl<O: Observer> Machine<O> {
                 if let Some(grouping) = grouping {
                     self.load_aggregates(q.cx, &grouping.aggregates, group + AGGREGATES);
                 }
-                if !is_first_of_group || self.holds(q.table.select.having.as_ref(), NONE)? && self.is_groups_turn(q, group, side)? {
+                if !is_first_of_group
+                    || self.holds(q.table.select.having.as_ref(), NONE)? && self.is_groups_turn(q, group, side)?
+                {
                     self.offer_row(pass, group, shown, sink)?;
                 }
                 self.repay_loans(loans);
@@ -94,7 +113,13 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn select_grouped(&mut self, pass: Pass<'_>, grouping: &Grouping, tuples: &Tuples, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn select_grouped(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        tuples: &Tuples,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (q, stride) = (pass.q, pass.q.stride());
         if grouping.reclaim.is_some() && !tuples.sides[NEW].is_empty() {
             self.reclaim_groups(q, grouping, pass.instance);
@@ -137,7 +162,14 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn apply_tuple(&mut self, pass: Pass<'_>, grouping: &Grouping, tuple: usize, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn apply_tuple(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        tuple: usize,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (q, loans) = (pass.q, self.loans.len());
         self.load_tuple(q, tuple, side);
         let group = self.group_for(q, grouping, pass.instance)?;
@@ -154,7 +186,14 @@ impl<O: Observer> Machine<O> {
 
     /// What a tuple means to the output clause and to reclaiming, before it changes its group.
     #[inline(never)]
-    fn note_tuple(&mut self, pass: Pass<'_>, grouping: &Grouping, group: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn note_tuple(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        group: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let q = pass.q;
         if grouping.reclaim.is_some() && side == NEW {
             self.group(group).touched_at = self.clock;
@@ -173,7 +212,13 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    fn begin_group(&mut self, pass: Pass<'_>, grouping: &Grouping, group: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn begin_group(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        group: Addr,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (select, was_fresh) = (&pass.q.table.select, self.group(group).is_fresh != 0);
         let is_last = select.mode() == Some(RateMode::Last);
         if (is_last || select.mode() == Some(RateMode::All)) && !was_fresh && !pass.is_muted {
@@ -189,7 +234,14 @@ impl<O: Observer> Machine<O> {
 
     /// The update has no more tuples for the group, and the last of them is of this side.
     #[inline(always)]
-    fn finish_group(&mut self, pass: Pass<'_>, grouping: &Grouping, group: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn finish_group(
+        &mut self,
+        pass: Pass<'_>,
+        grouping: &Grouping,
+        group: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (q, loans) = (pass.q, self.loans.len());
         self.group(group).last_tuple = 0;
         if q.table.select.rate.is_some() && !grouping.keys.is_empty() {
@@ -207,7 +259,13 @@ impl<O: Observer> Machine<O> {
 
     /// Tests `having` on what is loaded, and then gives the row or keeps it for later.
     #[inline(always)]
-    pub(super) fn offer_row(&mut self, pass: Pass<'_>, group: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    pub(super) fn offer_row(
+        &mut self,
+        pass: Pass<'_>,
+        group: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let select = &pass.q.table.select;
         if pass.is_muted || !self.holds(select.having.as_ref(), NONE)? {
             return Ok(());

@@ -35,10 +35,14 @@ impl<O: Observer> Machine<O> {
     pub(super) fn tell_readers(&mut self, owner: Qx<'_>, changes: Range<usize>, deferred: bool) {
         for reader in owner.wiring.readers(owner.cx.id).iter().map(|&rule| Qx::at(owner.wiring, rule)) {
             // A deferred source's trackers change in the middle of its join.
-            let is_told = |&view: &usize| !(deferred && view < reader.table.sources as usize) && !reader.plan.views[view].trackers.is_empty();
+            let is_told = |&view: &usize| {
+                !(deferred && view < reader.table.sources as usize) && !reader.plan.views[view].trackers.is_empty()
+            };
             for view in reader.views_of(owner.cx.id, deferred).filter(is_told) {
-                for index in [false, true].into_iter().flat_map(|side| changes.clone().map(move |index| (side, index))) {
-                    let Change { row, is_leaving, .. } = if deferred { self.notices[index.1] } else { self.changes[index.1] };
+                for index in [false, true].into_iter().flat_map(|side| changes.clone().map(move |index| (side, index)))
+                {
+                    let Change { row, is_leaving, .. } =
+                        if deferred { self.notices[index.1] } else { self.changes[index.1] };
                     if is_leaving == index.0 && self.is_reading(reader) {
                         let tracked = self.track(reader, view, row, is_leaving, false);
                         self.or_halt(reader.cx, tracked);
@@ -52,7 +56,8 @@ impl<O: Observer> Machine<O> {
     pub(super) fn post_notices(&mut self, owner: Qx<'_>, start: usize) {
         for index in start..self.changes.len() {
             let change = self.changes[index];
-            let posted = self.notices.push(Change { instance: owner.cx.id, order: self.notices.len() as u32, ..change });
+            let posted =
+                self.notices.push(Change { instance: owner.cx.id, order: self.notices.len() as u32, ..change });
             if self.or_halt(owner.cx, posted).is_none() && change.is_leaving {
                 let pane = self.arena.at::<super::rows::Row>(change.row).pane;
                 *self.marks(change.row) &= !super::rows::PENDING;
@@ -71,7 +76,8 @@ impl<O: Observer> Machine<O> {
             self.notices[sent..].sort_unstable_by_key(|notice| (notice.instance, notice.order));
             while sent < end {
                 let owner = Qx::at(wiring, self.notices[sent].instance);
-                let notices = sent..sent + self.notices[sent..end].partition_point(|notice| notice.instance == owner.cx.id);
+                let notices =
+                    sent..sent + self.notices[sent..end].partition_point(|notice| notice.instance == owner.cx.id);
                 self.tell_readers(owner, notices.clone(), true);
                 for reader in wiring.readers(owner.cx.id).iter().map(|&rule| Qx::at(wiring, rule)) {
                     let updated = self.update_reader(reader, owner.cx.id, notices.clone(), sink);
@@ -87,23 +93,38 @@ impl<O: Observer> Machine<O> {
         self.notices.truncate(0);
     }
 
-    fn update_reader(&mut self, reader: Qx<'_>, owner: u32, notices: Range<usize>, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn update_reader(
+        &mut self,
+        reader: Qx<'_>,
+        owner: u32,
+        notices: Range<usize>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         if !self.is_reading(reader) {
             return Ok(());
         }
         let (start, instance) = (self.changes.len(), self.instance(reader));
         let mut views = reader.views_of(owner, true).filter(|&view| view < reader.table.sources as usize);
         let listed = views.try_for_each(|view| {
-            notices.clone().try_for_each(|index| self.changes.push(Change { instance, view: view as u16, ..self.notices[index] }))
+            notices
+                .clone()
+                .try_for_each(|index| self.changes.push(Change { instance, view: view as u16, ..self.notices[index] }))
         });
         let end = self.changes.len();
-        let result = listed.and_then(|()| if end > start { self.update(reader, instance, start..end, Manner::Usual, sink) } else { Ok(()) });
+        let result = listed.and_then(|()| {
+            if end > start { self.update(reader, instance, start..end, Manner::Usual, sink) } else { Ok(()) }
+        });
         self.changes.truncate(start);
         result
     }
 
     /// Visits the rows that a view has, or its owner has, pane by pane. The visit must not change them.
-    pub(super) fn for_each_row(&mut self, q: Qx<'_>, view: usize, mut visit: impl FnMut(&mut Self, Addr) -> Result<(), Full>) -> Result<(), Full> {
+    pub(super) fn for_each_row(
+        &mut self,
+        q: Qx<'_>,
+        view: usize,
+        mut visit: impl FnMut(&mut Self, Addr) -> Result<(), Full>,
+    ) -> Result<(), Full> {
         let (holder, view) = match q.table.views[view].rows {
             Rows::Shared { rule, .. } => (Qx::at(q.wiring, rule), 0),
             Rows::Own(_) => (q, view),
@@ -125,13 +146,16 @@ impl<O: Observer> Machine<O> {
     pub(super) fn preload(&mut self, q: Qx<'_>, sink: &mut dyn Sink) -> Result<(), Full> {
         for (view, table) in q.table.views.iter().enumerate().rev() {
             let Rows::Shared { is_deferred, .. } = table.rows else { continue };
-            let is_selected = is_deferred && q.table.joins.get(view).is_some_and(Option::is_some) && q.table.select.grouping.is_some();
+            let is_selected = is_deferred
+                && q.table.joins.get(view).is_some_and(Option::is_some)
+                && q.table.select.grouping.is_some();
             if is_selected {
                 let (start, instance) = (self.changes.len(), self.instance(q));
                 let listed = self.for_each_row(q, view, |machine, row| {
                     machine.changes.push(Change { instance, row, view: view as u16, ..Change::default() })
                 });
-                let result = listed.and_then(|()| self.update(q, instance, start..self.changes.len(), Manner::Silent, sink));
+                let result =
+                    listed.and_then(|()| self.update(q, instance, start..self.changes.len(), Manner::Silent, sink));
                 self.changes.truncate(start);
                 result?;
             } else if !q.plan.views[view].trackers.is_empty() {

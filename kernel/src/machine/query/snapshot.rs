@@ -30,7 +30,9 @@ impl<'a> Qx<'a> {
     /// The summaries that an instance holds, or those that the base does, each with its map's place.
     fn summaries(self, in_instance: bool) -> impl Iterator<Item = (&'a crate::tables::Tracker, &'a [Aggregate], u32)> {
         self.table.trackers.iter().zip(&self.plan.trackers).filter_map(move |(tracker, &at)| match &tracker.kind {
-            Tracking::Summary { aggregates, .. } if self.table.views[tracker.view as usize].store().is_some() == in_instance => {
+            Tracking::Summary { aggregates, .. }
+                if self.table.views[tracker.view as usize].store().is_some() == in_instance =>
+            {
                 Some((tracker, &aggregates[..], at))
             }
             _ => None,
@@ -40,7 +42,9 @@ impl<'a> Qx<'a> {
 
 /// Where a row has its deadlines.
 fn deadlines(v: Vx<'_>) -> impl Iterator<Item = u32> {
-    v.windows().filter(|(window, ..)| matches!(window, Window::Time(_) | Window::Accumulate(_))).map(|(_, in_row, _)| in_row)
+    v.windows()
+        .filter(|(window, ..)| matches!(window, Window::Time(_) | Window::Accumulate(_)))
+        .map(|(_, in_row, _)| in_row)
 }
 
 impl<O: Observer> Saver<'_, O> {
@@ -57,10 +61,17 @@ impl<O: Observer> Saver<'_, O> {
         }
     }
 
-    fn rows(&mut self, shape: &RowShape, rows: impl Iterator<Item = Addr> + Clone, mut more: impl FnMut(&mut Self, Addr)) {
+    fn rows(
+        &mut self,
+        shape: &RowShape,
+        rows: impl Iterator<Item = Addr> + Clone,
+        mut more: impl FnMut(&mut Self, Addr),
+    ) {
         self.out.word(rows.clone().count() as u64);
         for row in rows {
-            (0..).zip(&shape.counted).for_each(|(column, &counted)| self.cell(shape.cell(&self.machine.arena, row, column), counted));
+            (0..)
+                .zip(&shape.counted)
+                .for_each(|(column, &counted)| self.cell(shape.cell(&self.machine.arena, row, column), counted));
             more(self, row);
         }
     }
@@ -91,7 +102,9 @@ impl<O: Observer> Saver<'_, O> {
         for at in instance + q.plan.frames_at..instance + q.plan.instance_words {
             self.out.word(machine.frame(machine.arena.get(at) as Addr).serial);
         }
-        STAGED.iter().for_each(|list| self.rows(&q.plan.staged, chain::members(&machine.arena, instance + list), |_, _| {}));
+        STAGED
+            .iter()
+            .for_each(|list| self.rows(&q.plan.staged, chain::members(&machine.arena, instance + list), |_, _| {}));
         self.map(instance + THROTTLED, |saver, entry| saver.numbers(entry, 0..1));
         if let Some(grouping) = &q.table.select.grouping {
             self.map(instance + GROUPS, |saver, group| saver.group(q, grouping, group));
@@ -117,13 +130,16 @@ impl<O: Observer> Saver<'_, O> {
         self.numbers(pane, BATCH_NUMBERS);
         for list in [ROWS, BATCH] {
             self.rows(&v.plan.shape, chain::members(&machine.arena, pane + list), |saver, row| {
-                deadlines(v).chain(Some(v.plan.shape.serial_at).filter(|&at| at != 0)).for_each(|at| saver.numbers(row, at..at + 1));
+                deadlines(v)
+                    .chain(Some(v.plan.shape.serial_at).filter(|&at| at != 0))
+                    .for_each(|at| saver.numbers(row, at..at + 1));
             });
         }
     }
 
     fn group(&mut self, q: Qx<'_>, grouping: &Grouping, group: Addr) {
-        let Group { touched_at, passed, waiting, sample, has_passed, is_fresh, count, .. } = *self.machine.arena.at(group);
+        let Group { touched_at, passed, waiting, sample, has_passed, is_fresh, count, .. } =
+            *self.machine.arena.at(group);
         let words = [touched_at as u64, passed[0] as u64, passed[1] as u64, has_passed.into(), is_fresh.into(), count];
         words.into_iter().for_each(|word| self.out.word(word));
         for (row, shape) in [(waiting[0], &q.plan.staged), (waiting[1], &q.plan.staged), (sample, &q.plan.sample)] {
@@ -142,8 +158,12 @@ impl<O: Observer> Saver<'_, O> {
         let arena = &self.machine.arena;
         for aggregate in aggregates {
             match aggregate.kind {
-                AggregateKind::Count | AggregateKind::Sum | AggregateKind::User { .. } => self.numbers(at, 0..aggregate.kind.words()),
-                AggregateKind::SumDouble | AggregateKind::Mean | AggregateKind::Variance { .. } => self.numbers(at, 0..1),
+                AggregateKind::Count | AggregateKind::Sum | AggregateKind::User { .. } => {
+                    self.numbers(at, 0..aggregate.kind.words())
+                }
+                AggregateKind::SumDouble | AggregateKind::Mean | AggregateKind::Variance { .. } => {
+                    self.numbers(at, 0..1)
+                }
                 AggregateKind::Best(_) => {
                     self.numbers(at, 0..1);
                     self.item(aggregate, at + 1);
@@ -161,7 +181,10 @@ impl<O: Observer> Saver<'_, O> {
                 }
             }
             for Sum { high, low, specials, wide } in aggregate.kind.sums(at).map(|sum| *arena.at(sum)) {
-                [high.to_bits(), low.to_bits()].into_iter().chain(specials.map(u64::from)).for_each(|word| self.out.word(word));
+                [high.to_bits(), low.to_bits()]
+                    .into_iter()
+                    .chain(specials.map(u64::from))
+                    .for_each(|word| self.out.word(word));
                 self.out.word(wide != NONE);
                 self.numbers(wide, 0..u32::from(wide != NONE) * WIDE_WORDS);
             }
@@ -214,7 +237,8 @@ impl<O: Observer> Loader<'_, O> {
         self.numbers(base, words_in::<Base>()..words_in::<Base>() + q.table.sizes.len() as u32)?;
         self.summaries(q, base, false)?;
         let context = q.table.context.iter();
-        let mut frames: Vec<HashMap<u64, Addr>> = context.clone().flat_map(|it| &it.patterns).map(|&rule| self.roots(q, rule)).collect();
+        let mut frames: Vec<HashMap<u64, Addr>> =
+            context.clone().flat_map(|it| &it.patterns).map(|&rule| self.roots(q, rule)).collect();
         let parts: Vec<bool> = context.flat_map(|context| &context.keys).map(|key| key.counted).collect();
         self.map(base, &parts, |loader, key| {
             let instance = loader.machine.add_instance(q, key)?;
@@ -230,9 +254,15 @@ impl<O: Observer> Loader<'_, O> {
 
     /// The frames that hold a pattern's partitions, by their serials.
     fn roots(&self, q: Qx<'_>, rule: u32) -> HashMap<u64, Addr> {
-        let is_held = matches!(q.wiring.cx(rule).rule.body, Body::Pattern(PatternBody { head: Head::Partition { .. }, .. }));
-        let roots = std::iter::successors(Some(self.machine.rules[rule as usize].roots), |&frame| Some(self.machine.frame(frame).next));
-        roots.take_while(|&frame| is_held && frame != NONE).map(|frame| (self.machine.frame(frame).serial, frame)).collect()
+        let is_held =
+            matches!(q.wiring.cx(rule).rule.body, Body::Pattern(PatternBody { head: Head::Partition { .. }, .. }));
+        let roots = std::iter::successors(Some(self.machine.rules[rule as usize].roots), |&frame| {
+            Some(self.machine.frame(frame).next)
+        });
+        roots
+            .take_while(|&frame| is_held && frame != NONE)
+            .map(|frame| (self.machine.frame(frame).serial, frame))
+            .collect()
     }
 
     fn index(&mut self, q: Qx<'_>, view: usize) -> Restored {
@@ -255,7 +285,8 @@ impl<O: Observer> Loader<'_, O> {
 
     fn instance(&mut self, q: Qx<'_>, instance: Addr, frames: &mut [HashMap<u64, Addr>]) -> Restored {
         self.numbers(instance, INSTANCE_NUMBERS)?;
-        let older = maps::older(&self.machine.arena, instance).map(|older| self.machine.arena.at::<InstanceHead>(older).id);
+        let older =
+            maps::older(&self.machine.arena, instance).map(|older| self.machine.arena.at::<InstanceHead>(older).id);
         let id = self.machine.arena.at::<InstanceHead>(instance).id;
         require(older.is_none_or(|older| older < id), "its partitions are out of order")?;
         if let Some(due) = self.input.time()? {
@@ -274,7 +305,11 @@ impl<O: Observer> Loader<'_, O> {
             }
         }
         let counted = |keys: &[crate::tables::Typed]| keys.iter().map(|key| key.counted).collect::<Vec<_>>();
-        self.counts(q.cx, instance + THROTTLED, &q.table.select.throttle.as_ref().map_or(Vec::new(), |it| counted(&it.keys)))?;
+        self.counts(
+            q.cx,
+            instance + THROTTLED,
+            &q.table.select.throttle.as_ref().map_or(Vec::new(), |it| counted(&it.keys)),
+        )?;
         if let Some(grouping) = &q.table.select.grouping {
             self.map(instance + GROUPS, &counted(&grouping.keys), |loader, key| {
                 let group = loader.machine.add_entry(q.cx, instance + GROUPS, key, AGGREGATES + q.plan.group_words)?;
@@ -312,12 +347,20 @@ impl<O: Observer> Loader<'_, O> {
         self.numbers(pane, PANE_NUMBERS)?;
         self.numbers(pane, BATCH_NUMBERS)?;
         let has_period = v.store.batching.as_ref().is_some_and(|batching| batching.period.is_some());
-        require(has_period || self.machine.arena.at::<BatchState>(pane + BATCH).is_running == 0, "a batch has no period to end")?;
+        require(
+            has_period || self.machine.arena.at::<BatchState>(pane + BATCH).is_running == 0,
+            "a batch has no period to end",
+        )?;
         for list in [ROWS, BATCH] {
             for _ in 0..self.input.count()? {
-                require(v.store.keeps_rows && (list == ROWS || v.store.batching.is_some()), "a query has rows that it doesn't keep")?;
+                require(
+                    v.store.keeps_rows && (list == ROWS || v.store.batching.is_some()),
+                    "a query has rows that it doesn't keep",
+                )?;
                 let row = self.row(v.q.cx, &v.plan.shape)?;
-                deadlines(v).chain(Some(v.plan.shape.serial_at).filter(|&at| at != 0)).try_for_each(|at| self.numbers(row, at..at + 1))?;
+                deadlines(v)
+                    .chain(Some(v.plan.shape.serial_at).filter(|&at| at != 0))
+                    .try_for_each(|at| self.numbers(row, at..at + 1))?;
                 self.machine.link_row(pane, list, row);
                 for window in v.windows().filter(|_| list == v.windowed()) {
                     require(self.machine.enter_window(v, window, pane, row)? == NONE, "a window has a key twice")?;
@@ -335,7 +378,8 @@ impl<O: Observer> Loader<'_, O> {
             *row = if self.input.flag()? { self.row(q.cx, shape)? } else { NONE };
         }
         let (waiting, sample) = ([rows[0], rows[1]], rows[2]);
-        *self.machine.group(group) = Group { touched_at, passed, waiting, sample, has_passed, is_fresh, count, last_tuple: 0, events: [0; 2] };
+        *self.machine.group(group) =
+            Group { touched_at, passed, waiting, sample, has_passed, is_fresh, count, last_tuple: 0, events: [0; 2] };
         self.aggregates(q.cx, &grouping.aggregates, group + AGGREGATES)
     }
 
@@ -349,8 +393,12 @@ impl<O: Observer> Loader<'_, O> {
     fn aggregates(&mut self, cx: &Cx, aggregates: &[Aggregate], mut at: Addr) -> Restored {
         for aggregate in aggregates {
             match aggregate.kind {
-                AggregateKind::Count | AggregateKind::Sum | AggregateKind::User { .. } => self.numbers(at, 0..aggregate.kind.words())?,
-                AggregateKind::SumDouble | AggregateKind::Mean | AggregateKind::Variance { .. } => self.numbers(at, 0..1)?,
+                AggregateKind::Count | AggregateKind::Sum | AggregateKind::User { .. } => {
+                    self.numbers(at, 0..aggregate.kind.words())?
+                }
+                AggregateKind::SumDouble | AggregateKind::Mean | AggregateKind::Variance { .. } => {
+                    self.numbers(at, 0..1)?
+                }
                 AggregateKind::Best(_) => {
                     self.numbers(at, 0..1)?;
                     let item = self.item(aggregate)?;

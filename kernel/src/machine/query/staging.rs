@@ -20,9 +20,16 @@ const DROPS_FOR_EACH_ROW: usize = 4;
 impl<O: Observer> Machine<O> {
     /// With a group, the output clause may keep just one row of each side for it.
     #[inline(never)]
-    pub(super) fn stage_row(&mut self, pass: Pass<'_>, staging: &Staging, group: Addr, side: usize) -> Result<(), Full> {
+    pub(super) fn stage_row(
+        &mut self,
+        pass: Pass<'_>,
+        staging: &Staging,
+        group: Addr,
+        side: usize,
+    ) -> Result<(), Full> {
         let (q, select) = (pass.q, &pass.q.table.select);
-        let (is_per_group, has_keys) = select.grouping.as_ref().map_or((false, false), |it| (it.is_per_group, !it.keys.is_empty()));
+        let (is_per_group, has_keys) =
+            select.grouping.as_ref().map_or((false, false), |it| (it.is_per_group, !it.keys.is_empty()));
         let is_groups = group != NONE
             && match select.mode() {
                 Some(RateMode::Last) => true,
@@ -82,7 +89,14 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    fn give_staged(&mut self, q: Qx<'_>, staging: &Staging, instance: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+    fn give_staged(
+        &mut self,
+        q: Qx<'_>,
+        staging: &Staging,
+        instance: Addr,
+        side: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
         let (first, shape) = (self.tuples.len(), &q.plan.staged);
         let mut row = self.arena.at::<Chain>(instance + STAGED[side]).oldest;
         while row != NONE {
@@ -117,7 +131,11 @@ impl<O: Observer> Machine<O> {
     }
 
     /// A stable sort that needs no memory.
-    fn sort_staged(&mut self, rows: Range<usize>, compare: impl Fn(&crate::store::arena::Arena, Addr, Addr) -> std::cmp::Ordering) {
+    fn sort_staged(
+        &mut self,
+        rows: Range<usize>,
+        compare: impl Fn(&crate::store::arena::Arena, Addr, Addr) -> std::cmp::Ordering,
+    ) {
         (0..).zip(&self.tuples[rows.clone()]).for_each(|(place, &row)| self.arena.at_mut::<Row>(row).pane = place);
         let place = |row| self.arena.at::<Row>(row).pane;
         self.tuples[rows].sort_unstable_by(|&a, &b| compare(&self.arena, a, b).then(place(a).cmp(&place(b))));
@@ -126,7 +144,11 @@ impl<O: Observer> Machine<O> {
     /// Marks each row that an earlier one equals.
     fn mark_repeats(&mut self, q: Qx<'_>, rows: Range<usize>, columns: u32) {
         let compare = |arena: &crate::store::arena::Arena, a, b| {
-            let cells = |row| (0..columns).map(move |column| q.plan.staged.cell(arena, row, column)).map(|cell| (cell.present, cell.word));
+            let cells = |row| {
+                (0..columns)
+                    .map(move |column| q.plan.staged.cell(arena, row, column))
+                    .map(|cell| (cell.present, cell.word))
+            };
             cells(a).cmp(cells(b))
         };
         self.sort_staged(rows.clone(), compare);
@@ -140,12 +162,20 @@ impl<O: Observer> Machine<O> {
 
     /// A new row passes unless one with its key has within the period. Each entry is the time when the next may.
     #[inline(never)]
-    pub(super) fn passes_throttle(&mut self, q: Qx<'_>, throttle: &Throttle, instance: Addr, side: usize) -> Result<bool, Full> {
+    pub(super) fn passes_throttle(
+        &mut self,
+        q: Qx<'_>,
+        throttle: &Throttle,
+        instance: Addr,
+        side: usize,
+    ) -> Result<bool, Full> {
         if side == OLD && q.table.select.wants(NEW) {
             return Ok(true);
         }
         for _ in 0..DROPS_FOR_EACH_ROW {
-            if let Some(entry) = maps::oldest(&self.arena, instance + THROTTLED).filter(|&it| self.arena.get(it) as i64 <= self.clock) {
+            if let Some(entry) =
+                maps::oldest(&self.arena, instance + THROTTLED).filter(|&it| self.arena.get(it) as i64 <= self.clock)
+            {
                 self.remove_entry(q.cx, entry);
             }
         }

@@ -48,7 +48,8 @@ impl<O: Observer> Machine<O> {
 
     /// Frees a row, or if there is none the pane itself, and then gives false. No one is told.
     pub(super) fn free_from_pane(&mut self, v: Vx<'_>, pane: Addr) -> bool {
-        let row = [ROWS, BATCH].into_iter().map(|list| self.arena.at::<Chain>(pane + list).oldest).find(|&row| row != NONE);
+        let row =
+            [ROWS, BATCH].into_iter().map(|list| self.arena.at::<Chain>(pane + list).oldest).find(|&row| row != NONE);
         if let Some(row) = row {
             self.unlink_row(v, row);
             self.release_row(v.q, v.view, row);
@@ -61,7 +62,8 @@ impl<O: Observer> Machine<O> {
 
     /// Frees a piece of an instance, or if there is none the instance itself, and then gives false.
     pub(super) fn free_piece(&mut self, q: Qx<'_>, instance: Addr) -> bool {
-        if let Some((v, pane)) = q.own_views().find_map(|v| Some((v, maps::oldest(&self.arena, instance + v.plan.at)?))) {
+        if let Some((v, pane)) = q.own_views().find_map(|v| Some((v, maps::oldest(&self.arena, instance + v.plan.at)?)))
+        {
             self.free_from_pane(v, pane);
             return true;
         }
@@ -85,7 +87,9 @@ impl<O: Observer> Machine<O> {
 
     /// Frees the oldest or the newest of what an instance holds beside its panes.
     fn free_loose(&mut self, q: Qx<'_>, instance: Addr, is_oldest: bool) -> bool {
-        let end = |machine: &Self, map| if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) };
+        let end = |machine: &Self, map| {
+            if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) }
+        };
         if STAGED.iter().any(|list| self.unstage(q, instance + list, is_oldest)) {
             return true;
         }
@@ -103,8 +107,11 @@ impl<O: Observer> Machine<O> {
     /// Gives up a partition, a row that waits to go out, a row of a window, or else a key or a group. A row leaves its
     /// window as any other does, so the aggregates stay true to what is left.
     pub(in crate::machine) fn shed_from_query(&mut self, q: Qx<'_>, sink: &mut dyn Sink) -> Option<Result<(), Full>> {
-        let (base, is_oldest) = (Some(self.base(q)).filter(|&base| base != NONE)?, q.cx.account.policy() == Policy::DropOldest);
-        let end = |machine: &Self, map| if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) };
+        let (base, is_oldest) =
+            (Some(self.base(q)).filter(|&base| base != NONE)?, q.cx.account.policy() == Policy::DropOldest);
+        let end = |machine: &Self, map| {
+            if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) }
+        };
         let instance = end(self, base)?;
         if self.arena.at::<Chain>(base).len > 1 {
             self.end_instance(q, instance);

@@ -103,7 +103,8 @@ impl<O: Observer> Machine<O> {
         let by_instance = |change: &Change| (self.arena.at::<InstanceHead>(change.instance).id, change.order);
         self.changes[changes.clone()].sort_unstable_by_key(by_instance);
         while let Some(&Change { instance, .. }) = self.changes[changes.clone()].first() {
-            let end = changes.start + self.changes[changes.clone()].partition_point(|change| change.instance == instance);
+            let end =
+                changes.start + self.changes[changes.clone()].partition_point(|change| change.instance == instance);
             self.update(q, instance, changes.start..end, Manner::Usual, sink)?;
             changes.start = end;
         }
@@ -159,7 +160,14 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    pub(super) fn note_entry(&mut self, q: Qx<'_>, instance: Addr, view: usize, store: &Store, row: Addr) -> Result<(), Full> {
+    pub(super) fn note_entry(
+        &mut self,
+        q: Qx<'_>,
+        instance: Addr,
+        view: usize,
+        store: &Store,
+        row: Addr,
+    ) -> Result<(), Full> {
         if !store.priors.is_empty() {
             self.fill_priors(q, instance, view, store, row);
         }
@@ -172,7 +180,8 @@ impl<O: Observer> Machine<O> {
         for prior in &store.priors {
             let (cell, turn) = (plan.shape.cell(&self.arena, row, prior.from), self.arena.get(ring) as u32);
             self.arena.set(ring, ((turn + 1) % prior.depth).into());
-            let [word, present] = std::mem::replace(self.arena.at_mut(ring + 1 + 2 * turn), [cell.word, cell.present.into()]);
+            let [word, present] =
+                std::mem::replace(self.arena.at_mut(ring + 1 + 2 * turn), [cell.word, cell.present.into()]);
             if plan.shape.counted[prior.from as usize] {
                 self.retain(cell.word);
                 self.release(plan.shape.cell(&self.arena, row, prior.to).word);

@@ -57,11 +57,18 @@ pub struct Vx<'a> {
 impl<'a> Qx<'a> {
     #[inline(always)]
     pub(super) fn own(self, view: usize) -> Vx<'a> {
-        Vx { q: self, view, store: self.table.views[view].store().expect("the view is its own"), plan: &self.plan.views[view] }
+        Vx {
+            q: self,
+            view,
+            store: self.table.views[view].store().expect("the view is its own"),
+            plan: &self.plan.views[view],
+        }
     }
 
     pub(super) fn own_views(self) -> impl DoubleEndedIterator<Item = Vx<'a>> {
-        (0..self.table.views.len()).filter(move |&view| self.table.views[view].store().is_some()).map(move |view| self.own(view))
+        (0..self.table.views.len())
+            .filter(move |&view| self.table.views[view].store().is_some())
+            .map(move |view| self.own(view))
     }
 }
 
@@ -70,7 +77,12 @@ impl<'a> Vx<'a> {
     #[inline(always)]
     pub fn windows(self) -> impl Iterator<Item = (&'a Window, u32, u32)> {
         let in_pane = (words_in::<Pane>()..).step_by(CHAIN_WORDS as usize);
-        self.store.windows.iter().zip(&self.plan.windows).zip(in_pane).map(|((window, &in_row), in_pane)| (window, in_row, in_pane))
+        self.store
+            .windows
+            .iter()
+            .zip(&self.plan.windows)
+            .zip(in_pane)
+            .map(|((window, &in_row), in_pane)| (window, in_row, in_pane))
     }
 
     /// Where a pane has the chain of rows that the windows act on.
@@ -86,13 +98,20 @@ impl<'a> Vx<'a> {
 
     /// A row with no stamp never leaves.
     fn leaves_at(self, arena: &Arena, row: Addr, column: u32, period: i64) -> i64 {
-        if self.plan.shape.cell(arena, row, column).present { self.stamp(arena, row, column).saturating_add(period) } else { NEVER }
+        if self.plan.shape.cell(arena, row, column).present {
+            self.stamp(arena, row, column).saturating_add(period)
+        } else {
+            NEVER
+        }
     }
 
     /// Whether a pane with no rows is as good as none.
     fn forgets_panes(self) -> bool {
-        let remembers = self.store.batching.as_ref().is_some_and(|it| it.is_forced || it.period.is_some() && it.origin.is_none());
-        !self.store.pane_key.is_empty() && !remembers && !self.store.windows.iter().any(|it| matches!(it, Window::FirstTime(_)))
+        let remembers =
+            self.store.batching.as_ref().is_some_and(|it| it.is_forced || it.period.is_some() && it.origin.is_none());
+        !self.store.pane_key.is_empty()
+            && !remembers
+            && !self.store.windows.iter().any(|it| matches!(it, Window::FirstTime(_)))
     }
 }
 
@@ -131,7 +150,9 @@ impl<O: Observer> Machine<O> {
         };
         for (window, _, in_pane) in v.windows() {
             let refuses = match *window {
-                Window::FirstLength(size) => self.arena.at::<Chain>(pane + v.windowed()).len >= self.extent(v.q, size) as u64,
+                Window::FirstLength(size) => {
+                    self.arena.at::<Chain>(pane + v.windowed()).len >= self.extent(v.q, size) as u64
+                }
                 Window::FirstTime(period) => {
                     self.clock >= self.arena.at::<PaneHead>(pane).opened_at.saturating_add(self.extent(v.q, period))
                 }
@@ -188,7 +209,11 @@ impl<O: Observer> Machine<O> {
     pub(super) fn add_pane(&mut self, v: Vx<'_>, instance: Addr, key: &Key) -> Result<Addr, Full> {
         let pane = self.add_entry(v.q.cx, instance + v.plan.at, key, v.plan.pane_words)?;
         self.serial += 1;
-        let opened_at = if v.store.pane_key.is_empty() { self.arena.at::<super::instances::InstanceHead>(instance).opened_at } else { self.clock };
+        let opened_at = if v.store.pane_key.is_empty() {
+            self.arena.at::<super::instances::InstanceHead>(instance).opened_at
+        } else {
+            self.clock
+        };
         let (view, serial, touched_at) = (v.view as u32, self.serial, self.clock);
         *self.arena.at_mut(pane) = PaneHead { instance, view, serial, opened_at, touched_at, ..PaneHead::zeroed() };
         Ok(pane)
@@ -204,11 +229,18 @@ impl<O: Observer> Machine<O> {
 
     /// Puts a row in the windows' maps and trees. Gives the row that it displaces from a map, for each such.
     #[inline(always)]
-    pub(super) fn enter_window(&mut self, v: Vx<'_>, (window, in_row, in_pane): (&Window, u32, u32), pane: Addr, row: Addr) -> Result<Addr, Full> {
+    pub(super) fn enter_window(
+        &mut self,
+        v: Vx<'_>,
+        (window, in_row, in_pane): (&Window, u32, u32),
+        pane: Addr,
+        row: Addr,
+    ) -> Result<Addr, Full> {
         let shape = &v.plan.shape;
         match window {
             Window::Unique(columns) | Window::FirstUnique { columns, .. } => {
-                let entry = self.entry(v.q.cx, pane + in_pane, &Key::of_columns(&self.arena, shape, row, columns), 1)?;
+                let entry =
+                    self.entry(v.q.cx, pane + in_pane, &Key::of_columns(&self.arena, shape, row, columns), 1)?;
                 let displaced = self.arena.get(entry) as Addr;
                 if displaced != NONE {
                     self.arena.set(displaced + in_row, NONE.into());
@@ -222,7 +254,9 @@ impl<O: Observer> Machine<O> {
                 tree::insert(&mut self.arena, pane + in_pane, row + in_row, goes_after);
             }
             &Window::Until { column, .. } => {
-                let goes_after = |arena: &Arena, other: Addr| v.leaves_at(arena, row, column, 0) >= v.leaves_at(arena, other - in_row, column, 0);
+                let goes_after = |arena: &Arena, other: Addr| {
+                    v.leaves_at(arena, row, column, 0) >= v.leaves_at(arena, other - in_row, column, 0)
+                };
                 tree::insert(&mut self.arena, pane + in_pane, row + in_row, goes_after);
             }
             _ => {}
@@ -310,7 +344,10 @@ impl<O: Observer> Machine<O> {
             is_pending = *self.marks(row) & PENDING != 0;
             self.unlink_row(v, row);
         }
-        while is_pending && self.changes.len() > start && let Some(Change { row, .. }) = self.changes.pop() {
+        while is_pending
+            && self.changes.len() > start
+            && let Some(Change { row, .. }) = self.changes.pop()
+        {
             self.release_row(v.q, v.view, row);
         }
     }
@@ -343,7 +380,9 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn release_row(&mut self, q: Qx<'_>, view: usize, row: Addr) -> Addr {
         let (shape, pane) = (&q.plan.views[view].shape, self.arena.at::<Row>(row).pane);
-        while shape.entries_at != 0 && let entry @ 1.. = self.arena.get(row + shape.entries_at) {
+        while shape.entries_at != 0
+            && let entry @ 1.. = self.arena.get(row + shape.entries_at)
+        {
             self.remove_from_index(q.wiring, entry as Addr);
         }
         self.free_columns(q.cx, shape, row);
@@ -374,12 +413,19 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn expire_window(&mut self, v: Vx<'_>, (window, in_row, in_pane): (&Window, u32, u32), pane: Addr) -> Result<(), Full> {
+    fn expire_window(
+        &mut self,
+        v: Vx<'_>,
+        (window, in_row, in_pane): (&Window, u32, u32),
+        pane: Addr,
+    ) -> Result<(), Full> {
         let Chain { oldest: mut row, newest, .. } = *self.arena.at(pane + v.windowed());
         match *window {
             Window::Time(_) | Window::Accumulate(_) => {
                 let goes_by_newest = matches!(window, Window::Accumulate(_));
-                while row != NONE && self.arena.get(if goes_by_newest { newest } else { row } + in_row) as i64 <= self.clock {
+                while row != NONE
+                    && self.arena.get(if goes_by_newest { newest } else { row } + in_row) as i64 <= self.clock
+                {
                     self.let_go(v, pane, row)?;
                     row = chain::newer(&self.arena, row);
                 }
