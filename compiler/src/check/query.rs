@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::query::{Aggregate, Amount, Feeder, Rate};
 use crate::rule::{Column, Source};
 use crate::syntax::ast::{self, ENTERING, Expr, ExprKind, Options, Select, Span, Statement, StatementKind};
-use crate::term::{Term, Ty};
+use crate::term::{Kind, Term, Terms, Ty};
 
 /// When a feeder acts, among those of its statement.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,9 +112,29 @@ impl Checker<'_> {
             StatementKind::On(trigger) => self.trigger(trigger, &statement.options, prints)?,
             _ => unreachable!("the other statements are declarations"),
         };
+        self.filter_by_where();
         self.finish_context()?;
         self.bound_joins()?;
         Ok(Body { source: Source::Query(Box::new(std::mem::take(&mut self.query))), test: None, columns, effect })
+    }
+
+    /// As in Esper, with no window, the `where` of one stream is its filter. So `prior` sees only what passes.
+    fn filter_by_where(&mut self) {
+        let (query, terms) = (&mut self.query, &mut *self.terms);
+        let is_plain = query.views.len() == 1 && query.views[0].store().is_some_and(|store| !store.keeps_rows);
+        let (Some(tag), [(_, Source::Stream(filter), _)]) = (query.views[0].tag, &mut self.draft.feeders[..]) else {
+            return;
+        };
+        let mut untag = |terms: &mut Terms, part: Term| match *terms.kind(part) {
+            Kind::Tagged { tag: read, value } if read == tag => Ok(Some(value)),
+            Kind::Tagged { .. } | Kind::Prior { .. } | Kind::Lookup { .. } | Kind::Register(_) => Err(()),
+            _ => Ok(None),
+        };
+        let tests = query.select.tests.iter().map(|&test| terms.rewrite(test, &mut Default::default(), &mut untag));
+        if let (true, Ok(tests)) = (is_plain, tests.collect::<Result<Vec<_>, _>>()) {
+            filter.tests.extend(tests);
+            query.select.tests.clear();
+        }
     }
 
     pub(super) fn where_clause(&mut self, test: Option<&Expr>) -> Checked<()> {
@@ -200,11 +220,8 @@ impl Checker<'_> {
         let term = check(self, expr)?;
         self.draft.aggregates = aggregates;
         let reads = self.terms.reads(term);
-        let has_lookup = self
-            .terms
-            .walk([term], |_| true)
-            .iter()
-            .any(|&it| matches!(self.terms.kind(it), crate::term::Kind::Lookup { .. }));
+        let has_lookup =
+            self.terms.walk([term], |_| true).iter().any(|&it| matches!(self.terms.kind(it), Kind::Lookup { .. }));
         if reads.event || reads.tags || has_lookup || self.terms.ty(term) == Ty::Null || self.terms.is_null(term) {
             return Err(Diagnostic::error("this must be a constant or a variable, and not null", expr.span));
         }

@@ -196,7 +196,9 @@ impl Checker<'_> {
         let (first_tag, views) = (self.scope.tags.len(), self.scope.views.clone());
         let mut source = self.in_partition(|checker| checker.source(&written.source))?;
         let key = self.hold_in_partition(&mut source);
-        self.query.view_of_tag.extend((first_tag..self.scope.tags.len()).map(|tag| (tag as TagId, view as u32)));
+        // The subqueries of its filters have views of their own.
+        (first_tag..self.scope.tags.len())
+            .for_each(|tag| _ = self.query.view_of_tag.entry(tag as TagId).or_insert(view as u32));
         self.query.views[view].span = written.span;
         self.windows(view, &written.windows, false)?;
         let binds = if let Source::Pattern { pattern, .. } = &source { pattern.binds.clone() } else { Vec::new() };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use followby_kernel::tables::OpKind;
 
-use super::names::{Clause, Meaning};
+use super::names::{Clause, Event, Holder, Meaning};
 use super::streams::{Role, Stream};
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
@@ -228,8 +228,11 @@ impl Checker<'_> {
 
     /// `Table[key].column`, or `Table.column` where there is no key.
     pub(super) fn table_column(&mut self, base: &Expr, column: &Name) -> Option<Checked<Meaning>> {
-        let (table, key) =
-            if let ExprKind::Index { base, index } = &base.kind { (&**base, Some(&**index)) } else { (base, None) };
+        let (mut table, mut keys) = (base, Vec::new());
+        while let ExprKind::Index { base, index } = &table.kind {
+            keys.insert(0, &**index);
+            table = base;
+        }
         let ExprKind::Name(name) = &table.kind else { return None };
         let event_type = *self.catalog.type_ids.get(&name.text)?;
         let primary_key = self.catalog.stores.get(&event_type).filter(|store| store.is_table)?.primary_key.clone();
@@ -238,10 +241,10 @@ impl Checker<'_> {
             return None;
         }
         let span = base.span.to(column.span);
-        if primary_key.len() != usize::from(key.is_some()) {
+        if primary_key.len() != keys.len() {
             let error =
                 Diagnostic::error(format!("`{}` has {} columns in its key", name.text, primary_key.len()), span);
-            return Some(Err(error.help("`Table[key].column` suits a key of one, and a subquery suits any")));
+            return Some(Err(error.help("give a value for each: `Table[first, second].column`")));
         }
         // No rule can write this alias, and the key is checked before it is in scope.
         let named = |text: &str| Name { text: text.to_owned(), span };
@@ -260,18 +263,18 @@ impl Checker<'_> {
         };
         let items = vec![SelectItem::Column { value: of_row(column.clone()), alias: None }];
         let select = Select { sides: ENTERING, items, from: vec![stream], span, ..Select::default() };
-        Some(key.map(|key| self.value(key)).transpose().and_then(|key| {
+        Some(keys.into_iter().map(|key| self.value(key)).collect::<Checked<Vec<_>>>().and_then(|keys| {
             let subquery = self.subquery(&select)?;
             let tag = self.query.views[subquery.view as usize].tag.unwrap_or_default();
-            let own = primary_key.first().map(|&field| {
-                self.field(super::names::Event::whole(event_type, super::names::Holder::Tag(tag)), field as usize)
-            });
-            let test =
-                own.zip(key).map(|(own, key)| self.apply(BinaryOp::Equal, [(own, span), (key, span)])).transpose()?;
+            let mut tests = Vec::new();
+            for (&field, key) in primary_key.iter().zip(keys) {
+                let own = self.field(Event::whole(event_type, Holder::Tag(tag)), field as usize);
+                tests.push(self.apply(BinaryOp::Equal, [(own, span), (key, span)])?);
+            }
             let value = Self::value_of(&subquery)?;
             Ok(Meaning::Value(self.add_lookup(
                 subquery.view,
-                Vec::from_iter(test),
+                tests,
                 LookupKind::Only(value),
                 self.terms.ty(value),
                 span,

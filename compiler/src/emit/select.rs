@@ -144,7 +144,13 @@ impl<'a> Emitter<'a> {
         cells: &mut [Term],
         throttle_keys: &mut [Term],
     ) -> Option<Staging> {
-        if select.rate.is_none() && select.order_by.is_empty() && select.limit.is_none() && !select.is_distinct {
+        let is_counted = matches!(select.after, Some(Amount::Events(_)));
+        if select.rate.is_none()
+            && !is_counted
+            && select.order_by.is_empty()
+            && select.limit.is_none()
+            && !select.is_distinct
+        {
             return None;
         }
         // As in Esper, these forms read the clock, variables and subqueries when their rows go out.

@@ -128,7 +128,11 @@ impl Parser<'_> {
     /// An expression, or a period such as `1 min 30 sec`. The first amount may be any expression.
     pub fn expr_or_period(&mut self) -> Parsed<Expr> {
         let first = self.expr()?;
-        if self.peek().kind == Kind::Word && !self.at_reserved() { self.period_from(first) } else { Ok(first) }
+        if self.peek().kind == Kind::Word && !self.at_end_of_amount() { self.period_from(first) } else { Ok(first) }
+    }
+
+    fn at_end_of_amount(&self) -> bool {
+        self.at_reserved() || self.peek().is_any(&["define", "events", "snapshot", "order", "limit"])
     }
 
     pub fn period_from(&mut self, mut amount: Expr) -> Parsed<Expr> {
@@ -155,7 +159,7 @@ impl Parser<'_> {
             }
             self.bump();
             parts.push((amount, nanos));
-            let is_name = self.peek().is_name() && !self.at_reserved() && !self.at("define");
+            let is_name = self.peek().is_name() && !self.at_end_of_amount();
             let is_signed = self.peek().is_any(&["+", "-"]) && self.ahead(1).kind == Kind::Number;
             if !(self.peek().kind == Kind::Number || is_signed || is_name) {
                 return Ok(Expr { kind: ExprKind::Period(parts), span: self.since(start) });

@@ -92,9 +92,16 @@ impl Parser<'_> {
             return Ok(ExprKind::Dynamic(base));
         }
         if opening.is("[") {
-            let index = Box::new(self.child(Self::expr)?);
+            let span = base.span;
+            let mut indexed = ExprKind::Index { base, index: Box::new(self.child(Self::expr)?) };
+            // `Table[a, b]` is read as `Table[a][b]`.
+            while self.eat(",") {
+                self.deepen()?;
+                let base = Box::new(Expr { kind: indexed, span: self.since(span) });
+                indexed = ExprKind::Index { base, index: Box::new(self.child(Self::expr)?) };
+            }
             self.close(opening, "]")?;
-            return Ok(ExprKind::Index { base, index });
+            return Ok(indexed);
         }
         let name = self.any_name("the name of a field")?;
         if !self.at("(") {

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::batches::next_on_grid;
 use super::groups::AGGREGATES;
-use super::instances::{GROUPS, InstanceHead, PACE};
+use super::instances::{GROUPS, InstanceHead, PACE, STAGED};
 use super::select::Pass;
 use super::{NEW, OLD, Qx, maps};
 use crate::machine::Machine;
@@ -13,6 +13,7 @@ use crate::row::Sink;
 use crate::store::Full;
 use crate::store::agenda::NEVER;
 use crate::store::arena::{Addr, NONE};
+use crate::store::chain::Chain;
 use crate::tables::{Grouping, Rate, RateMode, Span, TICKS_SITE, Ticks};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -36,6 +37,12 @@ impl Qx<'_> {
     /// Whether there is one row for the whole stream.
     fn has_one_row(self) -> bool {
         self.table.select.grouping.as_ref().is_some_and(|grouping| grouping.is_per_group && grouping.keys.is_empty())
+    }
+
+    /// As in Esper, `output after` with no rate counts the new rows, not the events that they come from.
+    pub(super) fn counts_rows(self) -> bool {
+        let select = &self.table.select;
+        matches!(select.after, Some(Span::Events(_))) && select.rate.is_none() && select.wants(NEW)
     }
 
     fn has_keys(self) -> bool {
@@ -69,6 +76,15 @@ impl<O: Observer> Machine<O> {
         Ok(is_past)
     }
 
+    /// Ends an update under `output after` alone.
+    fn release_if_past_start(&mut self, q: Qx<'_>, instance: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
+        let rows = self.arena.at::<Chain>(instance + STAGED[NEW]).len as i64;
+        if q.counts_rows() && !self.is_past_start(q, instance, [rows, 0])? {
+            STAGED.into_iter().for_each(|list| while self.unstage(q, instance + list, true) {});
+        }
+        self.release_staged(q, instance, sink)
+    }
+
     /// Whether the clause has no use for the rows of an update now.
     pub(super) fn is_resting(&mut self, q: Qx<'_>, instance: Addr) -> bool {
         q.table.select.mode() == Some(RateMode::Snapshot) || self.pace(instance).is_spent != 0
@@ -84,7 +100,7 @@ impl<O: Observer> Machine<O> {
         gave_rows: bool,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
-        let Some(rate) = &q.table.select.rate else { return self.release_staged(q, instance, sink) };
+        let Some(rate) = &q.table.select.rate else { return self.release_if_past_start(q, instance, sink) };
         if rate.mode == RateMode::First {
             self.release_staged(q, instance, sink)?;
             let pace = self.pace(instance);
@@ -98,6 +114,19 @@ impl<O: Observer> Machine<O> {
         let (every, pace) = (self.span(span)?, self.pace(instance));
         (pace.has_grid, pace.counts) = (1, [NEW, OLD].map(|side| pace.counts[side].saturating_add(counts[side])));
         if pace.counts.iter().any(|&count| count >= every) { self.tick(q, instance, sink) } else { Ok(()) }
+    }
+
+    /// Rows that expire go out at a tick of the same instant, though the ticks before it were idle and had no alarm.
+    #[inline(never)]
+    pub(super) fn await_present_tick(&mut self, q: Qx<'_>, rate: &Rate, instance: Addr) -> Result<(), Full> {
+        let (Pace { due: last, has_grid, .. }, clock) = (*self.pace(instance), self.clock);
+        match &rate.ticks {
+            Ticks::Every(span @ Span::Nanos(_)) if has_grid != 0 && last < clock => {
+                let is_due = next_on_grid(last, self.span(span)?.max(1), clock - 1) == clock;
+                if is_due { self.set_alarm(q.cx.first_site + TICKS_SITE, instance, clock) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Sets the alarm for the first tick after now, unless it is set.

@@ -235,6 +235,9 @@ impl<O: Observer> Machine<O> {
             if !is_joined {
                 self.finish_join(q.wiring, sink);
             }
+            if let Some(rate) = &q.table.select.rate {
+                self.await_present_tick(q, rate, instance)?;
+            }
             let start = self.changes.len();
             let manner = self.expire(q, pane);
             let manner = self.or_halt(q.cx, manner);
