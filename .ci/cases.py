@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """cases.py FOLLOWBY SHARED GROUP... [--unbuilt] [-- OPTIONS]: runs groups of conformance cases.
 
-Every case must pass, except that one in ESPER_FAULTS must lack the row given there, and counts as skipped.
+Every case must pass, except that one in ESPER_FAULTS must give its rows as corrected there, and counts as skipped.
 With --unbuilt, the groups run are all but those given, and a case may be refused by name, with exit status 2.
 """
 
@@ -14,18 +14,31 @@ from pathlib import Path
 from typing import Any
 
 Case = dict[str, Any]
+Row = dict[str, Any]
 
-# Expected rows that contradict the rules' meaning, by case.
+
+def without_expired_match(rows: list[Row]) -> list[Row]:
+    """Its first event left the window at 14 s. Esper can overlook that when several events leave at once."""
+    return [row for row in rows if row != {"@rule": "q", "@time": 14_500_000_000, "a": "T11", "n": 1, "c": "T16"}]
+
+
+def with_no_deviation(rows: list[Row]) -> list[Row]:
+    """The values are all equal. Esper's running variance has drifted below zero, so its root is NaN."""
+    return [{**row, "c1": 0.0} if row["c1"] == "NaN" else row for row in rows]
+
+
+# The cases whose expected rows contradict the rules' meaning, and how to correct them.
 ESPER_FAULTS = {
-    # Its first event left the window at 14 s. Esper can overlook that when several events leave at once.
-    "recognize-027": {"@rule": "q", "@time": 14_500_000_000, "a": "T11", "n": 1, "c": "T16"},
+    "recognize-027": without_expired_match,
+    "windows-028": with_no_deviation,
+    "windows-305": with_no_deviation,
 }
 REFUSAL = re.compile(r"exit status 2: error: (.*\bnot supported|unexpected argument '--)")
 
 
 def corrected(case: Case) -> Case:
-    wrong = ESPER_FAULTS.get(case["id"])
-    return {**case, "expect": [row for row in case["expect"] if row != wrong]} if wrong else case
+    correct = ESPER_FAULTS.get(case["id"])
+    return {**case, "expect": correct(case["expect"])} if correct else case
 
 
 def main() -> int:
@@ -53,7 +66,7 @@ def main() -> int:
         good, unbuilt = len(cases) - len(faults) - len(differing), len(faults) - len(wrong)
         print(f"{group}: {good} of {len(cases)}" + (f", and {unbuilt} refused by name" if unbuilt else ""), flush=True)
         for name in differing:
-            print(f"  {name}: a known difference; it gives all its rows but one, which is a fault of Esper's")
+            print(f"  {name}: a known difference; it gives its rows, less a fault of Esper's")
         for name, fault in wrong.items():
             print(f"  {name}: {fault}")
         passed, failed, skipped = passed + good, failed + len(wrong), skipped + unbuilt + len(differing)
