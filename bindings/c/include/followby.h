@@ -238,6 +238,8 @@ typedef struct fb_row_info {
     // The clock when the row was made, in nanoseconds.
     int64_t time;
     size_t columns;
+    // Whether it leaves a stream, as `select irstream` gives.
+    bool is_removed;
 } fb_row_info;
 
 // What becomes of a rule's state, in a swap or a restore.

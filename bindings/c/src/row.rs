@@ -43,6 +43,8 @@ pub struct fb_row_info {
     /// The clock when the row was made, in nanoseconds.
     pub time: i64,
     pub columns: usize,
+    /// Whether it leaves a stream, as `select irstream` gives.
+    pub is_removed: bool,
 }
 
 /// A value in a row.
@@ -110,7 +112,15 @@ fn item_of(value: Value<'_>, index: usize) -> Option<(&str, Value<'_>)> {
 pub unsafe extern "C" fn fb_row_describe(row: *const fb_row, info: *mut fb_row_info) -> fb_status {
     guard(|| {
         let row = &handle::get(row)?.0;
-        put(info, fb_row_info { rule_name: fb_span::of(&row.info().name), time: row.time(), columns: row.len() })
+        put(
+            info,
+            fb_row_info {
+                rule_name: fb_span::of(&row.info().name),
+                time: row.time(),
+                columns: row.len(),
+                is_removed: row.is_removed(),
+            },
+        )
     })
 }
 

@@ -81,6 +81,7 @@ static void log_row(const fb_row *row, size_t rule, void *context) {
     size_t path[8];
     OK(fb_row_describe(row, &info));
     LOG(rig, "%zu %.*s@%lld", rule, (int)info.rule_name.len, info.rule_name.data, (long long)info.time);
+    if (info.is_removed) LOG(rig, " removed");
     for (*path = 0; *path < info.columns; ++*path) log_value(rig, row, path, 1);
     LOG(rig, ";");
 }
@@ -136,6 +137,16 @@ static void verdicts_values_and_the_clock(void) {
     FAILS(fb_engine_push_many(rig.engine, rig.order, many, sizeof many, NULL, NULL), FB_ERROR_MALFORMED, "not UTF-8");
     CHECK(fb_engine_events(rig.engine, &events) == FB_OK && events == 3 + 30 + 31);
     FAILS(fb_engine_push(rig.engine, rig.order, many, 7, NULL, NULL), FB_ERROR_MALFORMED, "got 7 bytes");
+    stop(&rig);
+}
+
+static void rows_that_leave_a_window(void) {
+    Rig rig = start(SCHEMA "@name('held') select irstream qty from Order#time(1 msec);");
+    int64_t time;
+    OK(push(&rig, (Order){1, "IBM", 5, 0}));
+    OK(fb_engine_next_deadline(rig.engine, &time));
+    OK(fb_engine_advance(rig.engine, time, log_row, &rig));
+    CHECK(gave(&rig, "0 held@1000 qty=5;0 held@1001000 removed qty=5;"));
     stop(&rig);
 }
 
@@ -430,6 +441,7 @@ static void misuse(void) {
 int main(int count, char **arguments) {
     CHECK(count == 2 && *fb_last_error() == 0);
     verdicts_values_and_the_clock();
+    rows_that_leave_a_window();
     lists_and_native_records();
     arrays_maps_and_nested_events();
     compiling_and_images(arguments[1]);
