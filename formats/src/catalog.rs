@@ -101,4 +101,6 @@ pub struct ReadOptions {
     pub date: Option<Date>,
     /// The zone of text times that carry no offset. The default is UTC.
     pub zone: Option<TimeZone>,
+    /// The input is reference data of this type. Its rows have no time, so each gets its line in place of one.
+    pub(crate) reference: Option<usize>,
 }

@@ -20,6 +20,7 @@ mod names;
 mod number;
 mod order;
 mod reader;
+mod reference;
 mod rows;
 mod source;
 mod store;
@@ -33,6 +34,7 @@ pub use {
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::{Input, Reader},
+    reference::ReferenceData,
     rows::{JsonRows, write_json},
     store::Store,
     time::{FEED_ZONE, TimeUnit},

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::csv::split::Splitter;
+use crate::csv::timeless::Timeless;
 use crate::csv::{self, Columns, Csv};
 use crate::detect::{self, Family, TextFormat};
 use crate::error::{Fault, InputError, printable};
@@ -30,7 +31,7 @@ pub(crate) trait Decoder: Send {
 
 /// A stream of bytes, with a name for messages.
 pub struct Input {
-    name: String,
+    pub(crate) name: String,
     path: Option<PathBuf>,
     len: Option<u64>,
     stream: Box<dyn Read + Send>,
@@ -140,6 +141,9 @@ fn recognise(
 ) -> Result<Option<Format>, Fault> {
     let chosen = catalog.chosen(options)?;
     if source.scan_until(detect::family)? == Some(Family::Itch) {
+        if options.reference.is_some() {
+            return Err(Fault::whole(format!("this is {}, but a table's rows are CSV or JSON Lines", itch::NAME)));
+        }
         return Ok(Some((itch::NAME, Box::new(Itch::new(catalog, options)?))));
     }
     let separator = match source.scan_until(detect::text_format)? {
@@ -158,11 +162,15 @@ fn recognise(
             if first.is_blank_from(0) {
                 continue;
             }
+            if let Some(ty) = options.reference {
+                let rows = Timeless::new(Splitter::new(separator), first, catalog, ty)?;
+                return Ok(Some::<Format>((csv::NAME, Box::new(rows))));
+            }
             if lobster::is_message(first) {
                 *window = before;
             } else if !(wants_orders && lobster::is_header(first)) {
                 let columns = Columns::new(first, catalog, options)?;
-                return Ok(Some::<Format>((csv::NAME, Box::new(Csv::new(Splitter::new(separator), columns)))));
+                return Ok(Some((csv::NAME, Box::new(Csv::new(Splitter::new(separator), columns)))));
             }
             let decoder = Lobster::new(Splitter::new(separator), path, catalog, options, warnings)?;
             return Ok(Some((lobster::NAME, Box::new(decoder))));

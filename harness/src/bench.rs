@@ -73,7 +73,7 @@ struct Pass {
 pub fn measure(replay: Replay, options: &EngineOptions) -> Result<Measurement, ReplayError> {
     let Replay { program, types, catalog, readers, mut warnings } = replay;
     let bench = Bench { program, types, input: Merge::preload(readers, &catalog)?, options };
-    warnings.extend_from_slice(bench.input.warnings());
+    warnings.extend(options.warnings().chain(bench.input.warnings()).cloned());
     let first = bench.pass(Memory::UpTo(options.memory), options.batch)?;
     let memory = bench.fixed_budget(first.peak_state_bytes)?;
     let best_rate =

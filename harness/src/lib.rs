@@ -6,6 +6,7 @@
 mod bench;
 mod choices;
 mod error;
+mod load;
 mod memory;
 mod replay;
 
@@ -14,6 +15,7 @@ pub use {
     bench::{Measurement, measure},
     choices::Choices,
     error::ReplayError,
+    load::Load,
     memory::default_memory_cap,
     replay::{EngineOptions, Output, Progress, Replay, Summary},
 };

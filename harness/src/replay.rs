@@ -14,6 +14,7 @@ use followby_kernel::{Engine, EventType, Isa, Memory, Program, RuleCounters, Run
 
 use crate::choices::Choices;
 use crate::error::ReplayError;
+use crate::load::{Load, loss};
 use crate::memory::default_memory_cap;
 
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub struct EngineOptions {
     /// With more than one, a replay decodes its inputs beside the thread that matches.
     pub threads: NonZeroUsize,
     pub choices: Choices,
+    /// What the tables start with.
+    pub loads: Vec<Arc<Load>>,
 }
 
 impl Default for EngineOptions {
@@ -37,6 +40,7 @@ impl Default for EngineOptions {
             memory: default_memory_cap(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             choices: Choices::default(),
+            loads: Vec::new(),
         }
     }
 }
@@ -45,7 +49,12 @@ impl EngineOptions {
     pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
         let mut engine = Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)?;
         self.choices.apply(&mut engine)?;
+        self.loads.iter().try_for_each(|load| load.apply(&mut engine))?;
         Ok(engine)
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.loads.iter().flat_map(|load| load.warnings())
     }
 }
 
@@ -77,6 +86,8 @@ pub struct Summary {
     pub unused_events: u64,
     /// For each of the program's rules, unless its rows weren't wanted.
     pub rules: Vec<Option<RuleCounters>>,
+    /// A sentence for each rule that has lost something, whether or not its rows were wanted.
+    pub losses: Vec<String>,
     /// A `@never` rule gave a row.
     pub is_violated: bool,
     pub peak_state_bytes: u64,
@@ -96,11 +107,7 @@ pub struct Replay {
 impl Replay {
     pub fn open(program: &Program, inputs: Vec<Input>, options: &ReadOptions) -> Result<Self, ReplayError> {
         let types: Vec<EventType> = program.event_types().collect();
-        let catalog = Arc::new(Catalog::new(types.iter().map(|&ty| InputType {
-            schema: program.schema(ty).clone(),
-            is_used: program.is_read(ty),
-            is_derived: program.is_inserted(ty),
-        })));
+        let catalog = catalog(program);
         let readers = inputs.into_iter().map(|input| Reader::new(input, &catalog, options));
         let readers = readers.collect::<Result<Vec<_>, _>>()?;
         let warnings = unsupplied_types(&catalog, &readers);
@@ -114,7 +121,7 @@ impl Replay {
 
     pub fn run(mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
         let start = Instant::now();
-        self.warnings.iter().for_each(|warning| output.warning(warning));
+        options.warnings().chain(&self.warnings).for_each(|warning| output.warning(warning));
         let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
         let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
         let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
@@ -122,8 +129,10 @@ impl Replay {
         let finished = output.finish().map_err(ReplayError::Output);
         finished.and(played)?;
         let wanted = options.choices.wanted(&self.program)?;
-        let rules: Vec<_> =
-            engine.remote().rules().into_iter().zip(wanted).map(|(rule, wanted)| wanted.then_some(rule)).collect();
+        let rules = engine.remote().rules();
+        let losers = rules.iter().enumerate().filter(|(_, counters)| counters.lost > 0);
+        let losses = losers.map(|(rule, counters)| loss(&self.program, rule, counters.lost)).collect();
+        let rules: Vec<_> = rules.into_iter().zip(wanted).map(|(rule, wanted)| wanted.then_some(rule)).collect();
         let is_violated = self
             .program
             .rules()
@@ -136,6 +145,7 @@ impl Replay {
             late_events: counters.late_events,
             unused_events,
             rules,
+            losses,
             is_violated,
             peak_state_bytes: counters.peak_state_bytes,
             elapsed: start.elapsed(),
@@ -167,6 +177,15 @@ impl Replay {
         }
         Ok(())
     }
+}
+
+/// The program's types, in its order.
+pub(crate) fn catalog(program: &Program) -> Arc<Catalog> {
+    Arc::new(Catalog::new(program.event_types().map(|ty| InputType {
+        schema: program.schema(ty).clone(),
+        is_used: program.is_read(ty),
+        is_derived: program.is_inserted(ty),
+    })))
 }
 
 /// Pushes records in calls of at most `batch_max`.

@@ -204,6 +204,12 @@ impl Program {
         matches!(self.table(event_type).stored, Some(crate::tables::Stored::Table(_)))
     }
 
+    /// The rule that declares a table. Its counters give the table's bytes, and the rows that it has lost.
+    pub fn table_rule(&self, event_type: EventType) -> Option<usize> {
+        let Some(crate::tables::Stored::Table(rule)) = self.table(event_type).stored else { return None };
+        self.tables().parts().position(|(_, ids)| ids.contains(&rule))
+    }
+
     /// Whether some statement inserts into this type, or it is a table's or a named window's.
     pub fn is_inserted(&self, event_type: EventType) -> bool {
         self.table(event_type).inserted

@@ -78,7 +78,39 @@ impl Header {
         Err(Fault::line(self.line, cause))
     }
 
+    pub fn check_width(&self, record: Record<'_>) -> Result<(), String> {
+        let width = self.names.len();
+        if record.len() < width || !record.is_blank_from(width) {
+            return Err(format!("the header names {width} columns, but this row has {}", record.len()));
+        }
+        Ok(())
+    }
+
     pub fn bind(&self, schema: &Schema, warnings: &mut Vec<String>) -> Result<Bindings, Fault> {
+        let (bindings, missing) = self.match_fields(schema)?;
+        if !missing.is_empty() {
+            let (fields, verb) = if missing.len() == 1 { ("field", "is") } else { ("fields", "are") };
+            warnings.push(format!(
+                "the {fields} {} of {} {verb} always null: the columns are {}",
+                list(missing),
+                quote(&schema.name),
+                list(&self.names)
+            ));
+        }
+        Ok(bindings)
+    }
+
+    pub fn bind_all(&self, schema: &Schema) -> Result<Bindings, Fault> {
+        let (bindings, missing) = self.match_fields(schema)?;
+        if missing.is_empty() {
+            return Ok(bindings);
+        }
+        let (missing, owner, names) = (list(missing), quote(&schema.name), list(&self.names));
+        Err(Fault::line(self.line, format!("the header has no column for {missing} of {owner}, only {names}")))
+    }
+
+    /// Also gives the fields that have no column.
+    fn match_fields<'s>(&self, schema: &'s Schema) -> Result<(Bindings, Vec<&'s String>), Fault> {
         let (mut bindings, mut missing) = (Bindings::default(), Vec::new());
         let mut filled_until = 0;
         for (index, field) in schema.fields.iter().enumerate() {
@@ -96,15 +128,6 @@ impl Header {
                 None => missing.push(&field.name),
             }
         }
-        if !missing.is_empty() {
-            let (fields, verb) = if missing.len() == 1 { ("field", "is") } else { ("fields", "are") };
-            warnings.push(format!(
-                "the {fields} {} of {} {verb} always null: the columns are {}",
-                list(missing),
-                quote(&schema.name),
-                list(&self.names)
-            ));
-        }
-        Ok(bindings)
+        Ok((bindings, missing))
     }
 }

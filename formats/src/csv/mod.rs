@@ -2,6 +2,7 @@
 
 mod header;
 pub(crate) mod split;
+pub(crate) mod timeless;
 
 use std::sync::Arc;
 
@@ -112,20 +113,7 @@ impl Columns {
             ty,
             time,
             #[inline(always)]
-            |event| {
-                for &binding in &bindings.plain {
-                    if set_plain(event, binding, record).is_none() {
-                        set_unusual(event, binding, record).map_err(|cause| {
-                            let field = quote(&self.catalog.schema(ty).fields[binding.field].name);
-                            Fault::line(record.line, format!("field {field}: {cause}"))
-                        })?;
-                    }
-                }
-                if bindings.nested.is_empty() && bindings.owners.is_empty() {
-                    return Ok(());
-                }
-                set_nested(event, (&self.catalog, self.catalog.schema(ty)), bindings, record)
-            },
+            |event| fill(event, &self.catalog, ty, bindings, record),
         )
     }
 
@@ -142,10 +130,7 @@ impl Columns {
     /// Checks the row's width too, since a row of the wrong width has no plain time.
     #[inline(never)]
     fn unusual_time(&mut self, record: Record<'_>, warnings: &mut Vec<String>) -> Result<i64, String> {
-        let width = self.header.names.len();
-        if record.len() < width || !record.is_blank_from(width) {
-            return Err(format!("the header names {width} columns, but this row has {}", record.len()));
-        }
+        self.header.check_width(record)?;
         let mut parse = || {
             let text = record.text(self.time_column)?.trim();
             if text.is_empty() {
@@ -157,6 +142,28 @@ impl Columns {
         };
         parse().map_err(|cause| format!("the time, in {}: {cause}", quote(&self.header.names[self.time_column])))
     }
+}
+
+#[inline(always)]
+fn fill(
+    event: &mut RecordWriter<'_>,
+    catalog: &Catalog,
+    ty: usize,
+    bindings: &Bindings,
+    record: Record<'_>,
+) -> Result<(), Fault> {
+    for &binding in &bindings.plain {
+        if set_plain(event, binding, record).is_none() {
+            set_unusual(event, binding, record).map_err(|cause| {
+                let field = quote(&catalog.schema(ty).fields[binding.field].name);
+                Fault::line(record.line, format!("field {field}: {cause}"))
+            })?;
+        }
+    }
+    if bindings.nested.is_empty() && bindings.owners.is_empty() {
+        return Ok(());
+    }
+    set_nested(event, (catalog, catalog.schema(ty)), bindings, record)
 }
 
 #[inline(always)]

@@ -57,6 +57,8 @@ pub(crate) struct JsonLines {
     catalog: Arc<Catalog>,
     /// The type of a line with no `@type`, or why there is none.
     default_type: Result<usize, String>,
+    /// The type of every line, if they are reference data.
+    reference: Option<usize>,
     /// The key that gives the time of a line with no `@time`.
     time_key: Option<String>,
     times: TimeParser,
@@ -75,6 +77,7 @@ impl JsonLines {
         Ok(Self {
             catalog: Arc::clone(catalog),
             default_type: catalog.chosen(options)?.map_or_else(|| catalog.only_candidate(), Ok),
+            reference: options.reference,
             time_key: options.time_column.clone(),
             times: TimeParser::new(options, options.time_column.as_deref().unwrap_or_default().as_bytes()),
             overruled_option: options.time_unit.map(|_| "--time-unit").or(options.date.map(|_| "--date")),
@@ -135,13 +138,14 @@ impl JsonLines {
     fn add(&mut self, padded: &[u8], line: u64, chunk: &mut Chunk) -> Result<(), String> {
         let envelope = self.envelope(padded)?;
         let [type_name, stated_time] = envelope.map(|index| index.map(|index| self.members[index].value.clone()));
-        let time = self.time(stated_time, padded)?;
+        let time = if self.reference.is_some() { line as i64 } else { self.time(stated_time, padded)? };
         let ty = match type_name {
             Some(name) if name.shape == Shape::Text => self.catalog.find_used_token(token(&name, padded)),
             Some(name) if name.shape == Shape::EscapedText => {
                 self.catalog.find_used(key_bytes(&name, padded, &mut self.scratch)?)
             }
             Some(other) => return Err(format!("`@type` must be a string, not {}", quote(&padded[other.range]))),
+            None if self.reference.is_some() => self.reference,
             None if self.members.len() == 1 => {
                 chunk.add_clock(time);
                 return Ok(());
@@ -151,6 +155,12 @@ impl JsonLines {
                 self.catalog.types()[ty].is_used.then_some(ty)
             }
         };
+        if let Some(table) = self.reference.filter(|&table| ty != Some(table)) {
+            return Err(format!(
+                "`@type` is not {}, which the file is to fill",
+                quote(&self.catalog.schema(table).name)
+            ));
+        }
         let Some(ty) = ty else {
             self.members.iter().try_for_each(|member| check_ignored(&member.value, padded))?;
             chunk.add_unused(time);

@@ -104,6 +104,9 @@ pub struct ReplayOptions {
     /// Start a variable with this value
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Rules")]
     pub set: Vec<(String, String)>,
+    /// Fill a table before the run, from CSV or JSON Lines with no times
+    #[arg(long, value_name = "TABLE=FILE", value_parser = table_file, help_heading = "Rules")]
+    pub load: Vec<(String, PathBuf)>,
     /// scalar, avx2 or avx512 [default: the best that the processor has]
     #[arg(long, value_parser = isa, help_heading = "Engine")]
     pub isa: Option<Isa>,
@@ -137,6 +140,11 @@ pub struct Zone {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn table_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = assignment(text).ok().filter(|(table, file)| !table.is_empty() && !file.is_empty());
+    parts.map(|(table, file)| (table, file.into())).ok_or("expected a table, `=` and a file, such as Limits=limits.csv")
 }
 
 fn zone(name: &str) -> Result<Zone, &'static str> {

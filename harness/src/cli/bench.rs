@@ -16,7 +16,7 @@ pub fn bench(args: &ReplayArgs, json: bool) -> Result<Status, Failure> {
     let start = Instant::now();
     let program = file.program()?;
     let compile_seconds = start.elapsed().as_secs_f64();
-    let options = run::engine_options(&args.options);
+    let options = run::engine_options(&program, args)?;
     let measured = measure(run::open(&program, args)?, &options)?;
     measured.warnings.iter().for_each(|warning| warn(warning));
     print(&if json { as_json(&measured, compile_seconds) } else { readable(&measured, compile_seconds, &options) })

@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal, StdoutLock, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use followby::{EngineOptions, Output, Progress, Replay, ReplayError};
+use followby::{EngineOptions, Load, Output, Progress, Replay, ReplayError};
 use followby_formats::{FEED_ZONE, Input, JsonRows, ReadOptions};
 use followby_kernel::{Program, Row, Sink};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::args::{ReplayArgs, ReplayOptions};
+use super::args::ReplayArgs;
 use super::failure::{Failure, Status};
 use super::table::Tables;
 use super::text::{counted, note, warn};
@@ -23,7 +23,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
     let program = rules::read(&args.rules)?.program()?;
-    let engine_options = engine_options(&args.options);
+    let engine_options = engine_options(&program, args)?;
     let replay = open(&program, args)?;
     let mut printer = Printer::new(&program, args, engine_options.choices.wanted(&program)?, replay.size());
     let summary = replay.run(&engine_options, &mut printer)?;
@@ -32,9 +32,6 @@ pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
 }
 
 pub fn open(program: &Program, args: &ReplayArgs) -> Result<Replay, Failure> {
-    if args.inputs.iter().filter(|&path| path == Path::new("-")).count() > 1 {
-        return Err(Failure::usage("standard input, `-`, can be read only once".to_owned()));
-    }
     let mut options = ReadOptions::default();
     options.event_type = args.options.event_type.clone();
     options.time_column = args.options.time.clone();
@@ -46,7 +43,13 @@ pub fn open(program: &Program, args: &ReplayArgs) -> Result<Replay, Failure> {
     Ok(Replay::open(program, inputs, &options)?)
 }
 
-pub fn engine_options(given: &ReplayOptions) -> EngineOptions {
+/// Reads the files that fill tables.
+pub fn engine_options(program: &Program, args: &ReplayArgs) -> Result<EngineOptions, Failure> {
+    let given = &args.options;
+    let files = args.inputs.iter().chain(given.load.iter().map(|(_, file)| file));
+    if files.filter(|&path| path == Path::new("-")).count() > 1 {
+        return Err(Failure::usage("standard input, `-`, can be read only once".to_owned()));
+    }
     if let Some(threads) = given.threads.filter(|threads| threads.get() > 1) {
         warn(&format!("the engine matches on one thread, so of --threads {threads} the rest only decode"));
     }
@@ -57,7 +60,10 @@ pub fn engine_options(given: &ReplayOptions) -> EngineOptions {
     options.threads = given.threads.unwrap_or(options.threads);
     (options.choices.only, options.choices.skip) = (given.only.clone(), given.skip.clone());
     options.choices.set = given.set.clone();
-    options
+    for (table, file) in &given.load {
+        options.loads.push(Load::read(program, table, Input::open(file).map_err(ReplayError::Input)?)?.into());
+    }
+    Ok(options)
 }
 
 enum Rows {

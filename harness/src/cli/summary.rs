@@ -26,9 +26,9 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
         HumanBytes(summary.peak_state_bytes),
     );
     let wanted =
-        || program.rules().iter().zip(&summary.rules).filter_map(|(rule, counters)| Some((rule, counters.as_ref()?)));
+        program.rules().iter().zip(&summary.rules).filter_map(|(rule, counters)| Some((rule, counters.as_ref()?)));
     let mut rules: Vec<_> =
-        wanted().filter(|(rule, _)| rule.outputs || rule.never).map(|(rule, it)| (rule, &it.rows)).collect();
+        wanted.filter(|(rule, _)| rule.outputs || rule.never).map(|(rule, it)| (rule, &it.rows)).collect();
     let mut left_out = Vec::new();
     if is_terminal && rules.len() > RULES_SHOWN_MAX {
         rules.sort_by_key(|&(rule, &rows)| Reverse((rule.never && rows > 0, rows)));
@@ -47,9 +47,5 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
         let rows = counted(left_out.iter().map(|&(_, &rows)| rows).sum(), "row");
         text += &format!("  and {rows} from {}\n", counted(left_out.len() as u64, "more rule"));
     }
-    for (rule, counters) in wanted().filter(|(_, counters)| counters.lost > 0) {
-        let (name, lost) = (printable(&rule.name), HumanCount(counters.lost));
-        text += &format!("warning: rule `{name}` reached its cap, and lost {lost} partial matches, events or keys\n");
-    }
-    text
+    summary.losses.iter().fold(text, |text, loss| text + &format!("warning: {loss}\n"))
 }

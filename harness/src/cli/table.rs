@@ -12,6 +12,8 @@ use jiff::tz::TimeZone;
 const SECOND: u64 = 1_000_000_000;
 /// Earlier times are taken to count from midnight or from the start, not from 1970.
 const EPOCH_NANOS_MIN: i64 = 366 * 86_400 * SECOND as i64;
+/// Follows the last column of a row that leaves its stream.
+const REMOVED: &str = "(removed)";
 
 #[derive(Debug)]
 struct Column {
@@ -97,7 +99,7 @@ impl Tables {
     /// Keeps the row, and gives the size of all that are kept.
     pub fn add(&mut self, row: &Row<'_>) -> usize {
         let cells = [clock(row.time(), &self.zone)].into_iter().chain(row.values().map(|value| cell(&value)));
-        self.add_cells(row.rule(), cells.collect())
+        self.add_cells(row.rule(), cells.chain(row.is_removed().then(|| REMOVED.to_owned())).collect())
     }
 
     fn add_cells(&mut self, rule: usize, cells: Vec<String>) -> usize {
@@ -121,7 +123,8 @@ impl Tables {
             }
             for row in table.rows.drain(..) {
                 let pad = |(column, cell): (&Column, &String)| column.pad(cell, column.widths.1 - column.split(cell).1);
-                text += &join(table.columns.iter().zip(&row).map(pad).collect());
+                let mark = row.get(table.columns.len()).map(|mark| style(mark).dim().to_string());
+                text += &join(table.columns.iter().zip(&row).map(pad).chain(mark).collect());
                 text.push('\n');
             }
             self.last_shown = Some(rule);
@@ -177,6 +180,19 @@ mod tests {
         );
         assert_eq!(shown(&mut tables, &[(1, &["4", "1000"])]), "  4     1000\n");
         assert_eq!(shown(&mut tables, &[(1, &["5", "1.5"])]), "\nb\n  time       v\n  5        1.5\n");
+    }
+
+    #[test]
+    fn a_row_that_leaves_is_marked() {
+        let rules = "create schema T(sym string); select irstream sym from T#length(1);";
+        let program = followby_compiler::compile(rules).unwrap().program;
+        let (mut tables, ty) = (Tables::new(program.rules(), TimeZone::UTC), program.event_type("T").unwrap());
+        let mut batch = followby_kernel::Batch::new(program.schema(ty));
+        ["A", "IBM"].into_iter().for_each(|sym| batch.add(0).set_text(0, sym).unwrap());
+        let mut engine = followby_kernel::Engine::builder(&program).build().unwrap();
+        engine.push_batch(ty, &batch, &mut |row: Row<'_>| _ = tables.add(&row)).unwrap();
+        let text = shown(&mut tables, &[]).replace("00:00:00.000000000", "0");
+        assert!(text.ends_with("sym\n  0  A\n  0  IBM\n  0  A    (removed)\n"), "{text}");
     }
 
     #[test]
