@@ -142,15 +142,13 @@ fn unsupported() {
     check(
         "unsupported",
         &[
-            "select * from Tick#time(1 sec)",
-            "select * from Tick.win:length(5)",
-            "select * from Tick a, Fill b",
-            "select (select qty from Fill#lastevent) from Tick",
-            "select sym from Tick group by sym",
-            "select sym from Tick output last every 1 sec",
-            "select irstream * from Tick",
-            "create context PerSym partition by sym from Tick;\ncontext PerSym select * from Tick",
-            "create window Recent#keepall as Tick;\non Fill delete from Recent",
+            "select * from Tick#expr(current_count < 3)",
+            "select window(qty) from Tick.win:length(5)",
+            "select (select sym, qty from Fill#lastevent) from Tick",
+            "select sym from Tick group by sym, rollup(qty)",
+            "select sym from Tick output when count_insert > 5",
+            "create context Open start @now end after 1 hour",
+            "create window Recent#keepall as Tick;\nselect Recent.countOf() from Fill",
             "create schema Quote(bid float)",
             "create schema Quote(last Tick, sizes int[][])",
             "@Priority(1) select * from Tick",
@@ -164,6 +162,71 @@ fn unsupported() {
             "select * from pattern [every Tick@consume]",
             "select * from pattern [every timer:schedule(iso: 'R/PT1M')]",
             "select * from pattern [every timer:interval(1 month)]",
+        ],
+    );
+}
+
+#[test]
+fn queries() {
+    check(
+        "queries",
+        &[
+            "select * from Tick#lenght(5)",
+            "select * from Tick#length(5, 6)",
+            "select * from Tick#length(0)",
+            "select * from Tick#length(qty)",
+            "select * from Tick#time_batch(1 sec, 'EAGER')",
+            "select * from Tick#length_batch(2)#time_batch(1 sec)",
+            "select * from Tick where count(*) > 1",
+            "select sum(sym) from Tick",
+            "select prev(1, qty) from Tick",
+            "select * from Tick output every 5",
+            "select * from Tick output last when terminated",
+            "select * from Tick a, Fill#lastevent b",
+            "select qty from Tick#lastevent a, Fill#lastevent b",
+            "select * from Tick#lastevent a, Fill#lastevent a",
+            "select * from Tick#lastevent a unidirectional, Fill#lastevent b",
+            "select (select qty from Fill) from Tick",
+            "select (select qty + sum(qty) from Fill#keepall) from Tick",
+        ],
+    );
+}
+
+#[test]
+fn stores_and_contexts() {
+    let table = "create table Limits(sym string primary key, most int);\n";
+    let context = "create context PerSym partition by sym from Tick;\n";
+    check(
+        "stores_and_contexts",
+        &[
+            "create window Recent as Tick",
+            "create window Recent#keepall as Tick;\nselect * from Recent#length(1)",
+            "on Tick delete from Fill",
+            &format!("{table}select * from Limits"),
+            &format!("{table}on Tick update Limits set mots = qty"),
+            &format!("{table}create index ByMost on Limits(mots)"),
+            &format!("{context}context PerSim select * from Tick"),
+            &format!("{context}context PerSym select context.key2 from Tick"),
+            "create context PerSym partition by sym from Tick, qty from Fill",
+        ],
+    );
+}
+
+#[test]
+fn annotations() {
+    let quote = "create schema Quote(sent long) starttimestamp sent";
+    check(
+        "annotations",
+        &[
+            "@throttle(sym) select * from Tick",
+            "@throttle(sym, 0 sec) select * from Tick",
+            "@throttle(1 sec) @throttle(sym, 1 min) select * from Tick",
+            "@expires(1 sec) select * from Tick",
+            "@late(1 sec) create schema Quote(sent long)",
+            &format!("@expires(0 sec) {quote}"),
+            &format!("@late(1 sec) {quote};\n@late(2 sec) create schema Slow() inherits Quote"),
+            "@cap(64, drop_oldest) select * from Tick#keepall",
+            "@cap(64 KB, drop) select * from Tick#keepall",
         ],
     );
 }

@@ -199,6 +199,12 @@ impl Checker<'_> {
             ("name", _) => return Some(Ok(Meaning::Value(self.terms.text(&context.declaration.name.text.clone())))),
             ("id", _) => context.id,
             (_, Some(part)) => context.keys[part],
+            (text, _)
+                if matches!(text, "startTime" | "endTime" | "label")
+                    || context.declaration.streams.iter().flat_map(|it| &it.alias).any(|alias| alias.text == text) =>
+            {
+                return Some(Err(Diagnostic::unsupported(&format!("`context.{text}`"), base.span.to(name.span))));
+            }
             _ => {
                 let known = ["id", "name"]
                     .map(String::from)

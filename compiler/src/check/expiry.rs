@@ -37,6 +37,12 @@ impl Checker<'_> {
         if let (Some(late), None) = (&options.late, self.catalog.timestamps(event_type)) {
             return Err(Diagnostic::error("`@late` needs a schema with a `starttimestamp`", late.span));
         }
+        let inherited = self.catalog.parent(event_type).map(|parent| self.expiry(parent)).unwrap_or_default();
+        if let Some(late) = options.late.as_ref().filter(|_| inherited.late.is_some() && expiry.late > inherited.late) {
+            let error = Diagnostic::error("a type can't be later than the one that it inherits from", late.span);
+            return Err(error.help("a join of the parent sees these events too, so raise the parent's `@late`"));
+        }
+        let expiry = Expiry { expires: expiry.expires.or(inherited.expires), late: expiry.late.or(inherited.late) };
         if expiry.expires.or(expiry.late).is_some() {
             self.catalog.expiries.insert(event_type, expiry);
         }
@@ -44,8 +50,7 @@ impl Checker<'_> {
     }
 
     fn expiry(&self, event_type: u32) -> Expiry {
-        let mut lineage = std::iter::successors(Some(event_type), |&ty| self.catalog.parent(ty));
-        lineage.find_map(|ty| self.catalog.expiries.get(&ty).copied()).unwrap_or_default()
+        self.catalog.expiries.get(&event_type).copied().unwrap_or_default()
     }
 
     /// `@expires` bounds the events that a join or a subquery would otherwise keep for ever.
@@ -78,8 +83,8 @@ impl Checker<'_> {
         ))
     }
 
-    /// A term as another and a constant.
-    fn shifted(&self, term: Term) -> (Term, i64) {
+    /// A term as another and a constant. Of a choice, such as an end of `between`, `weakest` picks the constant.
+    fn shifted(&self, term: Term, weakest: fn(i64, i64) -> i64) -> (Term, i64) {
         let constant = |term: Term| self.terms.word(term).map(|word| word as i64);
         match *self.terms.kind(term) {
             Kind::Op(OpKind::Add | OpKind::SaturatingAdd, base, shift) if let Some(shift) = constant(shift) => {
@@ -87,6 +92,10 @@ impl Checker<'_> {
             }
             Kind::Op(OpKind::Subtract, base, shift) if let Some(shift) = constant(shift) => {
                 (base, shift.saturating_neg())
+            }
+            Kind::Choose { ref arms, otherwise } if let [[_, value]] = arms[..] => {
+                let [(base, a), (other, b)] = [value, otherwise].map(|it| self.shifted(it, weakest));
+                if base == other { (base, weakest(a, b)) } else { (term, 0) }
             }
             _ => (term, 0),
         }
@@ -105,7 +114,7 @@ impl Checker<'_> {
                 continue;
             };
             for [low, high] in [[left, right], [right, left]].into_iter().take(1 + usize::from(kind == OpKind::Equal)) {
-                let ((low, raised), (high, allowed)) = (self.shifted(low), self.shifted(high));
+                let ((low, raised), (high, allowed)) = (self.shifted(low, i64::min), self.shifted(high, i64::max));
                 if let Some((a, b)) =
                     times.iter().position(|&it| it == low).zip(times.iter().position(|&it| it == high))
                 {
@@ -159,7 +168,11 @@ impl Checker<'_> {
                 Some((own, lives.collect::<Option<Vec<_>>>()?.into_iter().max()?))
             };
             let bound = stamps[view].filter(|_| is_unseen).and_then(|(times, _)| times.into_iter().find_map(life));
-            let bound = bound.map(|(time, life)| (time, self.terms.whole(life, LONG)));
+            // An event with no time matches nothing, so it leaves at once.
+            let bound = bound.map(|(time, life)| {
+                let earliest = self.terms.whole(i64::MIN, LONG);
+                (self.terms.op(OpKind::Coalesce, time, earliest, LONG), self.terms.whole(life, LONG))
+            });
             let (size, span) = (self.query.sizes.len() as u32, self.query.views[view].span);
             let Rows::Own(store) = &mut self.query.views[view].rows else { continue };
             if trigger == Some(view) {

@@ -14,7 +14,11 @@ use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
 const PREV_MAX: i64 = 1024;
 
 /// Esper has these, so they aren't spelling mistakes.
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 15] = [
+    "current_evaluation_context",
+    "event_identity_equals",
+    "grouping_id",
+    "transpose",
     "grouping",
     "instanceof",
     "istream",
@@ -90,6 +94,7 @@ impl Checker<'_> {
             _ if let Some(aggregate) = Aggregate::named(&lower) => self.aggregate(aggregate, name, args, span),
             _ if let Some(now) = self.clock(&lower) => expect_arguments::<0>(name, args, span).map(|_| now),
             _ if let Some(call) = self.user_function(name, args, span) => call,
+            _ if let Some(refusal) = self.store_as_value(&self.as_written(name)) => Err(refusal),
             _ if UNSUPPORTED.contains(&lower.as_str()) => {
                 Err(Diagnostic::unsupported(&format!("the function `{lower}`"), name.span))
             }

@@ -135,7 +135,7 @@ impl Checker<'_> {
                 return self.declare_variable(name, *ty, *constant, value.as_ref()).map(|()| Vec::new());
             }
             StatementKind::Context(context) => return self.declare_context(context).map(|()| Vec::new()),
-            StatementKind::Index(store) => return self.store_named(store).map(|_| Vec::new()),
+            StatementKind::Index(store, columns) => return self.check_index(store, columns).map(|()| Vec::new()),
             StatementKind::Store(store) => self.declare_store(store, prints)?,
             StatementKind::Set { source, assignments } if !self.is_query(statement) => {
                 let (source, (columns, effect)) = (self.source(source)?, self.assignments(assignments)?);

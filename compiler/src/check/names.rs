@@ -231,6 +231,9 @@ impl Checker<'_> {
                 "a test sees what is written before it, and a `select` after `match_recognize` sees the measures",
             );
         }
+        if let Some(refusal) = self.store_as_value(name) {
+            return refusal;
+        }
         if self.scope.pattern_aliases.contains(text) {
             return Diagnostic::unsupported("a whole match as one value", name.span)
                 .help(format!("`{text}.*` gives a column for each tag"));
@@ -265,7 +268,7 @@ impl Checker<'_> {
         if let Some(meaning) = self.owner(&name.text) {
             return Ok(meaning);
         }
-        let is_known = self.scope.tag_ids.contains_key(&name.text);
+        let is_known = self.scope.tag_ids.contains_key(&name.text) || self.store_as_value(name).is_some();
         self.name(name).map_err(|error| {
             if is_known {
                 return error;

@@ -179,7 +179,8 @@ impl Checker<'_> {
         }
         if let Some((keys, period)) = &options.throttle {
             let keys = keys.iter().map(|key| self.column_or_value(key, &selected)).collect::<Checked<_>>()?;
-            self.query.select.throttle = Some((keys, self.setting(period, Self::period)?));
+            self.query.select.throttle =
+                Some((keys, self.positive_setting(period, "the period of `@throttle`", true)?));
         }
         self.query.select.aggregates.extend(self.draft.aggregates.take().unwrap_or_default());
 

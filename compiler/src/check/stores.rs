@@ -2,7 +2,7 @@
 
 use followby_kernel::tables::{Effect, Input};
 
-use super::names::{Event, Holder};
+use super::names::{Event, Holder, suggest};
 use super::query::Turn;
 use super::streams::Stream;
 use super::{Body, Checked, Checker};
@@ -30,6 +30,25 @@ impl Checker<'_> {
             )
         };
         self.catalog.stores.contains_key(&event_type).then_some(event_type).ok_or_else(error)
+    }
+
+    /// Where the name is a store's, and no source of the statement.
+    pub(super) fn store_as_value(&self, name: &Name) -> Option<Diagnostic> {
+        let is_named = |&ty: &u32| self.catalog.schema(ty).name == name.text;
+        let is_source = self.scope.tags.iter().any(|tag| is_named(&tag.event_type));
+        (!is_source && self.catalog.stores.keys().any(is_named)).then(|| {
+            Diagnostic::unsupported("a table or a named window as a value", name.span)
+                .help("read it with a subquery, or read a table's column as `Table[key].column`")
+        })
+    }
+
+    /// Each statement builds the indexes that it needs, so a declared one is only checked.
+    pub(super) fn check_index(&mut self, store: &Name, columns: &[Name]) -> Checked<()> {
+        let event_type = self.store_named(store)?;
+        let schema = self.catalog.schema(event_type);
+        let Some(column) = columns.iter().find(|column| schema.field(&column.text).is_none()) else { return Ok(()) };
+        let error = Diagnostic::error(format!("`{}` has no field `{}`", schema.name, column.text), column.span);
+        Err(suggest(error, column, schema.fields.iter().map(|field| field.name.as_str())))
     }
 
     fn store_type(&mut self, StoreDeclaration { name, fields, .. }: &StoreDeclaration) -> Checked<u32> {

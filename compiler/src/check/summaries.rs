@@ -159,6 +159,15 @@ impl Checker<'_> {
         if plain.len() == 2 && !takes_index && filter.is_none() {
             filter = plain.pop();
         }
+        let is_test = |own: &mut Self, key| own.value(key).map_or(true, |it| own.terms.ty(it) == crate::term::BOOL);
+        if let ("minby" | "maxby", Some(key)) = (stem, filter)
+            && !is_test(self, key)
+        {
+            return Err(Diagnostic::unsupported(&format!("a second key of `{name}`"), key.span));
+        }
+        if takes_index && plain.is_empty() {
+            return Err(Diagnostic::unsupported(&format!("`{name}` of a whole event"), span).help("name a field"));
+        }
         let filter = filter.map(|filter| self.test(filter)).transpose()?;
         let index = if takes_index && plain.len() == 2 { plain.pop() } else { None };
         let (value, is_star) = match plain[..] {
@@ -215,7 +224,14 @@ impl Checker<'_> {
                 let index = index.ok_or_else(|| {
                     Diagnostic::error(format!("the index of `{name}` is a constant, and not negative"), span)
                 })?;
-                let value = self.value(value)?;
+                let value = match self.meaning(value)? {
+                    Meaning::Value(term) => term,
+                    Meaning::Event(_) => {
+                        let error = Diagnostic::unsupported(&format!("`{name}` of a whole event"), value.span);
+                        return Err(error.help("name a field"));
+                    }
+                    _ => self.value(value)?,
+                };
                 add(Function::Nth { from_end: stem == "last", index }, vec![value], self.terms.ty(value), is_ever);
             }
             "minby" | "maxby" => {

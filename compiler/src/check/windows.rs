@@ -34,7 +34,7 @@ const WINDOWS: [(&str, &str); 21] = [
     ("ext_timed_batch", "a time in milliseconds and a period, and then a reference point if any"),
     ("weighted_avg", "a value and a weight, and then any more columns"),
 ];
-const UNSUPPORTED: [&str; 5] = ["expr", "expr_batch", "size", "linest", "correl"];
+const UNSUPPORTED: [&str; 6] = ["merge", "expr", "expr_batch", "size", "linest", "correl"];
 
 /// The columns of a statistical view.
 type Derived = Vec<(String, Meaning)>;

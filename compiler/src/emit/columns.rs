@@ -31,6 +31,7 @@ impl<'a> Emitter<'a> {
                 (view, _) => *view?,
             },
             Kind::Prior { value, .. } => query.views_read(self.terms, value).pop_first()?,
+            Kind::Item { .. } if let Some(view) = self.view_of_list(query, term) => view,
             Kind::List { .. } | Kind::Item { .. } => {
                 self.refuse("in a stream query, a lambda or an index over a repeat that reads anything else");
                 return Some(self.registers.fresh());

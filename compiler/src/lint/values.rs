@@ -63,7 +63,7 @@ pub(super) fn check(
         }
         StatementKind::Variable { value, .. } => value.iter().for_each(|value| lints.expr(value)),
         StatementKind::On(trigger) => lints.event_source(&trigger.source.source),
-        StatementKind::Schema(_) | StatementKind::Store(_) | StatementKind::Context(_) | StatementKind::Index(_) => {}
+        StatementKind::Schema(_) | StatementKind::Store(_) | StatementKind::Context(_) | StatementKind::Index(..) => {}
     }
 }
 

@@ -61,7 +61,7 @@ pub enum StatementKind {
     Store(StoreDeclaration),
     Context(Box<ContextDeclaration>),
     /// `create index`, which changes nothing: the compiler makes the indexes that the rules need.
-    Index(Name),
+    Index(Name, Vec<Name>),
     On(Box<Trigger>),
 }
 

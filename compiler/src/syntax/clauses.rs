@@ -21,12 +21,15 @@ impl Parser<'_> {
 
     pub fn clauses(&mut self, mut select: Select) -> Parsed<Select> {
         if self.eat_all(&["group", "by"]) {
-            self.refuse_any(&[
-                (&["rollup", "("], "`rollup`"),
-                (&["cube", "("], "`cube`"),
-                (&["grouping", "sets"], "`grouping sets`"),
-            ])?;
-            select.group_by = self.list("keys", KEY_PARTS_MAX, Self::whole_expr)?;
+            select.group_by = self.list("keys", KEY_PARTS_MAX, |parser| {
+                parser.refuse_any(&[
+                    (&["rollup", "("], "`rollup`"),
+                    (&["cube", "("], "`cube`"),
+                    (&["grouping", "sets"], "`grouping sets`"),
+                    (&["(", ")"], "an empty grouping set"),
+                ])?;
+                parser.whole_expr()
+            })?;
         }
         select.having = self.eat("having").then(|| self.whole_expr()).transpose()?;
         select.output = self.at("output").then(|| self.output()).transpose()?;

@@ -72,6 +72,10 @@ fn intended_unit(word: Token<'_>) -> Option<&'static str> {
     known.or_else(|| closest(word.text, UNITS.iter().flat_map(|(_, spellings, _)| spellings.iter().copied())))
 }
 
+/// Words that may follow a count or a period, and are no part of it.
+const AFTER_AMOUNT: [&str; 12] =
+    ["all", "asc", "at", "define", "desc", "events", "first", "for", "last", "limit", "order", "snapshot"];
+
 impl Parser<'_> {
     /// A number, with its sign if it has one.
     pub fn number(&mut self) -> Parsed<ExprKind> {
@@ -132,7 +136,7 @@ impl Parser<'_> {
     }
 
     fn at_end_of_amount(&self) -> bool {
-        self.at_reserved() || self.peek().is_any(&["define", "events", "snapshot", "order", "limit"])
+        self.at_reserved() || self.peek().is_any(&AFTER_AMOUNT) && unit_nanos(self.ahead(1)).is_none()
     }
 
     pub fn period_from(&mut self, mut amount: Expr) -> Parsed<Expr> {

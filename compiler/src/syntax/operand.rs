@@ -128,7 +128,12 @@ impl Parser<'_> {
             self.bump();
             ExprKind::Lambda { parameter, body: Box::new(self.child(Self::expr)?) }
         } else {
-            return self.expr_or_period();
+            if token.is("all") && next.is_name() && self.ahead(2).is_any(&[")", ",", "."]) {
+                self.bump();
+            }
+            let value = self.expr_or_period()?;
+            let what = "a sort order in an aggregate, such as `sorted`";
+            return self.refuse_any(&[(&["asc"], what), (&["desc"], what)]).map(|()| value);
         };
         Ok(Expr { kind, span: self.since(token.span()) })
     }

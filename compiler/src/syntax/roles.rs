@@ -29,7 +29,7 @@ impl StatementKind {
             Self::Context(context) => Some((&context.name, false)),
             Self::Variable { name, .. } => Some((name, true)),
             Self::Store(store) => Some((&store.name, true)),
-            Self::Select(_) | Self::Set { .. } | Self::Index(_) | Self::On(_) => None,
+            Self::Select(_) | Self::Set { .. } | Self::Index(..) | Self::On(_) => None,
         }
     }
 

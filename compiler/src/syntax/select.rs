@@ -75,6 +75,9 @@ impl Parser<'_> {
 
     fn sides(&mut self) -> Sides {
         let named = [("istream", ENTERING), ("rstream", [false, true]), ("irstream", [true; 2])];
+        if self.at_all(&["istream", "(", ")"]) {
+            return ENTERING;
+        }
         named.into_iter().find(|(word, _)| self.eat(word)).map_or(ENTERING, |(_, sides)| sides)
     }
 
@@ -207,8 +210,12 @@ impl Parser<'_> {
             name = self.any_name("the name of a data window")?;
         }
         let argument = |parser: &mut Self| Ok((parser.root(Self::expr_or_period)?, parser.direction()));
+        // In `create window W#keepall (k string)`, the list is the named window's.
+        let at_fields = ["keepall", "lastevent", "firstevent"].iter().any(|it| it.eq_ignore_ascii_case(&name.text))
+            && self.ahead(1).is_name()
+            && self.ahead(2).is_name();
         let (args, descending) =
-            if self.at("(") { self.arguments(argument)?.into_iter().unzip() } else { Default::default() };
+            if self.at("(") && !at_fields { self.arguments(argument)?.into_iter().unzip() } else { Default::default() };
         Ok(Window { name, args, descending, span: self.since(start) })
     }
 }

@@ -119,6 +119,7 @@ impl Parser<'_> {
         let word = self.peek();
         self.any_name("the name of an annotation")?;
         let span = self.since(start);
+        let repeated = || Diagnostic::error(format!("`@{}` comes twice", word.text), span);
         if word.is("name") {
             let given = self.rule_name()?;
             if name.replace(given).is_some() {
@@ -130,10 +131,15 @@ impl Parser<'_> {
         } else if word.is("Hint") {
             options.reclaim = self.hint(start)?.or(options.reclaim);
         } else if word.is("throttle") {
-            options.throttle = Some(self.throttle()?);
+            if options.throttle.replace(self.throttle()?).is_some() {
+                return Err(repeated());
+            }
         } else if word.is_any(&["expires", "late"]) {
-            let period = Some(self.root(|parser| parser.parenthesized(Self::expr_or_period))?);
-            *if word.is("late") { &mut options.late } else { &mut options.expires } = period;
+            let period = self.root(|parser| parser.parenthesized(Self::expr_or_period))?;
+            let setting = if word.is("late") { &mut options.late } else { &mut options.expires };
+            if setting.replace(period).is_some() {
+                return Err(repeated());
+            }
         } else if word.is_any(&INERT) {
             if self.at("(") {
                 self.arguments(Self::whole_expr)?;
@@ -141,7 +147,7 @@ impl Parser<'_> {
         } else if word.is_any(&["SuppressOverlappingMatches", "DiscardPartialsOnMatch"]) {
             return Err(Diagnostic::error(format!("`@{}` goes between `pattern` and its `[`", word.text), span));
         } else if let Some(intended) =
-            closest(word.text, ["name", "never", "cap", "throttle", "expires", "Hint"].into_iter().chain(INERT))
+            closest(word.text, ["name", "never", "cap", "throttle", "expires", "late", "Hint"].into_iter().chain(INERT))
         {
             let error = Diagnostic::error(format!("there is no annotation `@{}`", word.text), span);
             return Err(suggest(error, span, Some(&format!("@{intended}"))));

@@ -58,8 +58,11 @@ impl Parser<'_> {
         self.name("the name of the index")?;
         self.expect("on")?;
         let store = self.name("a table or a named window")?;
-        self.arguments(|parser| parser.any_name("a column").map(|_| parser.eat("hash") || parser.eat("btree")))?;
-        Ok(StatementKind::Index(store))
+        let columns = self.arguments(|parser| {
+            parser.refuse_any(&[(&["("], "a spatial index")])?;
+            parser.any_name("a column").inspect(|_| _ = parser.eat("hash") || parser.eat("btree"))
+        })?;
+        Ok(StatementKind::Index(store, columns))
     }
 
     /// What follows `create context`.
@@ -122,6 +125,8 @@ impl Parser<'_> {
     /// `name` or `alias.name`
     pub fn column_name(&mut self) -> Parsed<Name> {
         let name = self.any_name("a column")?;
-        if self.eat(".") { self.any_name("a column") } else { Ok(name) }
+        let name = if self.eat(".") { self.any_name("a column")? } else { name };
+        self.refuse_any(&[(&["["], "setting an element of an array"), (&["("], "a call in `update`")])?;
+        Ok(name)
     }
 }

@@ -48,6 +48,7 @@ impl Parser<'_> {
         self.expect("select")?;
         let deletes = self.eat_all(&["and", "delete"]) || self.eat("delete");
         let mut first = self.select_list(insert_into)?;
+        self.refuse_any(&[(&["from", "["], "selecting contained events (`from [...]`)")])?;
         if self.at("from") || first.insert_into.is_none() || deletes {
             return Ok(TriggerAction::Select { select: self.select_from(first)?, deletes });
         }
