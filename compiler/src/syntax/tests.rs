@@ -142,9 +142,10 @@ fn a_span_takes_in_its_parentheses() {
 
 #[test]
 fn each_statement_gets_its_own_error() {
-    let errors = parse("module a.b; select from A; @public select 1 from A; select * from B#time(1);;").unwrap_err();
+    let errors =
+        parse("module a.b; select from A; @public select 1 from A; select * from B#time(1 month);;").unwrap_err();
     let messages: Vec<_> = errors.iter().map(|error| error.message()).collect();
-    assert_eq!(messages, ["expected an expression, found `from`", "a data window (`#time`) is not supported yet"]);
+    assert_eq!(messages, ["expected an expression, found `from`", "a period in months or years is not supported yet"]);
 }
 
 #[test]
