@@ -1,14 +1,42 @@
-//! Runs every example of docs/patterns.md, and compares its rows with those on the page.
+//! Runs every example of the manual, and compares its rows or its refusal with what the page shows.
 //!
-//! The first `epl` block declares the types. Each later one is followed by a `trace` block, as the page explains.
+//! A page's first `epl` block declares the types. Each later one is followed by a `trace` block, as patterns.md explains.
 
 use followby_kernel::{Batch, Engine, Memory, Program, Row, Type, Value};
 
-const PAGE: &str = include_str!("../../docs/patterns.md");
+#[test]
+fn patterns_give_the_rows_shown() {
+    check_page(include_str!("../../docs/patterns.md"));
+}
 
 #[test]
-fn the_examples_give_the_rows_shown() {
-    let blocks = PAGE.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+fn queries_give_the_rows_shown() {
+    check_page(include_str!("../../docs/queries.md"));
+}
+
+#[test]
+fn networks_give_the_rows_shown() {
+    check_page(include_str!("../../docs/networks.md"));
+}
+
+#[test]
+fn what_is_missing_is_refused_by_name() {
+    let (_, section) = include_str!("../../docs/esper.md").split_once("```epl\n").unwrap();
+    let (declarations, tables) = section.split_once("```").unwrap();
+    let rows: Vec<_> = tables.lines().filter_map(|line| line.strip_prefix("| ")?.strip_suffix("` |")).collect();
+    assert!(rows.len() > 50);
+    let fault = |row: &str| {
+        let (name, example) = row.split_once(" | `").unwrap();
+        let errors = followby_compiler::compile(&format!("{declarations}{example}")).err();
+        let message = errors.as_ref().and_then(|errors| errors.iter().next()).map_or("no error", |it| it.message());
+        (!message.contains(name) || !message.contains("not supported")).then(|| format!("{example}: {message}"))
+    };
+    let faults: Vec<_> = rows.into_iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn check_page(page: &str) {
+    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     let blocks: Vec<(&str, &str)> = blocks.filter(|(language, _)| *language != "text").collect();
     let [("epl", schemas), examples @ ..] = &blocks[..] else { panic!("the page must start by declaring its types") };
     assert!(!examples.is_empty());
@@ -54,6 +82,7 @@ fn record(schema: &followby_kernel::Schema, time: i64, id: &str, fields: &[&str]
         let field = schema.field(name).unwrap();
         match schema.fields[field].ty {
             Type::Int => record.set_int(field, value.parse().unwrap()),
+            Type::Long => record.set_long(field, value.parse().unwrap()),
             Type::Double => record.set_double(field, value.parse().unwrap()),
             Type::Text => record.set_text(field, value).unwrap(),
             other => panic!("a trace cannot give a {other}"),
@@ -66,7 +95,7 @@ fn describe(row: Row<'_>, names_rule: bool) -> String {
     let rule = names_rule.then(|| format!("{}:", row.info().name));
     let columns = row.info().columns.iter().zip(row.values());
     let columns = columns.map(|(column, value)| format!("{}={}", column.name, show(value)));
-    rule.into_iter().chain(columns).collect::<Vec<_>>().join(" ")
+    rule.into_iter().chain(row.is_removed().then(|| "-".to_owned())).chain(columns).collect::<Vec<_>>().join(" ")
 }
 
 fn show(value: Value<'_>) -> String {

@@ -1,6 +1,7 @@
 //! Stream queries: what Esper doesn't have, and seeded comparisons with naive models.
 
 mod aggregates;
+mod differences;
 mod expiry;
 mod inheritance;
 mod joins;
