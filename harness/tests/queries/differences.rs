@@ -39,7 +39,7 @@ fn faults_are_not_copied() {
     played(
         "@name('limit') select k, sum(n) from A group by k limit 1 offset 1;
         @name('first') select irstream k, sum(n) from A(k = 'x') group by k having count(*) > 0 output first every 1 msec;
-        @name('after') select sum(n) from A output after 1 msec every 2 msec;
+        @name('after') select sum(n) from A output after 2 msec every 2 msec;
         @name('duplicate') select irstream n from A#firstunique(k)#length(2)",
     )
     .gives("limit", json!([]))
