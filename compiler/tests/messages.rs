@@ -340,3 +340,31 @@ fn idiomatic_rules_are_quiet() {
         assert_eq!(diagnose(&source).render("rules.epl", &source, false), "");
     }
 }
+
+#[test]
+fn warnings_know_the_sources_and_the_context_of_a_query() {
+    const DECLARATIONS: &str = "create schema A(k string, x long); create schema B(k string, x double, y double);
+        create table T(k string primary key, y double); create context Open partition by k from A;
+        create context Brief partition by k from A terminated after 1 min;";
+    for (statement, warning) in [
+        ("select * from A#length(2) as a, B#length(2) as b where a.x * 2 = 4", ""),
+        ("select * from B#length(2), A#length(2) where A.x * 2 = 4", ""),
+        ("select * from B where exists (select * from A#length(2) where x * 2 = 4)", ""),
+        ("context Open select * from pattern [a=A -> b=A(x > a.x)]", ""),
+        ("context Open select * from pattern [(every a=A) where timer:within(1 sec)]", ""),
+        ("context Brief select * from pattern [every a=A -> b=A(x > a.x)]", ""),
+        ("@cap(16 KB, drop_oldest) select * from pattern [every a=A -> b=A(x > a.x)]", ""),
+        ("context Open select * from pattern [every a=A -> b=A(x > a.x)]", "without bound"),
+        ("select count(*) from pattern [a=A -> B]#length(2)", "no `every`"),
+        ("select * from B#length(2) as b, A#length(2) as a where b.x * 2 = 4", "rounding"),
+        ("select * from B#length(2) as b join A#length(2) as a on y * 2 = a.x", "rounding"),
+        ("select * from A where exists (select * from B#length(2) where x * 2 = 4)", "rounding"),
+        ("select k, count(*) from B#length(2) having y * 2 = 4", "rounding"),
+        ("on A as a delete from T as t where t.y * 2 = a.x", "rounding"),
+    ] {
+        let source = format!("{DECLARATIONS} {statement}");
+        let text = diagnose(&source).render("rules.epl", &source, false);
+        assert!(text.contains(warning) && text.is_empty() == warning.is_empty(), "{statement}\n{text}");
+        assert!(diagnose(&source).iter().all(|it| !it.is_error()), "{text}");
+    }
+}

@@ -25,10 +25,21 @@ struct Lints<'a> {
     warnings: &'a mut Vec<Diagnostic>,
 }
 
-pub(super) fn check(source: &str, pattern: &Pattern, warnings: &mut Vec<Diagnostic>) {
-    let mut lints = Lints { source, warnings };
-    lints.missing_every(pattern);
-    lints.walk(pattern, None, Place { starts_once: true, is_stopped: false, allows_not: false, is_operand: false });
+/// What a statement does to its patterns.
+#[derive(Clone, Copy)]
+pub(super) struct Setting {
+    /// It is in no context, whose every partition would start a copy.
+    pub starts_once: bool,
+    /// It has a cap, or its partitions end.
+    pub is_stopped: bool,
+}
+
+pub(super) fn check(source: &str, pattern: &Pattern, setting: Setting, warnings: &mut Vec<Diagnostic>) {
+    let (mut lints, Setting { starts_once, is_stopped }) = (Lints { source, warnings }, setting);
+    if starts_once {
+        lints.missing_every(pattern);
+    }
+    lints.walk(pattern, None, Place { starts_once, is_stopped, allows_not: false, is_operand: false });
 }
 
 impl Lints<'_> {

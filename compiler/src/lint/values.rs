@@ -7,15 +7,16 @@ use followby_kernel::{Schema, Type};
 use super::shape::children;
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{
-    BinaryOp, Expr, ExprKind, Filter, Name, Pattern, PatternKind, SelectItem, Source, Span, Statement, StatementKind,
+    BinaryOp, Expr, ExprKind, Filter, Name, Pattern, PatternKind, Select, SelectItem, Source, Span, Statement,
+    StatementKind, Trigger, TriggerAction,
 };
 use crate::syntax::{after, before};
 
-/// The variables and the fields that hold doubles.
+/// Which variables and fields hold doubles.
 pub(super) struct Declarations<'a> {
     variables: HashSet<&'a str>,
-    /// Each with its event type first.
-    fields: HashSet<(&'a str, &'a str)>,
+    /// Every field, after its event type, and whether it is a double.
+    fields: HashMap<(&'a str, &'a str), bool>,
 }
 
 impl<'a> Declarations<'a> {
@@ -25,7 +26,7 @@ impl<'a> Declarations<'a> {
             _ => None,
         });
         let fields = schemas.iter().flat_map(|schema| {
-            schema.fields.iter().filter(|field| field.ty == Type::Double).map(|field| (&*schema.name, &*field.name))
+            schema.fields.iter().map(|field| ((&*schema.name, &*field.name), field.ty == Type::Double))
         });
         Self { variables: variables.collect(), fields: fields.collect() }
     }
@@ -36,8 +37,8 @@ struct Lints<'a> {
     source: &'a str,
     declarations: &'a Declarations<'a>,
     tags: HashMap<&'a str, &'a str>,
-    /// The type whose fields need no tag, and that of every other alias.
-    own_type: Option<&'a str>,
+    /// The types whose fields need no tag. The innermost is last, and is that of every other alias.
+    streams: Vec<&'a str>,
     warnings: &'a mut Vec<Diagnostic>,
 }
 
@@ -47,30 +48,54 @@ pub(super) fn check(
     declarations: &Declarations<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) {
-    let mut lints = Lints { source, declarations, tags: HashMap::new(), own_type: None, warnings };
+    let mut lints = Lints { source, declarations, tags: HashMap::new(), streams: Vec::new(), warnings };
     match &statement.kind {
-        StatementKind::Select(select) => {
-            select.from.iter().for_each(|stream| lints.event_source(&stream.source));
-            let columns = select.items.iter().filter_map(|item| match item {
-                SelectItem::Column { value, .. } => Some(value),
-                _ => None,
-            });
-            columns.chain(&select.test).for_each(|expr| lints.expr(expr));
-        }
+        StatementKind::Select(select) => lints.select(select),
         StatementKind::Set { source, assignments } => {
             lints.event_source(source);
             assignments.iter().for_each(|(_, value)| lints.expr(value));
         }
         StatementKind::Variable { value, .. } => value.iter().for_each(|value| lints.expr(value)),
-        StatementKind::On(trigger) => lints.event_source(&trigger.source.source),
+        StatementKind::On(trigger) => lints.trigger(trigger),
         StatementKind::Schema(_) | StatementKind::Store(_) | StatementKind::Context(_) | StatementKind::Index(..) => {}
     }
 }
 
 impl<'a> Lints<'a> {
+    /// It leaves the scope as it was, since it may be a subquery.
+    fn select(&mut self, select: &'a Select) {
+        let outer = (self.tags.clone(), self.streams.clone());
+        select.from.iter().for_each(|stream| self.event_source(&stream.source));
+        let columns = select.items.iter().filter_map(|item| match item {
+            SelectItem::Column { value, .. } => Some(value),
+            _ => None,
+        });
+        let tests = select.from.iter().flat_map(|stream| &stream.on).chain(&select.test).chain(&select.having);
+        columns.chain(tests).chain(&select.group_by).for_each(|expr| self.expr(expr));
+        (self.tags, self.streams) = outer;
+    }
+
+    fn trigger(&mut self, trigger: &'a Trigger) {
+        self.event_source(&trigger.source.source);
+        match &trigger.action {
+            TriggerAction::Select { select, .. } => self.select(select),
+            TriggerAction::Split { branches, .. } => branches.iter().for_each(|branch| self.select(branch)),
+            TriggerAction::Merge { target, test, clauses, .. } => {
+                self.event_source(&target.source);
+                let of_actions = clauses.iter().flat_map(|clause| &clause.actions).flat_map(|(_, test)| test);
+                let tests = test.iter().chain(clauses.iter().flat_map(|clause| &clause.test)).chain(of_actions);
+                tests.for_each(|test| self.expr(test));
+            }
+        }
+    }
+
     fn event_source(&mut self, source: &'a Source) {
         match source {
-            Source::Stream { filter, .. } => self.filter(filter),
+            Source::Stream { filter, alias } => {
+                let ty = &*filter.event_type.text;
+                self.tags.insert(alias.as_ref().map_or(ty, |alias| &alias.text), ty);
+                self.filter(filter);
+            }
             Source::Pattern { pattern, .. } => self.pattern(pattern),
             Source::Recognize(recognize) => {
                 self.filter(&recognize.filter);
@@ -81,7 +106,7 @@ impl<'a> Lints<'a> {
     }
 
     fn filter(&mut self, filter: &'a Filter) {
-        self.own_type = Some(&filter.event_type.text);
+        self.streams.push(&filter.event_type.text);
         filter.tests.iter().for_each(|test| self.expr(test));
     }
 
@@ -91,19 +116,20 @@ impl<'a> Lints<'a> {
             PatternKind::Filter { tag, filter } => {
                 self.tags.extend(tag.as_ref().map(|tag| (&*tag.text, &*filter.event_type.text)));
                 self.filter(filter);
-                self.own_type = None;
+                self.streams.pop();
             }
             PatternKind::While { test, .. } => self.expr(test),
             _ => {}
         }
     }
 
-    fn expr(&mut self, expr: &Expr) {
+    fn expr(&mut self, expr: &'a Expr) {
         match &expr.kind {
             ExprKind::Binary { op: op @ (BinaryOp::Equal | BinaryOp::NotEqual), left, right } => {
                 self.equality(*op, left, right)
             }
             ExprKind::Text(_) => self.text(expr.span),
+            ExprKind::Subquery(select) => self.select(select),
             _ => {}
         }
         operands(expr).into_iter().for_each(|operand| self.expr(operand));
@@ -133,13 +159,14 @@ impl<'a> Lints<'a> {
 
     /// Whether a value is surely a double that came from doubles. A quotient of whole numbers is left alone.
     fn is_double(&self, expr: &Expr) -> bool {
-        let is_field = |ty: Option<&str>, field: &Name| {
-            ty.is_some_and(|ty| self.declarations.fields.contains(&(ty, &*field.text)))
-        };
+        let field = |ty: &str, field: &Name| self.declarations.fields.get(&(ty, &*field.text)).copied();
         match &expr.kind {
             ExprKind::Double(_) => true,
-            ExprKind::Name(name) => is_field(self.own_type, name) || self.declarations.variables.contains(&*name.text),
-            ExprKind::Member { base, name } => is_field(self.event_type(base), name),
+            ExprKind::Name(name) => {
+                let of_stream = self.streams.iter().rev().find_map(|ty| field(ty, name));
+                of_stream.unwrap_or_else(|| self.declarations.variables.contains(&*name.text))
+            }
+            ExprKind::Member { base, name } => self.event_type(base).and_then(|ty| field(ty, name)) == Some(true),
             ExprKind::Negate(inner) => self.is_double(inner),
             ExprKind::Binary { left, right, .. } => {
                 is_arithmetic(expr) && (self.is_double(left) || self.is_double(right))
@@ -154,7 +181,7 @@ impl<'a> Lints<'a> {
     fn event_type(&self, event: &Expr) -> Option<&'a str> {
         match &event.kind {
             ExprKind::Name(tag) | ExprKind::Member { name: tag, .. } => {
-                self.tags.get(&*tag.text).copied().or(self.own_type)
+                self.tags.get(&*tag.text).or(self.streams.last()).copied()
             }
             ExprKind::Index { base, .. } | ExprKind::Call { base: Some(base), .. } => self.event_type(base),
             _ => None,
