@@ -75,7 +75,7 @@ pub fn operator(node: &Node) -> Option<(&'static str, &'static str)> {
     Some(match &node.kind {
         NodeKind::Automaton(_) => return None,
         NodeKind::Sequence { .. } => ("->", "each match of a step forks a copy of the next"),
-        NodeKind::Hold => ("partition", "stops all under it when the partition ends"),
+        NodeKind::Hold => ("partition", "holds the partition's key, and stops all under it when the partition ends"),
         NodeKind::Or => ("or", "runs its operands side by side"),
         NodeKind::And { .. } => ("and", "remembers and pairs its operands' matches"),
         NodeKind::Not => ("not", "matches at once, and fails when its operand matches"),

@@ -72,11 +72,15 @@ impl Diagram {
     }
 
     fn shape(&mut self, shape: Shape, text: impl Into<String>) -> Option<usize> {
-        self.shapes.push((shape, vec![text.into()]));
+        self.shape_of_lines(shape, vec![text.into()])
+    }
+
+    pub fn shape_of_lines(&mut self, shape: Shape, lines: Vec<String>) -> Option<usize> {
+        self.shapes.push((shape, lines));
         self.has_room().map(|()| self.shapes.len() - 1)
     }
 
-    fn arrow(&mut self, from: usize, to: usize, stroke: Stroke, label: Vec<String>) -> Option<()> {
+    pub fn arrow(&mut self, from: usize, to: usize, stroke: Stroke, label: Vec<String>) -> Option<()> {
         self.arrows.push(Arrow { from, to, stroke, label });
         self.has_room()
     }

@@ -41,7 +41,7 @@ pub fn section(view: &RuleView) -> Line {
     }
 }
 
-fn costs(view: &RuleView, filter: &FilterView) -> Vec<String> {
+pub fn costs(view: &RuleView, filter: &FilterView) -> Vec<String> {
     let mut lines = Vec::new();
     let mut add = |label: &str, tests: String, note: &str| {
         lines.extend((!tests.is_empty()).then(|| format!("{label}: {tests}{note}")))

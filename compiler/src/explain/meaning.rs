@@ -1,6 +1,6 @@
 //! What a rule matches, and what it does with a match.
 
-use followby_kernel::tables::{Effect, Skip};
+use followby_kernel::tables::{Effect, Skip, Stored};
 
 use super::outline::{Line, count, list};
 use super::quote;
@@ -18,7 +18,9 @@ pub fn section(view: &RuleView) -> Line {
         Source::Stream(filter) => section.add(format!("every {}", view.quote_filter(None, filter))),
         Source::Pattern { pattern, suppress, discard, .. } => {
             section.under.push(phrase(view, pattern));
-            if pattern.traits.matches_once {
+            if pattern.traits.matches_once && view.rule.is_feeder {
+                section.add("It matches at most once.");
+            } else if pattern.traits.matches_once {
                 section.add("It matches at most once, and then the rule is over.");
             }
             if *suppress {
@@ -29,30 +31,44 @@ pub fn section(view: &RuleView) -> Line {
             }
         }
         Source::Recognize(recognize) => section.under = rows(view, recognize),
-        Source::Query(_) => section.add("each change to the rows of its sources"),
+        Source::Query(_) => unreachable!("a query has an account of its own"),
     }
     if let Some(test) = view.rule.test {
         section.add(format!("Only a match with {} counts.", view.quote_term(test, view.rule.span)));
     }
-    section.add(effect(view));
+    section.under.extend((!view.rule.is_feeder).then(|| Line::new(effect(view, "match"))));
     section
 }
 
-fn effect(view: &RuleView) -> String {
+/// The stream, table or named window that an effect inserts into.
+pub fn target(view: &RuleView, effect: &Effect) -> Option<String> {
+    let event_type = match *effect {
+        Effect::Insert { event_type } => event_type,
+        Effect::Feed { query, .. } => {
+            (0..).zip(&view.study.tables.types).find(|(_, table)| table.stored == Some(Stored::Table(query)))?.0
+        }
+        Effect::None | Effect::Assign { .. } => return None,
+    };
+    Some(view.study.type_name(event_type))
+}
+
+pub fn effect(view: &RuleView, subject: &str) -> String {
     let rule = view.rule;
     let columns = list(rule.columns.iter().map(|(name, _)| quote::name(name)));
     let action = match rule.effect {
         Effect::None => format!("gives a row of {}", if columns.is_empty() { "no columns" } else { &columns }),
         Effect::Insert { event_type } => format!("inserts an event into {}", view.study.type_name(event_type)),
-        Effect::Feed { .. } => "goes to a stream query".to_owned(),
+        Effect::Feed { .. } => {
+            format!("inserts a row into the table {}", target(view, &rule.effect).unwrap_or_default())
+        }
         Effect::Assign { .. } => format!("sets {columns}"),
     };
     let printed = match (rule.prints, &rule.effect) {
         (false, Effect::None) => ", which is not printed: the rule has no `@name`",
-        (true, Effect::Insert { .. } | Effect::Assign { .. }) => ", and is printed",
+        (true, Effect::Insert { .. } | Effect::Feed { .. } | Effect::Assign { .. }) => ", and is printed",
         _ => "",
     };
-    format!("Each match {}{action}{printed}.", if rule.never { "is a violation, and " } else { "" })
+    format!("Each {subject} {}{action}{printed}.", if rule.never { "is a violation, and " } else { "" })
 }
 
 fn lead(words: String, phrase: Line) -> Line {

@@ -15,18 +15,35 @@ const PARTITION_WORDS: u32 = 8;
 const ROW_RUN_WORDS: u32 = 2;
 const DISTINCT_KEY_WORDS: u32 = 5;
 
+const SIZES_MAX: usize = 14;
+
 pub fn bytes(words: u32) -> String {
     count(words as usize * 8, "byte")
 }
 
 pub fn section(view: &RuleView) -> Line {
-    let sizes = match &view.table.body {
+    match sizes(view) {
+        sizes if sizes.is_empty() => Line::over("Memory", [Line::new("None: it keeps no state.")]),
+        sizes => bounded(sizes, view.rule.cap, growths(view)),
+    }
+}
+
+pub fn sizes(view: &RuleView) -> Vec<String> {
+    match &view.table.body {
         Body::Recognize(recognizer) => recognizer_sizes(view, recognizer),
-        _ if view.table.nodes.is_empty() => return Line::over("Memory", [Line::new("None: it keeps no state.")]),
+        _ if view.table.nodes.is_empty() => Vec::new(),
         _ => pattern_sizes(view),
-    };
+    }
+}
+
+/// The sizes, and then what bounds their number. The verdict comes even where the sizes are cut short.
+pub fn bounded(mut sizes: Vec<String>, cap: Option<Cap>, growths: Vec<Growth>) -> Line {
+    if sizes.len() > SIZES_MAX {
+        let more = sizes.drain(SIZES_MAX - 1..).count();
+        sizes.push(format!("... and {} more", number(more)));
+    }
     let mut section = Line::over("Memory", sizes.into_iter().map(Line::new));
-    if let Some(Cap { bytes, policy }) = view.rule.cap {
+    if let Some(Cap { bytes, policy }) = cap {
         let then = match policy {
             Policy::DropOldest => "the oldest are dropped",
             Policy::RefuseNewest => "the newest are refused",
@@ -35,7 +52,6 @@ pub fn section(view: &RuleView) -> Line {
         section.add(format!("Bounded: its cap is {}, and past that {then}.", count(bytes as usize, "byte")));
         return section;
     }
-    let growths = growths(view);
     if growths.is_empty() {
         section.add("Bounded: the rule fixes how many of these there can be.");
     }

@@ -11,13 +11,15 @@ mod meaning;
 mod memory;
 mod outline;
 mod placement;
+mod query;
 mod quote;
 mod shared;
 mod study;
 mod svg;
 
 use outline::{Line, count};
-use study::{RuleView, Study};
+use query::QueryView;
+use study::{StatementView, Study};
 
 use crate::{Compiled, Compiler, stack};
 
@@ -25,13 +27,14 @@ use crate::{Compiled, Compiler, stack};
 const RULES_IN_FULL_MAX: usize = 100;
 
 impl Compiled {
-    /// For each rule: what it matches, its keys and thresholds, its automaton, and its memory. Then what the rules
-    /// share. The text is for people, and its wording may change in any version.
+    /// For each rule: what it matches, its keys and thresholds, its automaton, and its memory. For a stream
+    /// query: its sources, windows, indexes, aggregates, output and memory. Then what the rules share.
+    /// The text is for people, and its wording may change in any version.
     pub fn explain(&self) -> String {
         self.study(text)
     }
 
-    /// The rules' automata, as one self-contained SVG document.
+    /// The rules' automata and the queries' flows, as one self-contained SVG document.
     pub fn explain_svg(&self) -> String {
         self.study(svg::document)
     }
@@ -49,20 +52,20 @@ impl Compiled {
 
 fn text(study: &Study) -> String {
     let mut out = String::new();
-    if study.rules().len() == 0 {
+    if study.statements().len() == 0 {
         return "There are no rules, only declarations.\n".to_owned();
     }
-    for rule in study.rules().take(RULES_IN_FULL_MAX) {
-        out += &format!("{}\n", rule.title());
-        for section in [meaning::section, filters::section, automata::section, memory::section] {
-            section(&rule).write(1, &mut out);
-        }
+    for rule in study.statements().take(RULES_IN_FULL_MAX) {
+        out += &format!("{}\n", rule.main.title());
+        sections(&rule).iter().for_each(|section| section.write(1, &mut out));
         out.push('\n');
     }
-    if study.rules().len() > RULES_IN_FULL_MAX {
-        let others = count(study.rules().len() - RULES_IN_FULL_MAX, "more rule");
+    if study.statements().len() > RULES_IN_FULL_MAX {
+        let others = count(study.statements().len() - RULES_IN_FULL_MAX, "more rule");
         out += &format!("{others}, in brief. To see one in full, explain a file without the others.\n");
-        study.rules().skip(RULES_IN_FULL_MAX).for_each(|rule| Line::new(brief(&rule)).write(1, &mut out));
+        for rule in study.statements().skip(RULES_IN_FULL_MAX) {
+            Line::new(format!("{}: {}", rule.main.title(), brief(&rule))).write(1, &mut out);
+        }
         out.push('\n');
     }
     out += "Shared by all rules\n";
@@ -70,6 +73,12 @@ fn text(study: &Study) -> String {
     out
 }
 
-fn brief(rule: &RuleView) -> String {
-    format!("{}: {}; {}; {}", rule.title(), automata::brief(rule), filters::brief(rule), memory::brief(rule))
+fn sections(rule: &StatementView) -> Vec<Line> {
+    let plain = [meaning::section, filters::section, automata::section, memory::section];
+    QueryView::of(rule).map_or_else(|| plain.map(|section| section(&rule.main)).into(), |query| query.sections())
+}
+
+fn brief(rule: &StatementView) -> String {
+    let plain = [automata::brief, filters::brief, memory::brief];
+    QueryView::of(rule).map_or_else(|| plain.map(|brief| brief(&rule.main)).join("; "), |query| query.brief())
 }

@@ -5,10 +5,10 @@ use followby_kernel::tables::{OpKind, Site};
 use super::study::RuleView;
 use crate::diagnostic::printable;
 use crate::emit::Awaited;
-use crate::rule::Filter;
+use crate::rule::{Filter, Source};
 use crate::syntax::ast::Span;
 use crate::syntax::{one_line, period_text};
-use crate::term::{BOOL, DOUBLE, Kind, TagId, Term};
+use crate::term::{BOOL, DOUBLE, INT, Kind, LONG, TagId, Term};
 
 const CHARACTERS_MAX: usize = 160;
 
@@ -65,8 +65,27 @@ impl RuleView<'_> {
         }
     }
 
+    /// A value of a tag's event, where the text doesn't spell it out. The compiler's own tags start with `#`.
+    fn tagged(&self, id: TagId, value: Term) -> String {
+        let tag = &self.rule.tags[id as usize];
+        let schema = &self.study.tables.types[tag.event_type as usize].schema;
+        let field = match *self.study.terms.kind(value) {
+            Kind::Field(field) => &schema.fields[field as usize].name,
+            Kind::Register(_) if tag.name == "#context" => return "context.key".to_owned(),
+            _ => return "...".to_owned(),
+        };
+        match &self.rule.source {
+            Source::Query(query) if tag.name.starts_with('#') => {
+                let is_joined = |&&view: &&u32| query.sources > 1 && (view as usize) < query.sources;
+                let Some(&view) = query.view_of_tag.get(&id).filter(is_joined) else { return field.clone() };
+                format!("{}.{field}", self.study.aliases.get(&query.views[view as usize].span).unwrap_or(&schema.name))
+            }
+            _ => format!("{}.{field}", tag.name),
+        }
+    }
+
     /// As it is written, or else from its parts: `in` and `between` make tests that the text doesn't spell out.
-    fn term(&self, term: Term, within: Span) -> String {
+    pub fn term(&self, term: Term, within: Span) -> String {
         let terms = &self.study.terms;
         let written = |term| self.place(term, within);
         if let Some(span) = written(term).or_else(|| written(terms.narrow(term)?)) {
@@ -76,9 +95,24 @@ impl RuleView<'_> {
         let infix = |a, op: &str, b| format!("{} {op} {}", part(a), part(b));
         let text = match *terms.kind(term) {
             Kind::Null => "null".to_owned(),
+            Kind::Word(word) if matches!(terms.ty(term), INT | LONG) => (word as i64).to_string(),
             Kind::Word(word) if terms.ty(term) == DOUBLE => f64::from_bits(word).to_string(),
             Kind::Word(word) if terms.ty(term) == BOOL => (word != 0).to_string(),
-            Kind::Op(OpKind::ToDouble | OpKind::Copy | OpKind::Coalesce, inner, _) => part(inner),
+            Kind::Field(field) if let Some(own) = self.filters.iter().find(|it| it.filter.span == within) => {
+                self.study.tables.types[own.filter.event_type as usize].schema.fields[field as usize].name.clone()
+            }
+            Kind::Tagged { tag, value } => self.tagged(tag, value),
+            Kind::Op(OpKind::ToDouble | OpKind::Copy | OpKind::Coalesce | OpKind::TextHash, inner, _) => part(inner),
+            // A partition's key, as one word.
+            Kind::Op(OpKind::Mix, start, only) if terms.is_constant(start) => format!("hash({})", part(only)),
+            Kind::Op(OpKind::Mix, earlier, last) => format!("hash({}, {})", part(earlier), part(last)),
+            Kind::Prior { depth, value } => format!("prior({depth}, {})", part(value)),
+            // The product that `weighted_avg` sums.
+            Kind::Op(OpKind::MultiplyDouble, a, b) => {
+                [a, b].map(part).map(|it| if it.contains(' ') { format!("({it})") } else { it }).join(" * ")
+            }
+            // The tolerance of an interval relation.
+            Kind::Op(OpKind::SaturatingAdd, time, shift) => infix(time, "+", shift),
             Kind::Op(OpKind::Not, inner, _) => format!("not ({})", part(inner)),
             Kind::Op(OpKind::Equal, a, b) => infix(a, "=", b),
             Kind::Op(OpKind::Is, a, b) => infix(a, "is", b),

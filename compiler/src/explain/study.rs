@@ -2,15 +2,17 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use followby_kernel::tables::{self, Body, Head, Site, Tables, Wait};
 
 use super::outline::number;
+use super::query::Plans;
 use super::quote;
 use crate::emit::{Awaited, Notes};
 use crate::plan::split::{self, split};
 use crate::rule::{Filter, Rule, Source};
-use crate::syntax::ast::Span;
+use crate::syntax::ast::{self, Span, StatementKind, TriggerAction};
 use crate::term::{TagId, Term, Terms};
 use crate::{Compiler, Diagnostics, Translation, syntax};
 
@@ -20,11 +22,23 @@ pub struct Study<'s> {
     pub tables: Tables,
     rules: Vec<Rule>,
     notes: Vec<Notes>,
+    /// For each rule that is a query.
+    plans: Vec<Option<Plans>>,
+    /// The rules of each statement.
+    statements: Vec<Range<usize>>,
     line_ends: Vec<usize>,
+    /// Of the streams of `from` and `on`, by their spans.
+    pub aliases: HashMap<Span, String>,
     /// For each rule that events start, the condition that they pass.
     start_conditions: Vec<Option<u32>>,
     /// For each type and each of its conditions, how many filters use it.
     pub uses: Vec<Vec<usize>>,
+}
+
+/// What users call a rule.
+pub struct StatementView<'s> {
+    pub feeders: Vec<RuleView<'s>>,
+    pub main: RuleView<'s>,
 }
 
 pub struct RuleView<'s> {
@@ -32,6 +46,7 @@ pub struct RuleView<'s> {
     pub rule: &'s Rule,
     pub table: &'s tables::Rule,
     pub notes: &'s Notes,
+    pub plans: Option<&'s Plans>,
     /// In the order of the text.
     pub filters: Vec<FilterView<'s>>,
     /// For each site that waits for an event, its place in `filters`.
@@ -48,11 +63,27 @@ pub struct FilterView<'s> {
     pub site: Option<(u32, &'s Wait)>,
 }
 
+fn aliases(statement: &ast::Statement) -> impl Iterator<Item = (Span, String)> {
+    let streams: Vec<&ast::Stream> = match &statement.kind {
+        StatementKind::Select(select) => select.from.iter().collect(),
+        StatementKind::On(trigger) => match &trigger.action {
+            TriggerAction::Select { select, .. } => select.from.iter().chain([&trigger.source]).collect(),
+            TriggerAction::Merge { target, .. } => vec![&trigger.source, target],
+            TriggerAction::Split { .. } => Vec::new(),
+        },
+        _ => Vec::new(),
+    };
+    streams.into_iter().filter_map(|stream| match &stream.source {
+        ast::Source::Stream { alias: Some(alias), .. } => Some((stream.span, alias.text.clone())),
+        _ => None,
+    })
+}
+
 impl<'s> Study<'s> {
     pub fn new(compiler: &Compiler, source: &'s str) -> Result<Self, Diagnostics> {
-        let mut notes = Vec::new();
-        let Translation { rules, terms, tables } =
-            compiler.translate(source, &syntax::parse(source)?, |noted| notes.push(noted))?;
+        let (mut notes, written) = (Vec::new(), syntax::parse(source)?);
+        let Translation { rules, mut terms, tables } =
+            compiler.translate(source, &written, |noted| notes.push(noted))?;
         let mut start_conditions = vec![None; rules.len()];
         let mut uses: Vec<Vec<usize>> = Vec::new();
         for conditions in tables.types.iter().map(|table| &table.network.conditions) {
@@ -67,10 +98,24 @@ impl<'s> Study<'s> {
             }
         }
         let line_ends = source.match_indices('\n').map(|(at, _)| at).collect();
-        Ok(Self { source, terms, tables, rules, notes, line_ends, start_conditions, uses })
+        let plan =
+            |rule: &Rule| if let Source::Query(query) = &rule.source { Plans::new(query, &mut terms) } else { None };
+        let (plans, mut start) = (rules.iter().map(plan).collect(), 0);
+        let ends = (1..).zip(&rules).filter(|(_, rule)| !rule.is_feeder);
+        let statements = ends.map(|(end, _)| std::mem::replace(&mut start, end)..end).collect();
+        let aliases = written.iter().flat_map(aliases).collect();
+        Ok(Self { source, terms, tables, rules, notes, plans, statements, line_ends, aliases, start_conditions, uses })
     }
 
-    pub fn rules(&self) -> impl ExactSizeIterator<Item = RuleView<'_>> {
+    pub fn statements(&self) -> impl ExactSizeIterator<Item = StatementView<'_>> {
+        self.statements.iter().map(|ids| StatementView {
+            feeders: (ids.start..ids.end - 1).map(|id| self.rule(id)).collect(),
+            main: self.rule(ids.end - 1),
+        })
+    }
+
+    /// Feeders too.
+    pub fn rules(&self) -> impl Iterator<Item = RuleView<'_>> {
         (0..self.rules.len()).map(|id| self.rule(id))
     }
 
@@ -96,7 +141,8 @@ impl<'s> Study<'s> {
         let mut filters: Vec<FilterView> = start.into_iter().chain(waits).collect();
         filters.sort_by_key(|view| view.filter.span.start);
         let filter_of_site = filters.iter().enumerate().filter_map(|(at, view)| Some((view.site?.0, at))).collect();
-        RuleView { study: self, rule, table, notes, filters, filter_of_site, places: OnceCell::new() }
+        let plans = self.plans[id].as_ref();
+        RuleView { study: self, rule, table, notes, plans, filters, filter_of_site, places: OnceCell::new() }
     }
 
     pub fn type_name(&self, event_type: u32) -> String {

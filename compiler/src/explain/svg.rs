@@ -2,11 +2,12 @@
 //!
 //! All text goes through `escape`, and the document refers to nothing outside itself.
 
+use super::brief;
 use super::diagram::{Diagram, Shape, Stroke};
 use super::outline::count;
 use super::placement::{Placement, Point};
+use super::query::QueryView;
 use super::study::Study;
-use super::{automata, filters, memory};
 
 const RULES_DRAWN_MAX: usize = 40;
 const MARGIN: f64 = 20.0;
@@ -62,20 +63,27 @@ struct Canvas {
 pub fn document(study: &Study) -> String {
     let mut page = Canvas { height: MARGIN, ..Canvas::default() };
     page.caption("note", LEGEND);
-    for view in study.rules().take(RULES_DRAWN_MAX) {
+    for view in study.statements().take(RULES_DRAWN_MAX) {
         let y = page.height + MARGIN / 2.0;
         page.markup += &format!("<line x1=\"0\" x2=\"100%\" y1=\"{y:.0}\" y2=\"{y:.0}\"/>\n");
         page.height += MARGIN;
-        page.caption("title", &view.title());
-        page.caption("note", &[automata::brief, filters::brief, memory::brief].map(|brief| brief(&view)).join("; "));
-        match Diagram::of(&view) {
-            Some(diagram) => page.place(&draw(&diagram)),
-            None => page.caption("note", "It is too large to draw."),
+        page.caption("title", &view.main.title());
+        page.caption("note", &brief(&view));
+        let plain = || vec![(None, Diagram::of(&view.main))];
+        for (caption, diagram) in QueryView::of(&view).map_or_else(plain, |query| query.diagrams()) {
+            caption.iter().for_each(|caption| page.caption("note", caption));
+            match diagram {
+                Some(diagram) => page.place(&draw(&diagram)),
+                None => page.caption("note", "It is too large to draw."),
+            }
         }
     }
-    if study.rules().len() > RULES_DRAWN_MAX {
+    if study.statements().len() > RULES_DRAWN_MAX {
         page.height += MARGIN;
-        page.caption("title", &format!("Not drawn: {}.", count(study.rules().len() - RULES_DRAWN_MAX, "more rule")));
+        page.caption(
+            "title",
+            &format!("Not drawn: {}.", count(study.statements().len() - RULES_DRAWN_MAX, "more rule")),
+        );
     }
     let (width, height, markup) = (page.width + MARGIN, page.height + MARGIN, page.markup);
     format!(
