@@ -87,7 +87,8 @@ impl<O: Observer> Engine<O> {
 
     /// Adds records to a table, as `insert into` would. It moves no clock, so it may come before the first event.
     ///
-    /// A record whose key the table has is refused, and counts as [lost](RuleCounters::lost).
+    /// A record whose key the table has is refused, and counts as [lost](RuleCounters::lost) by the
+    /// [table's rule](Program::table_rule). A table that is off or halted takes no records.
     pub fn load<'a>(&mut self, table: EventType, records: impl Into<Records<'a>>) -> Result<(), RunError> {
         let index = self.program().position(table).ok_or(RunError::UnknownType)?;
         self.machine.load_table(&self.wiring, index, records.into());
