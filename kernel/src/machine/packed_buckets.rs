@@ -18,6 +18,8 @@ const SPILLS_AFTER_SOME: u16 = RUNS_MAX as u16 / 4;
 const SPILLS_AFTER_NONE: u16 = RUNS_MAX as u16 * 8;
 /// Idle buckets are left alone until there are this many, so that a set of keys that recur costs no sweeping.
 const BUCKETS_UNSWEPT: usize = 1 << 14;
+/// Or until the state takes one of so many parts of the budget, since what they have used can serve no larger block.
+const PARTS_OF_BUDGET_UNSWEPT: u64 = 4;
 const SLOTS_SWEPT_FOR_EACH_BUCKET: usize = 24;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -144,7 +146,8 @@ impl<O: Observer> Machine<O> {
     }
 
     fn new_packed_bucket(&mut self, site: &PackedSite, key: u64) -> Result<Addr, Full> {
-        if self.sweeper.buckets >= BUCKETS_UNSWEPT
+        let is_tight = self.arena.live_bytes() > self.budget_bytes as u64 / PARTS_OF_BUDGET_UNSWEPT;
+        if (is_tight || self.sweeper.buckets >= BUCKETS_UNSWEPT)
             && let Some(wiring) = self.wiring.upgrade()
         {
             for _ in 0..SLOTS_SWEPT_FOR_EACH_BUCKET {
