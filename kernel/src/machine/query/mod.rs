@@ -24,6 +24,7 @@ mod rate;
 mod rows;
 mod select;
 mod shared;
+mod shedding;
 mod snapshot;
 mod staging;
 mod teardown;

@@ -1,4 +1,4 @@
-//! Frees a query's state a piece at a time, and gives up a piece when the query is past its cap.
+//! Frees a query's state a piece at a time.
 
 use super::instances::{GROUPS, STAGED, THROTTLED};
 use super::plan::{CHAIN_WORDS, ring_words};
@@ -6,12 +6,10 @@ use super::windows::{BATCH, ROWS, Vx};
 use super::{Qx, maps};
 use crate::machine::Machine;
 use crate::observer::Observer;
-use crate::row::Sink;
-use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::store::chain::Chain;
 use crate::store::tree;
-use crate::tables::{PANES_SITE, Policy, TICKS_SITE, Tracking};
+use crate::tables::{PANES_SITE, TICKS_SITE, Tracking};
 
 impl<O: Observer> Machine<O> {
     /// Gives false if the query has nothing left.
@@ -67,7 +65,7 @@ impl<O: Observer> Machine<O> {
             self.free_from_pane(v, pane);
             return true;
         }
-        if self.free_loose(q, instance, true) {
+        if self.free_loose(q, instance) {
             return true;
         }
         for v in q.own_views() {
@@ -85,58 +83,20 @@ impl<O: Observer> Machine<O> {
         false
     }
 
-    /// Frees the oldest or the newest of what an instance holds beside its panes.
-    fn free_loose(&mut self, q: Qx<'_>, instance: Addr, is_oldest: bool) -> bool {
-        let end = |machine: &Self, map| {
-            if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) }
-        };
-        if STAGED.iter().any(|list| self.unstage(q, instance + list, is_oldest)) {
+    /// Frees one of the things that an instance holds beside its panes.
+    fn free_loose(&mut self, q: Qx<'_>, instance: Addr) -> bool {
+        if STAGED.iter().any(|list| self.unstage(q, instance + list, true)) {
             return true;
         }
-        if let Some(entry) = end(self, instance + THROTTLED) {
+        if let Some(entry) = maps::oldest(&self.arena, instance + THROTTLED) {
             self.remove_entry(q.cx, entry);
             return true;
         }
-        if let Some((grouping, group)) = q.table.select.grouping.as_ref().zip(end(self, instance + GROUPS)) {
+        let group = maps::oldest(&self.arena, instance + GROUPS);
+        if let Some((grouping, group)) = q.table.select.grouping.as_ref().zip(group) {
             self.free_group(q, grouping, group);
             return true;
         }
         self.free_tracked(q, instance, true)
-    }
-
-    /// Gives up a partition, a row that waits to go out, a row of a window, or else a key or a group. A row leaves its
-    /// window as any other does, so the aggregates stay true to what is left.
-    pub(in crate::machine) fn shed_from_query(&mut self, q: Qx<'_>, sink: &mut dyn Sink) -> Option<Result<(), Full>> {
-        let (base, is_oldest) =
-            (Some(self.base(q)).filter(|&base| base != NONE)?, q.cx.account.policy() == Policy::DropOldest);
-        let end = |machine: &Self, map| {
-            if is_oldest { maps::oldest(&machine.arena, map) } else { maps::newest(&machine.arena, map) }
-        };
-        let instance = end(self, base)?;
-        if self.arena.at::<Chain>(base).len > 1 {
-            self.end_instance(q, instance);
-            return Some(Ok(()));
-        }
-        if STAGED.iter().any(|list| self.unstage(q, instance + list, is_oldest)) {
-            return Some(Ok(()));
-        }
-        let size = |&(v, pane): &(Vx<'_>, Addr)| {
-            let len = |chain: Addr| self.arena.at::<Chain>(chain).len;
-            (len(pane + ROWS) + len(pane + BATCH)).max(1) * len(instance + v.plan.at)
-        };
-        let panes = q.own_views().filter_map(|v| Some((v, end(self, instance + v.plan.at)?)));
-        let Some((v, pane)) = panes.max_by_key(size).filter(|largest| size(largest) > 1) else {
-            return self.free_loose(q, instance, is_oldest).then_some(Ok(()));
-        };
-        let lists = [ROWS, BATCH].map(|list| *self.arena.at::<Chain>(pane + list));
-        let rows = if is_oldest { [lists[0].oldest, lists[1].oldest] } else { [lists[1].newest, lists[0].newest] };
-        let Some(row) = rows.into_iter().find(|&row| row != NONE) else {
-            self.free_from_pane(v, pane);
-            return Some(Ok(()));
-        };
-        let start = self.changes.len();
-        let result = self.let_go(v, pane, row);
-        self.take_out(v, start);
-        Some(result.and(self.update_all(q, start, sink)))
     }
 }
