@@ -66,6 +66,7 @@ impl<O: Observer> Machine<O> {
         if self.fault.is_some_and(|fault| !matches!(fault, RunError::Cap { .. })) {
             self.reap(wiring, u64::MAX);
             self.sweep_all(wiring);
+            self.unload_registers(wiring.tables());
         }
         self.is_at_limit = false;
     }

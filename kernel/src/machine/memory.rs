@@ -6,16 +6,22 @@ use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::Addr;
 use crate::store::keys::{Keyed, PROBED_SPACES};
+use crate::wiring::Wiring;
 
 const SLOTS_FOR_EACH_SPLIT_WORD: u64 = 64;
 
-/// The rule that is named most often.
-pub(super) fn busiest(rules: &mut [RuleState], named: impl Iterator<Item = u32>) -> Option<u32> {
+/// The last rule of the statement whose rules are named most often.
+pub(super) fn busiest<'w>(
+    wiring: &'w Wiring,
+    rules: &mut [RuleState],
+    named: impl Iterator<Item = u32>,
+) -> Option<&'w Cx> {
     rules.iter_mut().for_each(|rule| rule.measure = 0);
-    named.for_each(|rule| rules[rule as usize].measure += 1);
+    named.for_each(|rule| rules[wiring.cx(rule).parts.end as usize - 1].measure += 1);
     (0..rules.len() as u32)
         .filter(|&rule| rules[rule as usize].measure > 0)
         .max_by_key(|&rule| rules[rule as usize].measure)
+        .map(|rule| wiring.cx(rule))
 }
 
 impl<O: Observer> Machine<O> {
@@ -30,9 +36,11 @@ impl<O: Observer> Machine<O> {
     #[cold]
     #[inline(never)]
     fn crowd_in_hit(&mut self, hit: Hit) {
-        let busiest = busiest(&mut self.rules, self.hits.iter().map(|other| other.rule)).unwrap_or(hit.rule);
-        self.out_of_memory(Some(busiest));
-        self.hits.retain(|other| other.rule != busiest);
+        let Some(wiring) = self.wiring.upgrade() else { return };
+        let named = self.hits.iter().map(|other| other.rule);
+        let busiest = busiest(&wiring, &mut self.rules, named).unwrap_or(wiring.cx(hit.rule));
+        self.out_of_memory(Some(busiest.id));
+        self.hits.retain(|other| !busiest.parts.contains(&other.rule));
         // There is room now, unless the list can hold nothing, and then it was this rule that was halted.
         _ = self.hits.push(hit);
     }

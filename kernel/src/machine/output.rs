@@ -46,18 +46,17 @@ impl<O: Observer> Machine<O> {
     #[cold]
     #[inline(never)]
     fn crowd_in_match(&mut self, cx: &Cx, found: Match) -> Result<(), Full> {
-        let busiest =
-            busiest(&mut self.rules, self.matches.iter().map(|found| found.rule)).filter(|&rule| rule != cx.id);
-        let (Some(busiest), Some(wiring)) = (busiest, self.wiring.upgrade()) else {
+        let (wiring, named) = (self.wiring.upgrade().ok_or(Full)?, self.matches.iter().map(|found| found.rule));
+        let Some(busiest) = busiest(&wiring, &mut self.rules, named).filter(|it| it.statement != cx.statement) else {
             self.free_match(cx, found.env);
             return Err(Full);
         };
-        self.out_of_memory(Some(busiest));
+        self.out_of_memory(Some(busiest.id));
         let mut kept = 0;
         for index in 0..self.matches.len() {
             let other = self.matches[index];
-            if other.rule == busiest {
-                self.free_match(wiring.cx(busiest), other.env);
+            if busiest.parts.contains(&other.rule) {
+                self.free_match(wiring.cx(other.rule), other.env);
             } else {
                 self.matches[kept] = other;
                 kept += 1;

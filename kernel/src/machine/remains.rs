@@ -56,6 +56,9 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(crate) fn reap_some(&mut self, wiring: &Wiring, events: u64) {
         self.reap(wiring, EFFORT_FOR_EACH_CALL + events * EFFORT_FOR_EACH_EVENT);
+        if !self.has_remains() {
+            self.unload_registers(wiring.tables());
+        }
     }
 
     /// No rule that has halted in this step may be at work.

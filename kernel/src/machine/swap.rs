@@ -13,10 +13,14 @@ use crate::observer::Observer;
 use crate::row::Row;
 use crate::schema::Type;
 use crate::store::Full;
-use crate::tables::{FIRST_GLOBAL, Global, Setting, Stored, Tables};
+use crate::tables::{FIRST_GLOBAL, Global, Reg, Setting, Stored, Tables};
 use crate::update::Update;
 use crate::wiring::Wiring;
 use crate::word;
+
+fn globals(tables: &Tables, is_wanted: fn(&Global) -> bool) -> impl Iterator<Item = Reg> {
+    (FIRST_GLOBAL..).zip(&tables.globals).filter(move |(_, global)| is_wanted(global)).map(|(reg, _)| reg)
+}
 
 impl<O: Observer> Machine<O> {
     /// Puts the program's long text in its registers. If there is no room, none stays.
@@ -31,11 +35,19 @@ impl<O: Observer> Machine<O> {
     }
 
     fn release_registers(&mut self, tables: &Tables) {
-        let constants = (FIRST_GLOBAL..)
-            .zip(&tables.globals)
-            .filter(|(_, global)| matches!(global, Global::LongText(_) | Global::Loaded { counted: true }));
         let variables = tables.variables.iter().filter(|variable| variable.ty.is_counted());
-        for reg in constants.map(|(reg, _)| reg).chain(variables.map(|variable| variable.reg)) {
+        self.clear_registers(variables.map(|variable| variable.reg));
+        self.clear_registers(globals(tables, |global| matches!(global, Global::LongText(_))));
+        self.unload_registers(tables);
+    }
+
+    /// Lets go of the text that queries last loaded. None may be at work.
+    pub(super) fn unload_registers(&mut self, tables: &Tables) {
+        self.clear_registers(globals(tables, |global| matches!(global, Global::Loaded { counted: true })));
+    }
+
+    fn clear_registers(&mut self, regs: impl Iterator<Item = Reg>) {
+        for reg in regs {
             let cell = std::mem::take(&mut self.regs[reg as usize]);
             self.release(cell.word);
         }

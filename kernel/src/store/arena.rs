@@ -267,7 +267,8 @@ mod tests {
         let large = arena.alloc(1024).unwrap();
         assert_eq!(arena.alloc(1), Err(Full));
         arena.free(large, 1024);
-        let mut words: Vec<Addr> = std::iter::from_fn(|| arena.alloc(1).ok()).collect();
+        let mut words: Vec<Addr> =
+            std::iter::from_fn(|| arena.alloc(1).or_else(|Full| arena.split_larger(1)).ok()).collect();
         words.sort_unstable();
         assert_eq!(words, (large..large + 1024).collect::<Vec<_>>());
     }

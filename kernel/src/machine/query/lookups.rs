@@ -13,16 +13,16 @@ use crate::store::tree;
 use crate::tables::{Aggregate, Lookup, Search, Tracking, Typed, Window};
 
 impl<O: Observer> Machine<O> {
-    /// A query that runs out of memory here is halted, and the answer is null.
+    /// A query that runs out of memory here is halted. Its filters still run, and their answers are then null.
     #[inline(never)]
-    pub(in crate::machine) fn look_up(&mut self, rule: u32, lookup: u32) -> Cell {
-        let Some(wiring) = self.wiring.upgrade() else { return Cell::NULL };
+    pub(in crate::machine) fn look_up(&mut self, rule: u32, lookup: u32) -> Result<Cell, Full> {
+        let Some(wiring) = self.wiring.upgrade() else { return Ok(Cell::NULL) };
         let q = Qx::at(&wiring, rule);
         if self.is_halted(q.cx) {
-            return Cell::NULL;
+            return Ok(Cell::NULL);
         }
         let answer = self.answer(q, &q.table.lookups[lookup as usize]);
-        self.or_halt(q.cx, answer).unwrap_or(Cell::NULL)
+        self.or_halt(q.cx, answer).ok_or(Full)
     }
 
     fn answer(&mut self, q: Qx<'_>, lookup: &Lookup) -> Result<Cell, Full> {
