@@ -1,7 +1,7 @@
 //! With a fixed budget, the engine never calls the allocator after start-up.
 
 #[expect(dead_code, reason = "the engine's tests use the rest")]
-#[path = "engine/spread.rs"]
+#[path = "engine/spread/mod.rs"]
 mod spread;
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -113,6 +113,8 @@ fn play(program: &Program, events: &Preloaded, stride: usize, mut between: impl 
 fn check(case: &Value, data: &Path, tick_stride: usize) -> Option<usize> {
     let (id, source) = (&case["id"], case["rules"].as_str().unwrap());
     let program = compile(source)?;
+    // The kernel verifies an image, so this shows that it accepts all that the compiler writes.
+    let program = Program::from_image(&program.to_image()).unwrap_or_else(|error| panic!("{id}: {error}"));
     let larger = compile(&with_rules_in_front(source)).unwrap_or_else(|| panic!("{id}: the twins don't compile"));
     let (events, stride) = (load(case, &program, data), if case["input"].is_array() { tick_stride } else { 1 });
     let expected = play(&program, &events, stride, |_| {});

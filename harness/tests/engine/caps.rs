@@ -1,10 +1,11 @@
 //! A rule's own cap, and what each policy gives up.
 
-use followby_kernel::{Engine, Memory, RuleStatus, SetupError};
+use followby_kernel::{Engine, Memory, RuleStatus, RunError, SetupError};
 
-use crate::snapshots::{play, restored};
+use crate::snapshots::restored;
 use crate::spread::{self, Case};
-use crate::{Rig, compile};
+use crate::swaps::leaked_bytes;
+use crate::{Rig, Rows, compile};
 
 const PAIRS: &str = "select a.n from pattern [every a=A -> B]";
 
@@ -62,19 +63,94 @@ fn lists_keys_and_remembered_matches_are_held_to_the_cap_too() {
     }
 }
 
+/// Plays a case in which one rule has a cap, and gives the engine as the last event left it.
+fn play_capped(case: &Case, rule: usize, cap_bytes: u64, mut between: impl FnMut(&mut Engine)) -> (Rows, Engine) {
+    let (events, mut rows) = (case.events(0, 80), Rows::default());
+    let mut engine = Engine::builder(&case.program).build().unwrap();
+    for at in 0..events.len() {
+        let fault = engine.push(case.ty, events.slice(at..at + 1), &mut rows).err();
+        assert!(
+            fault.is_none_or(|fault| matches!(fault, RunError::Cap { rule: at_fault, .. } if at_fault == rule)),
+            "{fault:?}"
+        );
+        let counters = engine.rule_counters(rule);
+        assert!(
+            counters.state_bytes <= cap_bytes || counters.status == RuleStatus::Halted,
+            "{}",
+            case.program.source()
+        );
+        between(&mut engine);
+    }
+    (rows, engine)
+}
+
 #[test]
 fn every_kind_of_state_keeps_to_its_cap_and_loses_the_same_after_a_restore() {
-    let mut lost = 0;
-    for (case, policy) in spread::cases("").into_iter().zip(["drop_oldest", "refuse_newest"].into_iter().cycle()) {
-        let program =
-            compile(&case.program.source().replace("@name('q')", &format!("@cap(1500 B, {policy}) @name('q')")));
-        let (q, case) = (program.rules().len() - 2, Case { program, ..case });
-        let (expected, engine) =
-            play(&case, |engine, _| assert!(engine.rule_counters(q).state_bytes <= 1500, "{}", case.text));
-        play(&case, |engine, _| *engine = restored(engine)).0.must_equal(&expected, format_args!("{}", case.text));
-        lost += engine.counters().lost.min(1);
+    let mut outcomes = [0; 2];
+    for case in spread::cases("") {
+        for (rule, name) in case.program.rules().iter().map(|rule| format!("@name('{}')", rule.name)).enumerate() {
+            let with_cap = |bytes: u64, policy: &str| {
+                let source = case.program.source().replace(&name, &format!("@cap({bytes} B, {policy}) {name}"));
+                Case { program: compile(&source), text: source, ..case }
+            };
+            let (roomy, mut peak) = (1 << 20, 0);
+            play_capped(&with_cap(roomy, "stop"), rule, roomy, |it| {
+                peak = peak.max(it.rule_counters(rule).state_bytes)
+            });
+            if peak == 0 || !case.text.contains(&name) {
+                continue;
+            }
+            for (policy, cap_bytes) in
+                [("stop", peak / 2), ("drop_oldest", peak * 2 / 3), ("refuse_newest", peak * 2 / 3)]
+            {
+                let capped = with_cap(cap_bytes, policy);
+                let source = &capped.text;
+                let (expected, engine) = play_capped(&capped, rule, cap_bytes, |_| {});
+                let (rows, other) = play_capped(&capped, rule, cap_bytes, |engine| *engine = restored(engine));
+                rows.must_equal(&expected, format_args!("{source}"));
+                let [counters, others] = [&engine, &other].map(|engine| engine.rule_counters(rule));
+                assert_eq!((counters.lost, counters.status), (others.lost, others.status), "{source}");
+                let has_halted = counters.status == RuleStatus::Halted;
+                assert!(has_halted || counters.lost > 0 && policy != "stop", "{counters:?}: {source}");
+                outcomes[usize::from(has_halted)] += u32::from(policy != "stop");
+                assert_eq!(leaked_bytes(engine), 0, "{source}");
+            }
+        }
     }
-    assert!(lost > 12, "only {lost} rules reached their caps");
+    // A rule halts whatever its policy if it can't do with less: its index of a table, say, must have every row.
+    let [went_on, halted] = outcomes;
+    assert!(went_on > 3 * halted, "{went_on} rules went on, and {halted} halted");
+}
+
+#[test]
+fn a_query_gives_up_what_it_has_the_most_of() {
+    // Each has a runaway part, and a window of three rows.
+    let queries = [
+        "select (select sum(n) from A#length(3)) from A group by n having count(*) > 0",
+        "@throttle(n, 1 hour) select sum(n) from A#length(3)",
+        "select irstream (select sum(n) from A#length(3)) from A#time(1 hour)",
+    ];
+    for query in queries {
+        let mut rig = Rig::new(&format!("@cap(4 KB, drop_oldest) @name('q') {query}"));
+        rig.send("A", (0..500).map(|n| (n, n))).unwrap();
+        assert!(rig.engine.counters().lost > 300, "{query}");
+        assert_eq!(rig.rows.0.last().unwrap(), "q at 499: [Long(1494)]", "{query}");
+    }
+}
+
+#[test]
+fn the_aggregates_of_a_capped_window_are_those_of_the_rows_that_are_left() {
+    for policy in ["drop_oldest", "refuse_newest"] {
+        let mut rig = Rig::new(&format!(
+            "@cap(4 KB, {policy}) @name('q') select count(*), min(a.n), max(a.n) from B unidirectional, A#keepall a"
+        ));
+        rig.send("A", (0..500).map(|n| (n, n))).unwrap();
+        let lost = rig.engine.counters().lost;
+        rig.send("B", [(500, 0)]).unwrap();
+        let (least, greatest) = if policy == "drop_oldest" { (lost, 499) } else { (0, 499 - lost) };
+        assert!(lost > 300);
+        assert_eq!(rig.rows.0, [format!("q at 500: [Long({}), Long({least}), Long({greatest})]", 500 - lost)]);
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn an_image_gives_the_rows_of_its_source() {
         let image = case.program.to_image();
         assert!(Program::is_image(&image));
         // At an odd address, as in a larger buffer.
-        let loaded = Program::from_image(&[&[0], &image[..]].concat()[1..]).unwrap();
+        let loaded = Program::from_image_with(&[&[0], &image[..]].concat()[1..], &spread::functions()).unwrap();
         assert_eq!((loaded.source(), loaded.rules()), (case.program.source(), case.program.rules()));
         assert!(loaded.to_image() == image, "{}", case.text);
         let [rows, expected] = [&loaded, &case.program].map(|program| {

@@ -13,21 +13,16 @@ mod read_ahead;
 mod records;
 mod snapshots;
 mod spread;
+mod stores;
 mod structs;
 mod swaps;
 mod wire;
 
-use followby_kernel::{Batch, Engine, Isa, Outcome, Program, Row, RunError, Sink};
+use followby_kernel::{Batch, Engine, Isa, Outcome, Row, RunError, Sink};
+
+use crate::spread::compile;
 
 const SECOND: i64 = 1_000_000_000;
-
-#[track_caller]
-fn compile(source: &str) -> Program {
-    match followby_compiler::compile(source) {
-        Ok(compiled) => compiled.program,
-        Err(errors) => panic!("{}", errors.render("rules.epl", source, false)),
-    }
-}
 
 fn available_isas() -> impl Iterator<Item = Isa> {
     [Isa::Scalar, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_available())

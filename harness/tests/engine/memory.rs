@@ -3,6 +3,7 @@
 use followby_kernel::{Batch, Engine, Memory, RunError, SetupError};
 
 use crate::spread::{self, Case, MILLISECOND};
+use crate::swaps::leaked_bytes;
 use crate::{Rows, SECOND, compile};
 
 const EVENTS: usize = 48;
@@ -64,6 +65,7 @@ fn check_budget(case: &Case, events: &Batch, unlimited: &[(Rows, Option<RunError
             assert_eq!(engine.counters().state_bytes, idle_bytes, "the halted rule still holds state: {context}");
         }
     }
+    assert_eq!(leaked_bytes(engine), 0, "{context}");
     first_fault == calls.len()
 }
 
@@ -157,7 +159,8 @@ fn nothing_is_left_once_every_partial_match_has_ended() {
             assert_eq!(engine.next_deadline(), None, "{}", case.text);
             engine.counters().state_bytes
         };
-        assert_eq!(state_after(1000), state_after(0), "{}", case.text);
+        // A window keeps its empty pane, once it has had a row.
+        assert_eq!(state_after(1000), state_after(if case.text.contains("#time") { 60 } else { 0 }), "{}", case.text);
     }
 }
 
@@ -194,6 +197,26 @@ fn expired_runs_make_room_before_the_limit_is_declared() {
         assert_eq!(engine.push_batch(ty, &events, &mut Rows::default()).map(drop), Ok(()), "{key}");
         assert!((1..=BUDGET as u64).contains(&engine.counters().peak_state_bytes));
     }
+}
+
+#[test]
+fn keys_that_never_recur_leave_a_small_budget_its_large_blocks() {
+    const BUDGET: usize = 1 << 20;
+    let program = compile(
+        "create schema A(id long, k long);
+         @name('once') select a.id as id from pattern [every a=A -> A(id = a.id) where timer:within(20 msec)];
+         @name('late') select a.id as id from pattern [every a=A(k > 0) -> A(k = a.k, id < a.id) where timer:within(1 sec)];",
+    );
+    let ty = program.event_type("A").unwrap();
+    let mut events = Batch::new(program.schema(ty));
+    for id in 0..30_000 {
+        let mut record = events.add(id * MILLISECOND);
+        record.set_long(0, id);
+        record.set_long(1, i64::from(id >= 29_800));
+    }
+    let mut engine = Engine::builder(&program).memory(Memory::Fixed(BUDGET)).build().unwrap();
+    assert_eq!(engine.push_batch(ty, &events, &mut Rows::default()).map(drop), Ok(()));
+    assert!(engine.counters().peak_state_bytes < BUDGET as u64 / 2);
 }
 
 #[test]

@@ -7,9 +7,9 @@ use crate::{Rows, compile, spread};
 /// Counts for each rule.
 #[derive(Debug, Default)]
 struct Tally {
-    started: [u64; 4],
-    passed: [u64; 4],
-    matched: [u64; 4],
+    started: [u64; 16],
+    passed: [u64; 16],
+    matched: [u64; 16],
 }
 
 impl Observer for Tally {
@@ -39,7 +39,7 @@ fn it_sees_runs_start_move_and_match() {
     let mut engine = Engine::builder(&program).build_observed(Tally::default()).unwrap();
     engine.push_batch(ty, &batch, &mut Rows::default()).unwrap();
     let tally = engine.observer();
-    assert_eq!((tally.started, tally.passed, tally.matched), ([4, 4, 0, 0], [3, 1, 0, 0], [1, 1, 0, 0]));
+    assert_eq!([&tally.started[..3], &tally.passed[..3], &tally.matched[..3]], [[4, 4, 0], [3, 1, 0], [1, 1, 0]]);
 }
 
 #[test]
@@ -50,8 +50,8 @@ fn it_sees_every_row_and_changes_none() {
         let mut engine = Engine::builder(&case.program).build_observed(Tally::default()).unwrap();
         engine.push_batch(case.ty, &events, &mut rows).unwrap();
         rows.must_equal(&expected, format_args!("{}", case.text));
-        for rule in 0..case.program.rules().len() {
-            assert_eq!(engine.observer().matched[rule], engine.rule_rows(rule), "{}", case.text);
+        for (rule, (_, parts)) in case.program.tables().parts().enumerate() {
+            assert_eq!(engine.observer().matched[parts.end as usize - 1], engine.rule_rows(rule), "{}", case.text);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Changing the program, switching rules off and on, and setting variables, all between two events.
 
+use std::sync::LazyLock;
+
 use followby_kernel::{
     Changes, Encoding, Engine, Layout, Literal, Place, Program, RuleStatus, RunError, SwapError, Type, VariableError,
 };
 
-use crate::snapshots::play;
+use crate::snapshots::{play, restored};
 use crate::{Rig, Rows, SECOND, compile, spread};
 
 /// They shift every number in the tables, and wait under the keys that the cases use, written the other way round.
@@ -15,13 +17,25 @@ const IN_FRONT: &str = "create schema Other(x string); create variable string v0
     @name('f2') select a.note from pattern [every a=A -> A(k = a.k, v = 9) where timer:within(1 sec)];
     @name('f3') select * from A match_recognize (partition by k measures X.note as x pattern (X Y Z));";
 
-fn swap(engine: &mut Engine, program: &Program) -> Changes {
+pub fn swap(engine: &mut Engine, program: &Program) -> Changes {
     let mut update = engine.remote().prepare(Engine::builder(program)).unwrap();
     engine.swap(&mut update).unwrap().clone()
 }
 
+/// The bytes that are still held once every rule has been swapped out and freed.
+pub fn leaked_bytes(mut engine: Engine) -> u64 {
+    static EMPTY: LazyLock<Program> = LazyLock::new(|| compile(""));
+    swap(&mut engine, &EMPTY);
+    for _ in 0..4000 {
+        if engine.counters().state_bytes > 0 {
+            engine.advance(0, &mut Rows::default()).unwrap();
+        }
+    }
+    engine.counters().state_bytes
+}
+
 impl Rig {
-    fn swap(&mut self, statements: &str) -> Changes {
+    pub fn swap(&mut self, statements: &str) -> Changes {
         swap(&mut self.engine, Rig::new(statements).engine.program())
     }
 }
@@ -50,9 +64,8 @@ fn the_state_of_a_rule_that_is_gone_is_freed_over_later_calls() {
         let (_, mut engine) = play(&case, |_, _| {});
         let events = case.events(4 * SECOND, 100);
         engine.push_batch(case.ty, &events, &mut Rows::default()).unwrap();
-        swap(&mut engine, &compile(""));
-        (0..4000).for_each(|_| _ = engine.advance(5 * SECOND, &mut Rows::default()).unwrap());
-        assert_eq!(engine.counters().state_bytes, 0, "{}", case.text);
+        assert_eq!(leaked_bytes(restored(&engine)), 0, "after a restore: {}", case.text);
+        assert_eq!(leaked_bytes(engine), 0, "{}", case.text);
     }
 }
 

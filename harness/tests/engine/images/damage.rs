@@ -42,7 +42,12 @@ fn programs() -> Vec<(Program, i64)> {
     let indexed: String = (0..18).map(|v| format!("select k from A(v between {} and {v});", v / 2)).collect();
     let indexed = indexed + "select a.k as k from pattern [every a=A(v = 1) -> A(note like '%e')]";
     let brisk = BRISK.iter().copied().chain([indexed.as_str()]).map(|statements| (program(statements), 100));
-    spread::cases("").into_iter().map(|case| (case.program, 2 * MILLISECOND)).chain(brisk).collect()
+    // Damage may make a period one nanosecond, so where idle periods give rows, little time must pass.
+    let paced = |case: spread::Case| match case.text.contains("output") || case.text.contains("FORCE_UPDATE") {
+        true => (compile(&case.program.source().replace(" msec", "0 nsec")), 20),
+        false => (case.program, 2 * MILLISECOND),
+    };
+    spread::cases("").into_iter().map(paced).chain(brisk).collect()
 }
 
 /// Changes a byte, a small whole number or a word, or copies one number over another.
@@ -109,6 +114,10 @@ fn run(program: &Program, gap: i64, random: &mut Rng) -> usize {
     rows.0.len()
 }
 
+fn load(image: &[u8]) -> Result<Program, ImageError> {
+    Program::from_image_with(image, &spread::functions())
+}
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
@@ -119,14 +128,14 @@ fn whatever_loads_runs_to_its_end() {
     let (mut refused, mut gave_rows, mut tried) = (0, 0, 0);
     for (program, gap) in programs() {
         let image = program.to_image();
-        assert_eq!(Program::from_image(&image).err(), None, "{}", program.source());
+        assert_eq!(load(&image).err(), None, "{}", program.source());
         // The form, the source, and the lengths of it, of no zone and of no schemas.
         let tables_at = FORM_AT + 4 + program.source().len() + 3 * 8;
         for seed in first_seed..first_seed + setting("FOLLOWBY_DAMAGES", 300) {
             let (mut image, mut random) = (image.clone(), Rng::with_seed(seed));
             (0..[1, 1, 2, 3][random.usize(..4)]).for_each(|_| damage(&mut image[tables_at..], &mut random));
             repair_checksum(&mut image);
-            let rows = catch_unwind(move || Program::from_image(&image).map(|loaded| run(&loaded, gap, &mut random)));
+            let rows = catch_unwind(move || load(&image).map(|loaded| run(&loaded, gap, &mut random)));
             match rows.unwrap_or_else(|_| panic!("seed {seed} of {}", program.source())) {
                 Ok(rows) => gave_rows += u64::from(rows > 0),
                 Err(ImageError::Damaged { cause }) => refused += u64::from(cause != "its tables are malformed"),

@@ -1,15 +1,7 @@
-//! Rules that between them use every operator and every kind of state, and a stream that moves them all.
-
-use followby_kernel::{Batch, EventType, Program};
-
-pub const MILLISECOND: i64 = 1_000_000;
-
-const SCHEMA: &str = "create schema A(id long, k string, v int, note string);";
-/// It holds no state, and gives a row for each event.
-const STEADY: &str = "@name('steady') select id from A;";
+//! Patterns and row patterns.
 
 /// Patterns whose partial matches all end within a second.
-const PATTERNS: &[&str] = &[
+pub const PATTERNS: &[&str] = &[
     "every a=A -> b=A(k = a.k, v > a.v) where timer:within(40 msec)",
     "every a=A -> b=A(v > a.v + 4) where timer:within(60 msec)",
     "every a=A -> b=A(k = a.k, v = a.v, note != a.note) where timer:within(60 msec)",
@@ -31,11 +23,11 @@ const PATTERNS: &[&str] = &[
 ];
 
 /// Other statements whose state all ends within a second.
-const STATEMENTS: &[&str] = &[
+pub const STATEMENTS: &[&str] = &[
     "select note || k as text from A(note like '%note%', k != 'a constant that is long')",
     "select a.k || b.note as text from pattern [every a=A -> b=A(k || note = a.k || a.note) where timer:within(1 sec)]",
     "select note.repeat(v).toUpperCase() as loud, cast(v / 3, string) as third from A(note regexp '(note){2,}')",
-    "select a.k.replace('long', 'LONG') as text
+    "select b.note.replace('t', a.k) as text
         from pattern [every a=A -> b=A(k.substring(1) = a.k.substring(1)) where timer:within(20 msec)]",
     "select b.sumOf(x => x.v) as total, b.max(x => x.note) as high, b.lastOf(x => x.v > 2) as last
         from pattern [every a=A(v < 4) -> ([4] b=A) where timer:within(9 msec)] where b.anyOf(x => x.k = a.k)",
@@ -50,7 +42,7 @@ const STATEMENTS: &[&str] = &[
 ];
 
 /// Statements that keep some state for ever, or that work together.
-const LASTING: &[&str] = &[
+pub const LASTING: &[&str] = &[
     "@name('q') select * from pattern [every-distinct(a.note, a.k) a=A -> b=A(k = a.k, v > a.v)]",
     "@name('q') select * from A match_recognize (partition by k measures X.id as x, Z.note as z
         pattern (X Y+ Z) define Y as Y.note < prev(Y.note), Z as Z.v > prev(Z.v, 2))",
@@ -68,49 +60,3 @@ const LASTING: &[&str] = &[
         from pattern [every a=A -> b=A(v > 7) where timer:within(20 msec)];
      @name('q') select p.notes as notes from pattern [every p=Pair -> (timer:interval(9 msec) and not Pair(k = p.k))]",
 ];
-
-pub struct Case {
-    pub text: String,
-    /// The statements of `text`, and then the rule `steady`.
-    pub program: Program,
-    pub ty: EventType,
-    /// It is one rule, named `q`, whose partial matches all end within a second.
-    pub is_passing: bool,
-}
-
-/// Every case, with `more` statements after it.
-pub fn cases(more: &str) -> Vec<Case> {
-    let patterns = PATTERNS.iter().map(|pattern| (format!("@name('q') select * from pattern [{pattern}]"), true));
-    let statements = STATEMENTS.iter().map(|statement| (format!("@name('q') {statement}"), true));
-    let lasting = LASTING.iter().map(|&statements| (statements.to_owned(), false));
-    let case = |(text, is_passing): (String, bool)| {
-        let source = format!("{SCHEMA}\n{text};\n{STEADY}\n{more}");
-        let program = match followby_compiler::compile(&source) {
-            Ok(compiled) => compiled.program,
-            Err(errors) => panic!("{}", errors.render("rules.epl", &source, false)),
-        };
-        Case { ty: program.event_type("A").unwrap(), text, program, is_passing }
-    };
-    patterns.chain(statements).chain(lasting).map(case).collect()
-}
-
-impl Case {
-    /// An event each millisecond from `start`, with short text, long text and nulls. Each start has its own keys.
-    pub fn events(&self, start: i64, count: i64) -> Batch {
-        let (mut batch, mut random) = (Batch::new(self.program.schema(self.ty)), fastrand::Rng::with_seed(7));
-        for id in 0..count {
-            let mut record = batch.add(start + id * MILLISECOND);
-            record.set_long(0, id);
-            match random.u32(0..9) {
-                0 => {}
-                key @ 1..4 => record.set_text(1, &format!("k{key}")).unwrap(),
-                key => record.set_text(1, &format!("a long key: {key} from {start}")).unwrap(),
-            }
-            if random.u32(0..20) > 0 {
-                record.set_int(2, random.i32(0..10));
-            }
-            record.set_text(3, &"note".repeat([1, 3, 4, 20][random.usize(0..4)])).unwrap();
-        }
-        batch
-    }
-}
