@@ -200,7 +200,7 @@ mod tests {
             arena.set(tree, 0);
             for step in 0..4000 {
                 let random = mix(step, 1);
-                if random % 3 == 0 && !sorted.is_empty() {
+                if random.is_multiple_of(3) && !sorted.is_empty() {
                     remove(&mut arena, tree, sorted.remove((random >> 8) as usize % sorted.len()));
                 } else {
                     let (new, key) = (arena.alloc(3).unwrap(), if is_rising { step } else { random >> 56 });

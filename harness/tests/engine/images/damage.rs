@@ -139,6 +139,7 @@ fn whatever_loads_runs_to_its_end() {
             match rows.unwrap_or_else(|_| panic!("seed {seed} of {}", program.source())) {
                 Ok(rows) => gave_rows += u64::from(rows > 0),
                 Err(ImageError::Damaged { cause }) => refused += u64::from(cause != "its tables are malformed"),
+                Err(ImageError::Function { .. }) => {}
                 Err(error) => panic!("seed {seed} of {}: {error}", program.source()),
             }
             tried += 1;

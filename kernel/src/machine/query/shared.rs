@@ -36,7 +36,7 @@ impl<O: Observer> Machine<O> {
         for reader in owner.wiring.readers(owner.cx.id).iter().map(|&rule| Qx::at(owner.wiring, rule)) {
             // A deferred source's trackers change in the middle of its join.
             let is_told = |&view: &usize| {
-                !(deferred && view < reader.table.sources as usize) && !reader.plan.views[view].trackers.is_empty()
+                (!deferred || view >= reader.table.sources as usize) && !reader.plan.views[view].trackers.is_empty()
             };
             for view in reader.views_of(owner.cx.id, deferred).filter(is_told) {
                 for index in [false, true].into_iter().flat_map(|side| changes.clone().map(move |index| (side, index)))
