@@ -87,7 +87,9 @@ impl RuleView<'_> {
     /// As it is written, or else from its parts: `in` and `between` make tests that the text doesn't spell out.
     pub fn term(&self, term: Term, within: Span) -> String {
         let terms = &self.study.terms;
-        let written = |term| self.place(term, within);
+        let own = || self.filters.iter().map(|it| it.filter).find(|filter| filter.span == within);
+        let of_context = || self.study.context_filters.get(&(self.rule.span, own()?.event_type));
+        let written = |term| self.place(term, within).or_else(|| self.place(term, *of_context()?));
         if let Some(span) = written(term).or_else(|| written(terms.narrow(term)?)) {
             return self.text(span);
         }
@@ -98,8 +100,8 @@ impl RuleView<'_> {
             Kind::Word(word) if matches!(terms.ty(term), INT | LONG) => (word as i64).to_string(),
             Kind::Word(word) if terms.ty(term) == DOUBLE => f64::from_bits(word).to_string(),
             Kind::Word(word) if terms.ty(term) == BOOL => (word != 0).to_string(),
-            Kind::Field(field) if let Some(own) = self.filters.iter().find(|it| it.filter.span == within) => {
-                self.study.tables.types[own.filter.event_type as usize].schema.fields[field as usize].name.clone()
+            Kind::Field(field) if let Some(own) = own() => {
+                self.study.tables.types[own.event_type as usize].schema.fields[field as usize].name.clone()
             }
             Kind::Tagged { tag, value } => self.tagged(tag, value),
             Kind::Op(OpKind::ToDouble | OpKind::Copy | OpKind::Coalesce | OpKind::TextHash, inner, _) => part(inner),
@@ -121,6 +123,8 @@ impl RuleView<'_> {
                 infix(a, "<=", b)
             }
             Kind::Chain(OpKind::And, ref ends) if let [low, high] = ends[..] => infix(low, "and", high),
+            // A weight, which is null where its value is.
+            Kind::Op(OpKind::WherePresent, weight, _) => part(weight),
             // An end of a range whose ends may come in either order.
             Kind::Choose { ref arms, otherwise } if let [[reversed, value]] = arms[..] => {
                 let is_low = matches!(*terms.kind(reversed), Kind::Op(_, lesser, _) if lesser == value);

@@ -29,6 +29,8 @@ pub struct Study<'s> {
     line_ends: Vec<usize>,
     /// Of the streams of `from` and `on`, by their spans.
     pub aliases: HashMap<Span, String>,
+    /// By a statement and an event type, the filter of its context, whose tests the statement's own filters get.
+    pub context_filters: HashMap<(Span, u32), Span>,
     /// For each rule that events start, the condition that they pass.
     start_conditions: Vec<Option<u32>>,
     /// For each type and each of its conditions, how many filters use it.
@@ -103,8 +105,26 @@ impl<'s> Study<'s> {
         let (plans, mut start) = (rules.iter().map(plan).collect(), 0);
         let ends = (1..).zip(&rules).filter(|(_, rule)| !rule.is_feeder);
         let statements = ends.map(|(end, _)| std::mem::replace(&mut start, end)..end).collect();
+        let context_filter = |rule: &Rule| match &rule.source {
+            Source::Stream(it) if it.span.end <= rule.span.start => Some(((rule.span, it.event_type), it.span)),
+            _ => None,
+        };
+        let context_filters = rules.iter().filter_map(context_filter).collect();
         let aliases = written.iter().flat_map(aliases).collect();
-        Ok(Self { source, terms, tables, rules, notes, plans, statements, line_ends, aliases, start_conditions, uses })
+        Ok(Self {
+            source,
+            terms,
+            tables,
+            rules,
+            notes,
+            plans,
+            statements,
+            line_ends,
+            aliases,
+            context_filters,
+            start_conditions,
+            uses,
+        })
     }
 
     pub fn statements(&self) -> impl ExactSizeIterator<Item = StatementView<'_>> {
