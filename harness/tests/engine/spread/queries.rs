@@ -21,6 +21,8 @@ pub const PASSING: &[&str] = &[
     "select k, count(distinct note) as notes, sum(distinct v) as total, bytes(note) as size, count(*, v > 4) as n
         from A#time(20 msec) group by k having count(*) > 1",
     "select note, sum(Math.pow(10, v * 30) / 3) as wide, avg(1 / (v - 3)) as odd from A#time(9 msec) group by note",
+    "select k, sum(v * 0.1) / sum(v) as mean, count(*) as n from A#time(14 msec) group by k",
+    "select max(v) as high, min(v) as low, avg(v) as mean from A#time(14 msec) having max(v) > 5",
     // Rows that wait to go out.
     "select irstream id, k || note as text from A#time(5 msec) output every 7 msec",
     "select irstream k, max(note) as high from A#time(9 msec) group by k output last every 7 msec order by k",
@@ -62,6 +64,7 @@ pub const LASTING: &[&str] = &[
     "select irstream id, note from A#ext_timed_batch(id, 6 msec)",
     "select count(*) as n, min(k) as low from A(v = 0)#time_batch(20 msec, 'FORCE_UPDATE, START_EAGER')",
     // Groups.
+    "select k, sum(v) as total, max(v) as high from A#groupwin(k)#length(3) group by k",
     "select id, (select max(note) from A b where b.k = a.k and b.v = a.v) as high from A a",
     "select k, note, min(note || k) as low, last(k) as tail, median(v) as middle from A group by k, note",
     "@Hint('reclaim_group_aged=0.008,reclaim_group_freq=0.003') select k, max(note) as high from A group by k",
@@ -109,6 +112,17 @@ pub const TOGETHER: &[&str] = &[
      @name('q') select a.id as a, t.id as t from A a unidirectional, T t where t.k = a.k and t.v > a.v",
     "on A insert into Low select k, note where v < 4 insert into Rest select k, note;
      @name('q') select l.note as low, r.note as rest from Low#unique(k) l, Rest#length(2) r where l.k = r.k",
+    // A variable gives a row other values as it leaves, or at a restore, than it entered with.
+    "create variable int least = 3;
+     on A(v > 0, id % 7 = 0) set least = v;
+     @name('store') create window W#length(12) as A;
+     insert into W select * from A;
+     @name('q') select a.id as a, w.id as w, (select max(note) from W(v < least)) as high
+        from A a unidirectional, W(v >= least) w where w.k = a.k",
+    "create variable string tail = 'a first tail';
+     on A(v > 7) set tail = k;
+     @name('q') select irstream max(note || tail) as high, count(distinct k || tail) as n, first(tail) as head
+        from A#length(5) where k != tail group by v > 4, tail",
     // Contexts.
     "create context C partition by k, note from A;
      @name('q') context C select context.key1 as key, context.id as n, prior(1, id) as earlier, min(v) as low

@@ -56,7 +56,7 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    /// Tells a view's trackers of a row. With `indexes_only`, its summaries already know.
+    /// Tells a view's trackers of a row. With `indexes_only`, its summaries already know, and it has passed the filter.
     pub(super) fn track(
         &mut self,
         q: Qx<'_>,
@@ -66,7 +66,10 @@ impl<O: Observer> Machine<O> {
         indexes_only: bool,
     ) -> Result<(), Full> {
         let (plan, loans) = (&q.plan.views[view], self.loans.len());
-        let passes = self.load_filtered(q, view, row)?;
+        if indexes_only {
+            self.load_row(q, view, row);
+        }
+        let passes = indexes_only || self.load_filtered(q, view, row)?;
         for &id in &plan.trackers {
             let (tracker, Some(map)) = (&q.table.trackers[id as usize], self.tracker_map(q, id)) else { continue };
             match &tracker.kind {
@@ -121,14 +124,22 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    fn unindex(&mut self, wiring: &Wiring, map: Addr, list: Addr) {
+    /// The entry that an index has in a row's list.
+    pub(super) fn entry_in(&self, map: Addr, list: Addr) -> Option<Addr> {
         let mut entry = self.arena.get(list) as Addr;
         while entry != NONE {
             let Entry { bucket, next, .. } = *self.arena.at(entry);
             if maps::map_of(&self.arena, bucket) == map {
-                return self.remove_from_index(wiring, entry);
+                return Some(entry);
             }
             entry = next;
+        }
+        None
+    }
+
+    fn unindex(&mut self, wiring: &Wiring, map: Addr, list: Addr) {
+        if let Some(entry) = self.entry_in(map, list) {
+            self.remove_from_index(wiring, entry);
         }
     }
 

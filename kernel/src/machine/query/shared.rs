@@ -118,19 +118,24 @@ impl<O: Observer> Machine<O> {
         result
     }
 
-    /// Visits the rows that a view has, or its owner has, pane by pane. The visit must not change them.
+    /// The map of the panes that a view has, or its owner has.
+    pub(super) fn panes_of(&self, q: Qx<'_>, view: usize) -> Option<Addr> {
+        let (holder, view) = match q.table.views[view].rows {
+            Rows::Shared { rule, .. } => (Qx::at(q.wiring, rule), 0),
+            Rows::Own(_) => (q, view),
+        };
+        let instance = Some(self.instance(holder)).filter(|&instance| instance != NONE && !self.is_halted(holder.cx));
+        instance.map(|instance| instance + holder.plan.views[view].at)
+    }
+
+    /// Visits the rows of those panes. The visit must not change them.
     pub(super) fn for_each_row(
         &mut self,
         q: Qx<'_>,
         view: usize,
         mut visit: impl FnMut(&mut Self, Addr) -> Result<(), Full>,
     ) -> Result<(), Full> {
-        let (holder, view) = match q.table.views[view].rows {
-            Rows::Shared { rule, .. } => (Qx::at(q.wiring, rule), 0),
-            Rows::Own(_) => (q, view),
-        };
-        let instance = Some(self.instance(holder)).filter(|&instance| instance != NONE && !self.is_halted(holder.cx));
-        let mut next = instance.and_then(|instance| maps::oldest(&self.arena, instance + holder.plan.views[view].at));
+        let mut next = self.panes_of(q, view).and_then(|panes| maps::oldest(&self.arena, panes));
         while let Some(pane) = next {
             let mut row = self.arena.at::<Chain>(pane + ROWS).oldest;
             while row != NONE {

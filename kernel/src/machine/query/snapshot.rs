@@ -1,4 +1,6 @@
 //! A query's state in a snapshot. Indexes, the windows' maps and trees, and their alarms follow from the rows.
+//!
+//! A filter on a shared store may read a variable, so an index behind one is saved as a flag for each of the rows.
 
 use std::collections::HashMap;
 
@@ -15,10 +17,10 @@ use super::{Qx, aggregates};
 use crate::machine::snapshot::{Fault, Loader, Restored, Saver, require};
 use crate::machine::{Cell, Cx};
 use crate::observer::Observer;
-use crate::store::arena::{Addr, NONE, words_in};
+use crate::store::arena::{Addr, Arena, NONE, words_in};
 use crate::store::exact::{Sum, WIDE_WORDS};
 use crate::store::{chain, tree};
-use crate::tables::{Aggregate, AggregateKind, Body, Grouping, Head, PatternBody, TICKS_SITE, Tracking, Window};
+use crate::tables::{Aggregate, AggregateKind, Body, Grouping, Head, PatternBody, Rows, TICKS_SITE, Tracking, Window};
 
 /// The words of an instance's head from its id on, of a pane's from its serial on, and of a batch's past its rows.
 const INSTANCE_NUMBERS: std::ops::Range<u32> = 1 + CHAIN_WORDS..words_in::<InstanceHead>() + words_in::<Pace>();
@@ -38,6 +40,19 @@ impl<'a> Qx<'a> {
             _ => None,
         })
     }
+
+    /// Where the base has the indexes of a shared view, if the view has a filter.
+    fn filtered_indexes(self, view: usize) -> Vec<u32> {
+        let has_filter = matches!(self.table.views[view].rows, Rows::Shared { filter: Some(_), .. });
+        let trackers = self.plan.views[view].trackers.iter().map(|&id| id as usize);
+        let indexes =
+            trackers.filter(|&id| has_filter && matches!(self.table.trackers[id].kind, Tracking::Index { .. }));
+        indexes.map(|id| self.plan.trackers[id]).collect()
+    }
+}
+
+fn rows_in(arena: &Arena, panes: Option<Addr>) -> impl Iterator<Item = Addr> {
+    panes.into_iter().flat_map(|map| maps::entries(arena, map)).flat_map(|pane| chain::members(arena, pane + ROWS))
 }
 
 /// Where a row has its deadlines.
@@ -83,6 +98,17 @@ impl<O: Observer> Saver<'_, O> {
             self.numbers(base, CHAIN_WORDS..words_in::<Base>() + q.table.sizes.len() as u32);
             self.summaries(q, base, false);
             self.map(base, |saver, instance| saver.instance(q, instance));
+            (0..q.table.views.len()).for_each(|view| self.indexed_rows(q, base, view));
+        }
+    }
+
+    fn indexed_rows(&mut self, q: Qx<'_>, base: Addr, view: usize) {
+        let (machine, indexes) = (self.machine, q.filtered_indexes(view));
+        if !indexes.is_empty() {
+            for row in rows_in(&machine.arena, machine.panes_of(q, view)) {
+                let list = row + q.plan.views[view].shape.entries_at;
+                self.out.word(indexes.iter().any(|at| machine.entry_in(base + at, list).is_some()));
+            }
         }
     }
 
@@ -267,7 +293,12 @@ impl<O: Observer> Loader<'_, O> {
 
     fn index(&mut self, q: Qx<'_>, view: usize) -> Restored {
         if !q.plan.views[view].trackers.is_empty() {
-            self.machine.for_each_row(q, view, |machine, row| machine.track(q, view, row, false, true))?;
+            let is_flagged = !q.filtered_indexes(view).is_empty();
+            for row in rows_in(&self.machine.arena, self.machine.panes_of(q, view)).collect::<Vec<_>>() {
+                if !is_flagged || self.input.flag()? {
+                    self.machine.track(q, view, row, false, true)?;
+                }
+            }
         }
         Ok(())
     }
