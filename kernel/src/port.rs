@@ -1,7 +1,7 @@
 //! A port: how the records of one event type are read and classified.
 
 use crate::layout::{Encoding, Layout};
-use crate::machine::{Cell, Express, Loaders};
+use crate::machine::{Cell, Express, Loaders, Sliders};
 use crate::simd::{Isa, Sieve};
 use crate::tables::{ALWAYS, Atom, Condition, EventTable, Network};
 use crate::wire::Stamp;
@@ -22,6 +22,7 @@ pub(crate) struct Port {
     pub atoms: Vec<ClassAtom>,
     pub sieve: Option<Sieve>,
     pub express: Option<Express>,
+    pub sliders: Option<Sliders>,
     pub all_classes: u32,
     pub with_waits: u32,
     pub with_starts: u32,
@@ -106,6 +107,7 @@ impl Port {
         let parent = table.parent.map(|parent| parent as usize).filter(|&parent| {
             wiring.ports[parent].parent.is_some() || !wiring.ports[parent].network.conditions.is_empty()
         });
+        let sliders = Sliders::new(network, wiring).filter(|_| parent.is_none());
         let loaders = Loaders::new(table, layout, &atoms);
         let is_time_plain =
             (layout.time.encoding, layout.time_unit_nanos, layout.time_origin_nanos) == (Encoding::I64, 1, 0);
@@ -130,7 +132,9 @@ impl Port {
                 || with_tests != 0
                 || wiring.sets_variables
                 || parent.is_some()
-                || !openers.is_empty(),
+                || !openers.is_empty()
+                || sliders.is_some(),
+            sliders,
             parent,
             openers,
         };

@@ -11,12 +11,12 @@ use std::sync::Arc;
 use crate::account::Account;
 use crate::error::SetupError;
 use crate::layout::Layout;
-use crate::machine::{PackedSite, Plan, frame_charges};
+use crate::machine::{PackedSite, Plan, Slider, frame_charges};
 use crate::port::Port;
 use crate::program::Program;
 use crate::schema::EventType;
 use crate::simd::Isa;
-use crate::tables::{Body, Condition, Effect, Head, Input, PatternBody, Rule, Site, Tables, Wait, WaitKey};
+use crate::tables::{Body, Condition, Effect, Head, Input, PANES_SITE, PatternBody, Rule, Site, Tables, Wait, WaitKey};
 
 pub(crate) struct Wiring {
     pub program: Program,
@@ -79,6 +79,8 @@ pub(crate) enum Listener {
         site: u32,
         wait: Box<Wait>,
     },
+    /// The site of a slider's feeder, or of its window.
+    Slider(Slider),
     /// It sees no event, and has runs to free.
     Retired(Arc<PackedSite>),
     Nothing,
@@ -263,6 +265,11 @@ impl Wiring {
                 };
             }
         }
+        for (feeder, slider) in Slider::all(&wiring) {
+            for site in [feeder.first_site, wiring.cx(feeder.id + 1).first_site + PANES_SITE] {
+                wiring.listeners[site as usize] = Listener::Slider(slider.clone());
+            }
+        }
         for (index, table) in tables.types.iter().enumerate() {
             let layout = wiring.layouts[index].clone().unwrap_or_else(|| Layout::native(&table.schema));
             layout.check(&table.schema)?;
@@ -308,6 +315,11 @@ impl Wiring {
             return None;
         };
         if let Listener::Packed(site) = &self.listeners[(cx.first_site + site) as usize] { Some(site) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn slider(&self, site: u32) -> Option<&Slider> {
+        if let Listener::Slider(slider) = &self.listeners[site as usize] { Some(slider) } else { None }
     }
 
     #[inline(always)]

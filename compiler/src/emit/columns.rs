@@ -22,6 +22,11 @@ pub struct Columns {
 impl<'a> Emitter<'a> {
     /// The register of a term of a query's code, if a row or a partition loads it.
     pub(super) fn loaded_reg(&mut self, query: &'a Query, term: Term) -> Option<Reg> {
+        let is_worked_out =
+            matches!(self.terms.kind(term), Kind::Op(..) | Kind::Chain(..) | Kind::Call(..) | Kind::Choose { .. });
+        if is_worked_out && let Some(&place) = self.columns[0].places.get(self.terms.kind(term)) {
+            return Some(self.columns[0].loads[place].1.reg);
+        }
         let view = match *self.terms.kind(term) {
             Kind::Tagged { tag, value } => match (query.view_of_tag.get(&tag), self.terms.kind(value)) {
                 (None, &Kind::Register(reg)) => return Some(reg),
@@ -39,6 +44,20 @@ impl<'a> Emitter<'a> {
             _ => self.view_of_list(query, term)?,
         };
         Some(self.column(query, view, term).1.reg)
+    }
+
+    /// Has the feeder of a lone stream work these out where it can: once, and not again when the row leaves.
+    pub(super) fn keep_as_columns(&mut self, query: &'a Query, terms: impl Iterator<Item = Term>) {
+        if query.sources > 1 || query.views[0].tag.is_none() || query.views[0].store().is_none() {
+            return;
+        }
+        for term in terms {
+            let parts = self.terms.walk([term], |_| true);
+            let has_prior = parts.iter().any(|&part| matches!(self.terms.kind(part), Kind::Prior { .. }));
+            if self.terms.reads(term).tags && query.is_of_row(self.terms, term, 0) && !has_prior {
+                self.column(query, 0, term);
+            }
+        }
     }
 
     /// Rows hold no lists, so the feeder works out each value that is made from one.

@@ -66,7 +66,7 @@ impl<'a> Emitter<'a> {
             test: self.all_tests(last_tests),
             grouping,
             having: select.having.map(|having| self.operand(having, None)),
-            shows: select.shows.map(|shows| shows && self.rule.prints),
+            shows: select.shows,
             acts: select.acts,
             answers_always: select.answers_always,
             deletes: select.deletes,
@@ -120,6 +120,8 @@ impl<'a> Emitter<'a> {
             Leaving::InOrder if !is_steady => Leaving::Anyhow,
             leaving => leaving,
         };
+        let arguments = select.aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
+        self.keep_as_columns(query, select.group_by.iter().chain(arguments).copied());
         let (keys, aggregates) = (self.all_typed(&select.group_by), self.aggregates(&select.aggregates, leaving));
         let reclaim = select.reclaim.filter(|_| !keys.is_empty());
         Some(Grouping { keys, aggregates, is_per_group, sample: Vec::new(), reclaim })

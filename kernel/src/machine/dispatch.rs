@@ -54,7 +54,9 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(crate) fn handle_input(&mut self, wiring: &Wiring, port: &Port, class: u32, sink: &mut dyn Sink) {
         if port.is_intricate {
-            self.dispatch(wiring, port, class, sink);
+            if !port.sliders.as_ref().is_some_and(|sliders| self.feed_sliders(wiring, sliders, class, sink)) {
+                self.dispatch(wiring, port, class, sink);
+            }
         } else {
             self.step += 1;
             self.offer_to_waits(wiring, port, class);

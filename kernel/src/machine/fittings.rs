@@ -30,6 +30,7 @@ impl Fittings {
         }
         let first_value = |global: &Global| if let Global::Word(word) = global { Cell::of(*word) } else { Cell::NULL };
         let fields = std::iter::repeat_n(Cell::NULL, FIRST_GLOBAL as usize);
+        let of_sliders = [Cell::NULL; super::query::SLIDER_REGISTERS as usize];
         let conditions = tables.types.iter().map(|ty| ty.network.conditions.len()).max().unwrap_or(0);
         let clauses = tables
             .rules
@@ -42,7 +43,7 @@ impl Fittings {
             _ => 0,
         });
         Self {
-            regs: fields.chain(tables.globals.iter().map(first_value)).collect(),
+            regs: fields.chain(tables.globals.iter().map(first_value)).chain(of_sliders).collect(),
             agenda: Agenda::new(sites.len()),
             rules: vec![RuleState::default(); wiring.rules.len()],
             sites,

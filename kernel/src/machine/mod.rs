@@ -49,7 +49,7 @@ pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
-pub(crate) use query::Plan;
+pub(crate) use query::{Plan, Slider, Sliders};
 pub(crate) use text::{held_bytes, text_bytes};
 
 use std::sync::{Arc, Weak};
@@ -97,6 +97,9 @@ pub(crate) struct RuleState {
     oldest_partition: Addr,
     /// In a query, whose base is in `roots`, the instance at work.
     instance: Addr,
+    /// In a slider that has seen an event, its one pane, and its group if it has just one.
+    pane: Addr,
+    group: Addr,
     /// It is off, retired, or has reached a limit.
     halted: bool,
     /// It is listed in `overdrawn`.

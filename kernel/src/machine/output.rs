@@ -188,6 +188,9 @@ impl<O: Observer> Machine<O> {
         if let Some(query) = Qx::of(wiring, cx) {
             return self.ring_alarms(query, sink);
         }
+        if let Some(slider) = wiring.slider(cx.first_site) {
+            return self.slide(wiring, slider, sink);
+        }
         let output = &cx.rule.output;
         if !self.holds(output.test.as_ref(), env)? {
             return Ok(());

@@ -164,7 +164,10 @@ impl<O: Observer> Machine<O> {
         while let instant = self.agenda.next_due()
             && instant <= time.min(NEVER - 1)
         {
-            self.collect_timers(wiring, instant);
+            let slider = self.agenda.first().and_then(|site| Some((site, wiring.slider(site)?)));
+            if !slider.is_some_and(|(site, slider)| self.slide_out(wiring, site, slider, sink)) {
+                self.collect_timers(wiring, instant);
+            }
             if !self.hits.is_empty() {
                 rounds = if instant > self.clock { 1 } else { rounds + 1 };
                 if rounds > CASCADE_MAX {

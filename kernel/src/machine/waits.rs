@@ -135,6 +135,18 @@ impl<O: Observer> Machine<O> {
         self.arena.at::<Keyed>(self.arena.at::<Pair>(link).0 - HEAP).key
     }
 
+    /// Gives false, and does nothing, unless a site with no key has just one entry.
+    #[inline(always)]
+    pub(super) fn rerank_only_entry(&mut self, site: u32, rank: i64) -> bool {
+        let bucket = self.sites[site as usize].bucket;
+        let Heap { len, entries, .. } = *self.arena.at(bucket + HEAP);
+        let is_only = bucket != NONE && len == 1;
+        if is_only {
+            self.arena.at_mut::<Entry>(entries).rank = rank;
+        }
+        is_only
+    }
+
     /// The entry of least rank at a site with no key.
     pub(super) fn least_entry(&self, site: u32) -> Option<Entry> {
         let bucket = self.sites[site as usize].bucket;

@@ -113,7 +113,7 @@ impl Routine {
 const PREFETCH_BYTES: usize = 8 << 10;
 
 #[inline(always)]
-fn prefetch(_address: *const u8) {
+pub fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, wherever it points.
     unsafe {

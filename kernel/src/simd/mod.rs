@@ -10,6 +10,8 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub(crate) use lanes::prefetch;
+
 use std::fmt;
 use std::str::FromStr;
 

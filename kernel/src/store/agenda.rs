@@ -28,6 +28,12 @@ impl Agenda {
         self.heap.first().map(|entry| entry.1)
     }
 
+    /// Whether every other site comes up later than the first.
+    #[inline(always)]
+    pub fn is_first_alone(&self) -> bool {
+        self.heap.iter().skip(1).take(2).all(|entry| entry.0 > self.next_due)
+    }
+
     /// When the site next comes up, if it does.
     pub fn due(&self, site: u32) -> Option<i64> {
         self.heap.get(self.positions[site as usize] as usize).map(|entry| entry.0)

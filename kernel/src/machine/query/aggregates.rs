@@ -92,21 +92,34 @@ impl<O: Observer> Machine<O> {
             {
                 continue;
             }
-            match aggregate.kind {
-                AggregateKind::Count => _ = self.recount(own, is_leaving),
-                AggregateKind::Sum => {
-                    let change = if is_leaving { value.word.wrapping_neg() } else { value.word };
-                    let sum =
-                        if self.recount(own, is_leaving) { self.arena.get(own + 1).wrapping_add(change) } else { 0 };
-                    self.arena.set(own + 1, sum);
-                }
-                AggregateKind::SumDouble | AggregateKind::Mean => match self.recount(own, is_leaving) {
-                    true => self.add_exactly(cx, own + 1, f64::from_bits(value.word), is_leaving)?,
-                    false => self.clear_sums(cx, aggregate.kind, own),
-                },
-                AggregateKind::Queue(pick) => self.change_queue(cx, aggregate, pick, own, value, is_leaving)?,
-                _ => self.aggregate_rare(cx, aggregate, own, value, identity, is_leaving)?,
+            self.change_aggregate(cx, aggregate, own, value, identity, is_leaving)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn change_aggregate(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        value: Cell,
+        identity: Identity,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
+        match aggregate.kind {
+            AggregateKind::Count => _ = self.recount(at, is_leaving),
+            AggregateKind::Sum => {
+                let change = if is_leaving { value.word.wrapping_neg() } else { value.word };
+                let sum = if self.recount(at, is_leaving) { self.arena.get(at + 1).wrapping_add(change) } else { 0 };
+                self.arena.set(at + 1, sum);
             }
+            AggregateKind::SumDouble | AggregateKind::Mean => match self.recount(at, is_leaving) {
+                true => self.add_exactly(cx, at + 1, f64::from_bits(value.word), is_leaving)?,
+                false => self.clear_sums(cx, aggregate.kind, at),
+            },
+            AggregateKind::Queue(pick) => self.change_queue(cx, aggregate, pick, at, value, is_leaving)?,
+            _ => self.aggregate_rare(cx, aggregate, at, value, identity, is_leaving)?,
         }
         Ok(())
     }
@@ -248,17 +261,22 @@ impl<O: Observer> Machine<O> {
             return self.load_empty_aggregates(cx, aggregates);
         }
         for aggregate in aggregates {
-            let count = self.arena.get(at);
-            let cell = match aggregate.kind {
-                AggregateKind::Count => Cell::of(count),
-                AggregateKind::Sum => Cell::new(self.arena.get(at + 1), count > 0),
-                AggregateKind::SumDouble => Cell::new(word::from_double(self.sum(at + 1)), count > 0),
-                AggregateKind::Mean => Cell::new(word::from_double(self.sum(at + 1) / count as f64), count > 0),
-                AggregateKind::Queue(_) => self.queue_value(at),
-                kind => self.rare_value(cx, kind, at),
-            };
+            let cell = self.aggregate_value(cx, aggregate.kind, at);
             self.set_register(aggregate.result, cell);
             at += aggregate.words();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn aggregate_value(&self, cx: &Cx, kind: AggregateKind, at: Addr) -> Cell {
+        let count = self.arena.get(at);
+        match kind {
+            AggregateKind::Count => Cell::of(count),
+            AggregateKind::Sum => Cell::new(self.arena.get(at + 1), count > 0),
+            AggregateKind::SumDouble => Cell::new(word::from_double(self.sum(at + 1)), count > 0),
+            AggregateKind::Mean => Cell::new(word::from_double(self.sum(at + 1) / count as f64), count > 0),
+            AggregateKind::Queue(_) => self.queue_value(at),
+            kind => self.rare_value(cx, kind, at),
         }
     }
 

@@ -84,7 +84,8 @@ impl<O: Observer> Machine<O> {
     pub(super) fn add_base(&mut self, q: Qx<'_>) -> Result<Addr, Full> {
         let base = self.alloc_for(q.cx, q.plan.base_words)?;
         self.arena.clear(base, q.plan.base_words);
-        self.rules[q.cx.id as usize].roots = base;
+        let state = &mut self.rules[q.cx.id as usize];
+        (state.roots, state.pane, state.group) = (base, NONE, NONE);
         Ok(base)
     }
 

@@ -154,6 +154,18 @@ impl<O: Observer> Machine<O> {
         self.keys.find(&self.arena, MAP_SPACE, key.hash(map), has_key).map(|block| block + ENTRY_WORDS)
     }
 
+    /// As `find_entry`, in a map whose keys have one part.
+    #[inline(always)]
+    pub(super) fn find_by_cell(&self, map: Addr, cell: Cell) -> Option<Addr> {
+        let has_key = |block: Addr| {
+            let Entry { keyed, present, sizes, .. } = *self.arena.at(block);
+            keyed.owner == map
+                && present == u16::from(cell.present)
+                && self.arena.get(block + ENTRY_WORDS + sizes % (1 << PARTS_SHIFT)) == cell.word
+        };
+        self.keys.find(&self.arena, MAP_SPACE, mix(map.into(), cell.word), has_key).map(|block| block + ENTRY_WORDS)
+    }
+
     /// Adds an entry whose payload is zeroed.
     #[inline(never)]
     pub(super) fn add_entry(&mut self, cx: &Cx, map: Addr, key: &Key, words: u32) -> Result<Addr, Full> {

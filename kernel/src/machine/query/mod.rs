@@ -25,6 +25,8 @@ mod rows;
 mod select;
 mod shared;
 mod shedding;
+mod slider;
+mod sliding;
 mod snapshot;
 mod staging;
 mod teardown;
@@ -32,6 +34,7 @@ mod updates;
 mod windows;
 
 pub(crate) use plan::Plan;
+pub(crate) use slider::{SLIDER_REGISTERS, Slider, Sliders};
 
 use super::Cx;
 use crate::limits::SOURCES_MAX;

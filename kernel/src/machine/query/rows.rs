@@ -23,14 +23,14 @@ pub struct Row {
     pub marks: u32,
 }
 
-const HEADER_WORDS: u32 = words_in::<Row>();
+pub const HEADER_WORDS: u32 = words_in::<Row>();
 const MARKED_COLUMNS: u32 = 29;
 pub const ENTERING: u32 = 1 << 29;
 pub const LEAVING: u32 = 1 << 30;
 /// It is in a batch that has yet to enter.
 pub const PENDING: u32 = 1 << 31;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct RowShape {
     pub words: u32,
     pub columns: u32,
