@@ -110,7 +110,12 @@ impl<O: Observer> Machine<O> {
                 Some(express) => {
                     self.feed_express::<false>(sorted, express, block * shape.records, sifted.block(block), sink)
                 }
-                None => self.feed_woken(sorted, block * shape.records, sifted.block(block), sink),
+                None => {
+                    if let Some(sliders) = &port.sliders {
+                        self.warm_sliders(sorted, sliders, block * shape.records, sifted.block(block));
+                    }
+                    self.feed_woken(sorted, block * shape.records, sifted.block(block), sink)
+                }
             };
             if let Err(at_fault) = handled {
                 return at_fault + 1;

@@ -31,6 +31,7 @@ mod snapshot;
 mod staging;
 mod teardown;
 mod updates;
+mod warming;
 mod windows;
 
 pub(crate) use plan::Plan;

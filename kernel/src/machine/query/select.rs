@@ -44,7 +44,7 @@ impl<O: Observer> Machine<O> {
             return Ok(());
         }
         let is_paced = (select.rate.is_some() | select.after.is_some()) && manner != Manner::Silent;
-        let counts = || tuples.sides.clone().map(|side| (side.len() / q.stride()) as i64);
+        let counts = || [NEW, OLD].map(|side| (tuples.sides[side].len() / q.stride()) as i64);
         let is_past = !is_paced || q.counts_rows() || self.is_past_start(q, instance, counts())?;
         let is_muted = manner == Manner::Silent || !is_past || is_paced && self.is_resting(q, instance);
         let (pass, given) = (Pass { q, instance, is_muted }, self.offered);

@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::groups::AGGREGATES;
+use super::maps::ENTRY_WORDS;
 use super::rows::RowShape;
 use crate::account::Account;
 use crate::machine::{Cell, Cx};
@@ -50,6 +52,8 @@ pub(super) struct Recipe {
     pub key: Option<u32>,
     /// Each with its column, and where a group has its words.
     pub aggregates: Box<[(Aggregate, u32, u32)]>,
+    /// The first and the last word of a group that a step reads, from its address.
+    pub group_span: [i32; 2],
     pub is_per_group: bool,
     pub having: Option<Operand>,
     pub cells: Box<[Operand]>,
@@ -127,7 +131,7 @@ impl Recipe {
                 |(_, load): &&(u32, Load)| Operand::Reg(load.reg) == value.value && load.counted == value.counted;
             loads.iter().find(is_it).map(|(column, _)| *column)
         };
-        let mut at = super::groups::AGGREGATES;
+        let mut at = AGGREGATES;
         let placed = |aggregate: &Aggregate| {
             let is_plain = aggregate.filter.is_none()
                 && !aggregate.distinct
@@ -163,6 +167,10 @@ impl Recipe {
             extent,
             key: if let Some(key) = grouping.keys.first() { Some(column(key)?) } else { None },
             aggregates: grouping.aggregates.iter().map(placed).collect::<Option<_>>()?,
+            group_span: match (grouping.keys.len(), (AGGREGATES + plan.group_words) as i32) {
+                (0, end) => [AGGREGATES as i32 - 1, end - 1],
+                (_, end) => [-(ENTRY_WORDS as i32), end],
+            },
             is_per_group: grouping.is_per_group,
             having: if let Some(having) = &query.select.having { Some(having.renamed(&names)?) } else { None },
             cells: output.cells.iter().map(|cell| cell.value.renamed(&names)).collect::<Option<_>>()?,

@@ -32,7 +32,7 @@ impl<O: Observer> Machine<O> {
         for slider in woken {
             if !self.rules[slider.id as usize].halted {
                 self.observer.started(slider.id - 1);
-                if self.slide_in_line(wiring, slider, sink).is_err() {
+                if self.slide(wiring, slider, sink).is_err() {
                     self.out_of_memory(Some(slider.id));
                 }
             }
@@ -47,11 +47,6 @@ impl<O: Observer> Machine<O> {
         slider: &Slider,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
-        self.slide_in_line(wiring, slider, sink)
-    }
-
-    #[inline(always)]
-    fn slide_in_line(&mut self, wiring: &Wiring, slider: &Slider, sink: &mut dyn Sink) -> Result<(), Full> {
         let (recipe, RuleState { pane, group: only, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
         if pane == NONE {
             return self.start_sliding(wiring, slider, sink);
@@ -72,17 +67,33 @@ impl<O: Observer> Machine<O> {
                 self.set_alarm(slider.cx.first_site + PANES_SITE, pane, due)?;
             }
         }
-        let applied = self.apply_columns(wiring, slider, only, entering, false).and_then(|group| {
-            let left = if is_full { self.apply_columns(wiring, slider, only, leaving, true)? } else { NONE };
-            if group != left || !recipe.is_per_group || recipe.key.is_none() {
-                self.give_slid(slider, group, sink)?;
-            }
-            if left != NONE && recipe.key.is_some() { self.finish_leaving(wiring, slider, left, sink) } else { Ok(()) }
-        });
+        let applied = self.select_slid(wiring, slider, only, is_full, sink);
         if is_full {
             self.count_columns(recipe, leaving, Self::release);
         }
         applied
+    }
+
+    #[inline(always)]
+    fn select_slid(
+        &mut self,
+        wiring: &Wiring,
+        slider: &Slider,
+        only: Addr,
+        has_left: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
+        let recipe = &*slider.recipe;
+        let group = self.apply_columns(wiring, slider, only, recipe.first_reg, false)?;
+        let left = if has_left {
+            self.apply_columns(wiring, slider, only, recipe.first_reg + COLUMNS_MAX, true)?
+        } else {
+            NONE
+        };
+        if group != left || !recipe.is_per_group || recipe.key.is_none() {
+            self.give_slid(slider, group, sink)?;
+        }
+        if has_left && recipe.key.is_some() { self.finish_leaving(wiring, slider, left, sink) } else { Ok(()) }
     }
 
     /// The first event goes the usual way, which makes the pane.
@@ -128,8 +139,10 @@ impl<O: Observer> Machine<O> {
         self.arena.at_mut::<PaneHead>(pane).holders -= 1;
         slider.account.words.subtract(recipe.shape.words);
         self.arena.free(row, recipe.shape.words);
-        let left = self.apply_columns(wiring, slider, only, leaving, true);
-        let given = left.and_then(|group| self.finish_leaving(wiring, slider, group, sink));
+        let given = match self.apply_columns(wiring, slider, only, leaving, true) {
+            Ok(group) => self.finish_leaving(wiring, slider, group, sink),
+            Err(Full) => Err(Full),
+        };
         self.count_columns(recipe, leaving, Self::release);
         self.or_halt(&slider.cx, given);
         true

@@ -87,7 +87,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Makes an update for each instance with changes from `start` on, and takes those off the list.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn update_all(&mut self, q: Qx<'_>, start: usize, sink: &mut dyn Sink) -> Result<(), Full> {
         let end = self.changes.len();
         let result = match end - start {
@@ -111,7 +111,7 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn update(
         &mut self,
         q: Qx<'_>,
@@ -128,7 +128,10 @@ impl<O: Observer> Machine<O> {
             self.tell_readers(q, changes.clone(), false);
         }
         let first = self.tuples.len();
-        let result = self.join(q, changes, first).and_then(|tuples| self.select(q, instance, tuples, manner, sink));
+        let result = match self.join(q, changes, first) {
+            Ok(tuples) => self.select(q, instance, tuples, manner, sink),
+            Err(Full) => Err(Full),
+        };
         self.tuples.truncate(first);
         self.focus.rule = None;
         result

@@ -117,7 +117,7 @@ impl<'a> Vx<'a> {
 
 impl<O: Observer> Machine<O> {
     /// Makes a row of the cells being fed, from `first` on, and lists the changes that it brings.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn insert_row(&mut self, q: Qx<'_>, instance: Addr, view: usize, first: usize) -> Result<(), Full> {
         let v = q.own(view);
         let row = self.new_row(q.cx, &v.plan.shape, first)?;
