@@ -10,6 +10,19 @@ use crate::store::arena::{Addr, NONE};
 use crate::tables::{Load, Op, OpKind, Operand};
 use crate::{ops, word};
 
+/// The op is a common one.
+#[inline(always)]
+pub(super) fn apply_to_cells(kind: OpKind, a: Cell, b: Cell) -> Cell {
+    let is_false = |cell: Cell| cell.present & (cell.word == 0);
+    match kind {
+        OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
+        OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
+        OpKind::Average if b.word << 1 == 0 => Cell::of(f64::NAN.to_bits()),
+        OpKind::Average => Cell::of(ops::apply_common(OpKind::DivideDouble, a.word, b.word)),
+        kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
+    }
+}
+
 impl<O: Observer> Machine<O> {
     /// Works out a value from the current event and the partial match at `env`.
     #[inline(always)]
@@ -55,8 +68,13 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn holds_apart(&mut self, test: Option<&Operand>) -> Result<bool, Full> {
+    pub(super) fn holds_apart(&mut self, test: Option<&Operand>) -> Result<bool, Full> {
         self.holds(test, NONE)
+    }
+
+    #[inline(never)]
+    pub(super) fn value_apart(&mut self, operand: &Operand) -> Result<Cell, Full> {
+        self.value(operand, NONE)
     }
 
     /// A whole number that may be absent or null.
@@ -89,15 +107,7 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     fn common(&self, op: &Op) -> Cell {
-        let (a, b) = (self.regs[op.a as usize], self.regs[op.b as usize]);
-        let is_false = |cell: Cell| cell.present & (cell.word == 0);
-        match op.kind {
-            OpKind::And => Cell { word: a.word & b.word, present: a.present & b.present | is_false(a) | is_false(b) },
-            OpKind::Or => Cell { word: a.word | b.word, present: a.present & b.present | (a.word | b.word != 0) },
-            OpKind::Average if b.word << 1 == 0 => Cell::of(f64::NAN.to_bits()),
-            OpKind::Average => Cell::of(ops::apply_common(OpKind::DivideDouble, a.word, b.word)),
-            kind => Cell::new(ops::apply_common(kind, a.word, b.word), a.present & b.present),
-        }
+        apply_to_cells(op.kind, self.regs[op.a as usize], self.regs[op.b as usize])
     }
 
     /// Runs an op that needs more than a few instructions, and gives the code that runs next.

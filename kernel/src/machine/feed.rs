@@ -110,12 +110,10 @@ impl<O: Observer> Machine<O> {
                 Some(express) => {
                     self.feed_express::<false>(sorted, express, block * shape.records, sifted.block(block), sink)
                 }
-                None => {
-                    if let Some(sliders) = &port.sliders {
-                        self.warm_sliders(sorted, sliders, block * shape.records, sifted.block(block));
-                    }
-                    self.feed_woken(sorted, block * shape.records, sifted.block(block), sink)
+                None if let Some(sliders) = &port.sliders => {
+                    self.feed_slider_block(sorted, sliders, block * shape.records, sifted.block(block), sink)
                 }
+                None => self.feed_woken(sorted, block * shape.records, sifted.block(block), sink),
             };
             if let Err(at_fault) = handled {
                 return at_fault + 1;
@@ -127,7 +125,7 @@ impl<O: Observer> Machine<O> {
     /// Gives the record at `index`, with the clock at its time. The records that woke no rule only move the clock,
     /// which they may do late. Gives the index of the one that brought a fault, if one did.
     #[inline(always)]
-    fn move_clock_to<'a>(
+    pub(super) fn move_clock_to<'a>(
         &mut self,
         sorted: Sorted<'a>,
         index: usize,

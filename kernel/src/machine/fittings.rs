@@ -30,7 +30,7 @@ impl Fittings {
         }
         let first_value = |global: &Global| if let Global::Word(word) = global { Cell::of(*word) } else { Cell::NULL };
         let fields = std::iter::repeat_n(Cell::NULL, FIRST_GLOBAL as usize);
-        let of_sliders = [Cell::NULL; super::query::SLIDER_REGISTERS as usize];
+        let of_sliders = [Cell::NULL; super::query::FRAME_CELLS];
         let conditions = tables.types.iter().map(|ty| ty.network.conditions.len()).max().unwrap_or(0);
         let clauses = tables
             .rules

@@ -86,6 +86,11 @@ fn quick_form(reg: u32, ty: Type, place: &Place) -> Option<(QuickField, Option<O
 }
 
 impl Loaders {
+    /// The way to read a field of a plain record, if `load_classed` reads it.
+    pub fn classed_field(&self, field: u32) -> Option<&QuickField> {
+        self.after_class.iter().find(|quick| quick.reg == field)
+    }
+
     pub fn new(table: &EventTable, layout: &Layout, atoms: &[ClassAtom]) -> Self {
         let network = &table.network;
         let describe = |&field: &u32| (field, table.schema.fields[field as usize].ty, layout.fields[field as usize]);

@@ -191,6 +191,8 @@ pub(crate) struct Machine<O> {
     joining: Option<u32>,
     /// There is such a join, or a notice.
     has_query_work: bool,
+    /// A slider's frames, for the row that enters and the row that leaves.
+    slid: [[Cell; query::FRAME_CELLS]; 2],
     /// How many rows queries have offered.
     offered: u64,
     /// For each position of a row pattern, the step and the birth of the last run to take it.
@@ -255,6 +257,7 @@ impl<O: Observer> Machine<O> {
             focus: query::Focus::default(),
             joining: None,
             has_query_work: false,
+            slid: Default::default(),
             offered: 0,
             split_words: 0,
             generation: 0,

@@ -154,11 +154,6 @@ impl Arena {
     }
 
     #[inline(always)]
-    pub fn has(&self, addr: Addr) -> bool {
-        addr < self.len
-    }
-
-    #[inline(always)]
     pub fn prefetch(&self, addr: Addr) {
         crate::simd::prefetch(self.words.as_ptr().wrapping_add(addr as usize).cast());
     }

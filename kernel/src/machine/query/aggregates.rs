@@ -1,6 +1,7 @@
 //! Aggregates. Each has some words of a group, which start as zeros. They take values, and know nothing of rows.
 
 use super::maps::{self, Key};
+use super::picks::is_plain_extreme;
 use super::plan::CHAIN_WORDS;
 use crate::limits::ARGUMENTS_MAX;
 use crate::machine::{Cell, Cx, Machine};
@@ -92,7 +93,7 @@ impl<O: Observer> Machine<O> {
             {
                 continue;
             }
-            self.change_aggregate(cx, aggregate, own, value, identity, is_leaving)?;
+            self.change_aggregate(cx, (aggregate, aggregate.kind), own, value, identity, is_leaving)?;
         }
         Ok(())
     }
@@ -101,13 +102,13 @@ impl<O: Observer> Machine<O> {
     pub(super) fn change_aggregate(
         &mut self,
         cx: &Cx,
-        aggregate: &Aggregate,
+        (aggregate, kind): (&Aggregate, AggregateKind),
         at: Addr,
         value: Cell,
         identity: Identity,
         is_leaving: bool,
     ) -> Result<(), Full> {
-        match aggregate.kind {
+        match kind {
             AggregateKind::Count => _ = self.recount(at, is_leaving),
             AggregateKind::Sum => {
                 let change = if is_leaving { value.word.wrapping_neg() } else { value.word };
@@ -118,7 +119,9 @@ impl<O: Observer> Machine<O> {
                 true => self.add_exactly(cx, at + 1, f64::from_bits(value.word), is_leaving)?,
                 false => self.clear_sums(cx, aggregate.kind, at),
             },
-            AggregateKind::Queue(pick) => self.change_queue(cx, aggregate, pick, at, value, is_leaving)?,
+            AggregateKind::Queue(pick) if is_plain_extreme(aggregate, pick) => {
+                self.change_extreme(cx, pick, at, value.word, is_leaving)?
+            }
             _ => self.aggregate_rare(cx, aggregate, at, value, identity, is_leaving)?,
         }
         Ok(())
@@ -143,6 +146,7 @@ impl<O: Observer> Machine<O> {
                     .into_iter()
                     .try_for_each(|part| self.add_exactly(cx, at + 1 + SUM_WORDS, part, is_leaving))?;
             }
+            AggregateKind::Queue(pick) => self.change_queue(cx, aggregate, pick, at, value, is_leaving)?,
             AggregateKind::Best(pick) => self.change_best(aggregate, pick, at, value, is_leaving)?,
             AggregateKind::User { function, words } => {
                 self.change_user(cx, aggregate, [function, words], at, is_leaving)?

@@ -166,12 +166,6 @@ impl<O: Observer> Machine<O> {
         self.keys.find(&self.arena, MAP_SPACE, mix(map.into(), cell.word), has_key).map(|block| block + ENTRY_WORDS)
     }
 
-    /// Most often the entry with this key of one part, at no more cost than a look at the key table.
-    #[inline(always)]
-    pub(super) fn likely_entry(&self, map: Addr, cell: Cell) -> Addr {
-        self.keys.chain(MAP_SPACE, mix(map.into(), cell.word)) + ENTRY_WORDS
-    }
-
     /// Adds an entry whose payload is zeroed.
     #[inline(never)]
     pub(super) fn add_entry(&mut self, cx: &Cx, map: Addr, key: &Key, words: u32) -> Result<Addr, Full> {

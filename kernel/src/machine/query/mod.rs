@@ -21,21 +21,23 @@ mod merge;
 mod picks;
 mod plan;
 mod rate;
+mod recipe;
 mod rows;
 mod select;
 mod shared;
 mod shedding;
 mod slider;
+mod slider_feed;
 mod sliding;
 mod snapshot;
 mod staging;
 mod teardown;
 mod updates;
-mod warming;
 mod windows;
 
 pub(crate) use plan::Plan;
-pub(crate) use slider::{SLIDER_REGISTERS, Slider, Sliders};
+pub(super) use recipe::FRAME_CELLS;
+pub(crate) use slider::{Slider, Sliders};
 
 use super::Cx;
 use crate::limits::SOURCES_MAX;

@@ -86,6 +86,12 @@ impl Aggregate {
     }
 }
 
+/// Whether it is the `min` or `max` of a number.
+#[inline(always)]
+pub fn is_plain_extreme(aggregate: &Aggregate, pick: Pick) -> bool {
+    aggregate.skips_nulls && pick.order.is_some() && matches!(&aggregate.arguments[..], [only] if !only.counted)
+}
+
 impl<O: Observer> Machine<O> {
     #[inline(always)]
     fn item(&mut self, aggregate: &Aggregate, value: Cell) -> Result<Item, Full> {
@@ -137,8 +143,45 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    /// The queue has the values that may yet be picked, the present pick first.
+    /// As `change_queue`, for a plain extreme.
     #[inline(always)]
+    pub(super) fn change_extreme(
+        &mut self,
+        cx: &Cx,
+        pick: Pick,
+        at: Addr,
+        word: u64,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
+        let (is_double, flip) = (pick.order == Some(Comparison::Double), i64::from(pick.from_end) - 1);
+        let merit = |word: u64| flip ^ if is_double { word::double_rank(word) } else { word as i64 };
+        loop {
+            let Chain { oldest, newest, len } = *self.arena.at(at);
+            let node = if is_leaving { oldest } else { newest };
+            let item = self.arena.at_mut::<Item>(node + IN_QUEUE);
+            if len > 0 && item.words[0] == word && (is_leaving || item.count < u32::MAX) {
+                item.count = if is_leaving { item.count - 1 } else { item.count + 1 };
+                if item.count > 0 {
+                    return Ok(());
+                }
+            } else if is_leaving {
+                return Ok(());
+            } else if len == 0 || merit(word) <= merit(item.words[0]) {
+                break;
+            }
+            chain::remove(&mut self.arena, at, node);
+            self.free_for(cx, node, QUEUED_WORDS);
+            if is_leaving {
+                return Ok(());
+            }
+        }
+        let node = self.alloc_for(cx, QUEUED_WORDS)?;
+        *self.arena.at_mut(node + IN_QUEUE) = Item::new([Cell::of(word); 2]);
+        chain::push(&mut self.arena, at, node);
+        Ok(())
+    }
+
+    /// The queue has the values that may yet be picked, the present pick first.
     pub(super) fn change_queue(
         &mut self,
         cx: &Cx,

@@ -5,41 +5,25 @@ use super::aggregates::Identity;
 use super::groups::Group;
 use super::instances::GROUPS;
 use super::maps;
+use super::recipe::{COLUMNS_MAX, Extent, FRAME_CELLS, Formula, Placed, Recipe};
 use super::rows::{HEADER_WORDS, Row};
-use super::slider::{COLUMNS_MAX, Extent, Recipe, Slider, Sliders};
+use super::slider::Slider;
 use super::windows::{PaneHead, ROWS};
+use crate::machine::eval::apply_to_cells;
 use crate::machine::{Cell, Machine, RuleState};
 use crate::observer::Observer;
 use crate::row::{self, Sink};
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::store::chain::{self, Chain};
-use crate::tables::{PANES_SITE, Reg};
+use crate::tables::{AggregateKind, OpKind, PANES_SITE};
 use crate::wiring::Wiring;
 
-impl<O: Observer> Machine<O> {
-    /// Handles the event in the registers, if its sliders can be run as they are found.
-    #[inline(never)]
-    pub(in crate::machine) fn feed_sliders(
-        &mut self,
-        wiring: &Wiring,
-        sliders: &Sliders,
-        class: u32,
-        sink: &mut dyn Sink,
-    ) -> bool {
-        let Some(woken) = sliders.woken(&self.regs, class) else { return false };
-        self.step += 1;
-        for slider in woken {
-            if !self.rules[slider.id as usize].halted {
-                self.observer.started(slider.id - 1);
-                if self.slide(wiring, slider, sink).is_err() {
-                    self.out_of_memory(Some(slider.id));
-                }
-            }
-        }
-        true
-    }
+/// The machine's two frames.
+const ENTERING: usize = 0;
+const LEAVING: usize = 1;
 
+impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(in crate::machine) fn slide(
         &mut self,
@@ -47,53 +31,79 @@ impl<O: Observer> Machine<O> {
         slider: &Slider,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
-        let (recipe, RuleState { pane, group: only, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
+        let (recipe, RuleState { pane, group, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
         if pane == NONE {
             return self.start_sliding(wiring, slider, sink);
         }
-        let (entering, leaving) = (recipe.first_reg, recipe.first_reg + COLUMNS_MAX);
-        for (reg, value) in (entering..).zip(&recipe.fed) {
-            self.regs[reg as usize] = self.value(value, NONE)?;
+        for (column, formula) in recipe.fed.iter().enumerate() {
+            self.slid[ENTERING][column % FRAME_CELLS] =
+                self.work_out(formula, |machine, reg| machine.regs[reg as usize])?;
         }
-        let rows = *self.arena.at::<Chain>(pane + ROWS);
-        let is_full = matches!(recipe.extent, Extent::Length(len) if rows.len >= len);
-        // The row that leaves lends its block to the row that enters.
-        let row = if is_full { self.take_oldest(recipe, pane) } else { self.grow_pane(slider, pane)? };
+        let len = self.arena.at::<Chain>(pane + ROWS).len;
+        if matches!(recipe.extent, Extent::Length(most) if len >= most) {
+            // The row that leaves lends its block to the row that enters.
+            let row = self.take_oldest(recipe, pane);
+            self.write_row(recipe, pane, row);
+            let selected = self.select_exchange(wiring, slider, group, sink);
+            self.count_columns(recipe, LEAVING, Self::release);
+            return selected;
+        }
+        let row = self.alloc(recipe.shape.words)?;
+        slider.account.words.add(recipe.shape.words);
+        self.arena.at_mut::<PaneHead>(pane).holders += 1;
         self.write_row(recipe, pane, row);
         if let Extent::Time(period, in_row) = recipe.extent {
             let due = self.clock.saturating_add(period);
             self.arena.set(row + in_row, due as u64);
-            if rows.len == 0 {
+            if len == 0 {
                 self.set_alarm(slider.cx.first_site + PANES_SITE, pane, due)?;
             }
         }
-        let applied = self.select_slid(wiring, slider, only, is_full, sink);
-        if is_full {
-            self.count_columns(recipe, leaving, Self::release);
-        }
-        applied
+        let group = self.group_of_frame(slider, group, ENTERING)?;
+        self.slide_group::<true, false>(slider, group, ENTERING)?;
+        self.give_frame(slider, ENTERING, sink)
     }
 
+    /// One row has entered, and one has left.
     #[inline(always)]
-    fn select_slid(
+    fn select_exchange(
         &mut self,
         wiring: &Wiring,
         slider: &Slider,
         only: Addr,
-        has_left: bool,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
-        let recipe = &*slider.recipe;
-        let group = self.apply_columns(wiring, slider, only, recipe.first_reg, false)?;
-        let left = if has_left {
-            self.apply_columns(wiring, slider, only, recipe.first_reg + COLUMNS_MAX, true)?
-        } else {
-            NONE
-        };
-        if group != left || !recipe.is_per_group || recipe.key.is_none() {
-            self.give_slid(slider, group, sink)?;
+        let (group, left) = (self.group_of_frame(slider, only, ENTERING)?, self.group_of_frame(slider, only, LEAVING)?);
+        if group == left {
+            // A group's row reads the last event of the update, which is the one that left.
+            let frame = if slider.recipe.is_per_group { LEAVING } else { ENTERING };
+            self.slide_group::<true, true>(slider, group, frame)?;
+            return self.give_frame(slider, frame, sink);
         }
-        if has_left && recipe.key.is_some() { self.finish_leaving(wiring, slider, left, sink) } else { Ok(()) }
+        self.slide_group::<true, false>(slider, group, ENTERING)?;
+        self.give_frame(slider, ENTERING, sink)?;
+        self.select_leaving(wiring, slider, left, sink)
+    }
+
+    #[inline(always)]
+    fn select_leaving(
+        &mut self,
+        wiring: &Wiring,
+        slider: &Slider,
+        group: Addr,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
+        self.slide_group::<false, true>(slider, group, LEAVING)?;
+        if slider.recipe.is_per_group {
+            self.give_frame(slider, LEAVING, sink)?;
+        }
+        if self.arena.at::<Group>(group).count == 0
+            && let q = Qx::at(wiring, slider.id)
+            && let Some(grouping) = &q.table.select.grouping
+        {
+            self.drop_if_empty(q, grouping, group);
+        }
+        Ok(())
     }
 
     /// The first event goes the usual way, which makes the pane.
@@ -119,12 +129,13 @@ impl<O: Observer> Machine<O> {
         slider: &Slider,
         sink: &mut dyn Sink,
     ) -> bool {
-        let (recipe, RuleState { pane, group: only, halted, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
+        let (recipe, RuleState { pane, group, halted, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
         let (Extent::Time(_, in_row), 1.., false) = (recipe.extent, pane, halted) else { return false };
         let (instant, Chain { oldest, len: 2.., .. }) = (self.agenda.next_due(), *self.arena.at(pane + ROWS)) else {
             return false;
         };
-        let [due, next] = [oldest, chain::newer(&self.arena, oldest)].map(|row| self.arena.get(row + in_row) as i64);
+        let due = self.arena.get(oldest + in_row) as i64;
+        let next = self.arena.get(chain::newer(&self.arena, oldest) + in_row) as i64;
         if due != instant
             || next <= instant
             || next == i64::MAX
@@ -135,35 +146,42 @@ impl<O: Observer> Machine<O> {
         }
         self.agenda.postpone_first(next);
         (self.clock, self.step) = (instant, self.step + 1);
-        let (row, leaving) = (self.take_oldest(recipe, pane), recipe.first_reg + COLUMNS_MAX);
+        let row = self.take_oldest(recipe, pane);
         self.arena.at_mut::<PaneHead>(pane).holders -= 1;
         slider.account.words.subtract(recipe.shape.words);
         self.arena.free(row, recipe.shape.words);
-        let given = match self.apply_columns(wiring, slider, only, leaving, true) {
-            Ok(group) => self.finish_leaving(wiring, slider, group, sink),
+        let given = match self.group_of_frame(slider, group, LEAVING) {
+            Ok(group) => self.select_leaving(wiring, slider, group, sink),
             Err(Full) => Err(Full),
         };
-        self.count_columns(recipe, leaving, Self::release);
+        self.count_columns(recipe, LEAVING, Self::release);
         self.or_halt(&slider.cx, given);
         true
     }
 
     #[inline(always)]
-    fn grow_pane(&mut self, slider: &Slider, pane: Addr) -> Result<Addr, Full> {
-        let row = self.alloc(slider.recipe.shape.words)?;
-        slider.account.words.add(slider.recipe.shape.words);
-        self.arena.at_mut::<PaneHead>(pane).holders += 1;
-        Ok(row)
+    fn work_out(&mut self, formula: &Formula, read: impl Fn(&Self, u32) -> Cell) -> Result<Cell, Full> {
+        match *formula {
+            Formula::Place(place) => Ok(read(self, place)),
+            Formula::Op(kind, [a, b]) => {
+                let source = |(place, converts): (u32, bool)| {
+                    let cell = read(self, place);
+                    if converts { apply_to_cells(OpKind::ToDouble, cell, cell) } else { cell }
+                };
+                Ok(apply_to_cells(kind, source(a), source(b)))
+            }
+            Formula::Code(ref operand) => self.value_apart(operand),
+        }
     }
 
-    /// Unlinks the oldest row. Its references pass to the registers of the row that leaves.
+    /// Unlinks the oldest row. Its references pass to the frame of the row that leaves.
     #[inline(always)]
     fn take_oldest(&mut self, recipe: &Recipe, pane: Addr) -> Addr {
         let row = self.arena.at::<Chain>(pane + ROWS).oldest;
         let marks = self.arena.at::<Row>(row).marks;
-        let regs = &mut self.regs[(recipe.first_reg + COLUMNS_MAX) as usize..][..recipe.fed.len()];
-        for (column, reg) in (0..).zip(regs) {
-            *reg = Cell { word: self.arena.get(row + HEADER_WORDS + column), present: marks >> column & 1 != 0 };
+        for column in 0..recipe.fed.len() {
+            let word = self.arena.get(row + HEADER_WORDS + column as u32);
+            self.slid[LEAVING][column % FRAME_CELLS] = Cell { word, present: marks >> column & 1 != 0 };
         }
         // The rows of a long window have left the cache. The next but one is wanted at the next step.
         self.arena.prefetch(chain::newer(&self.arena, chain::newer(&self.arena, row)));
@@ -174,108 +192,99 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     fn write_row(&mut self, recipe: &Recipe, pane: Addr, row: Addr) {
         let mut marks = 0;
-        for (column, cell) in (0..).zip(&self.regs[recipe.first_reg as usize..][..recipe.fed.len()]) {
-            self.arena.set(row + HEADER_WORDS + column, cell.word);
+        for column in 0..recipe.fed.len() {
+            let cell = self.slid[ENTERING][column % FRAME_CELLS];
+            self.arena.set(row + HEADER_WORDS + column as u32, cell.word);
             marks |= u32::from(cell.present) << column;
         }
         let header = self.arena.at_mut::<Row>(row);
         (header.pane, header.marks) = (pane, marks);
         chain::push(&mut self.arena, pane + ROWS, row);
-        self.count_columns(recipe, recipe.first_reg, Self::retain);
+        self.count_columns(recipe, ENTERING, Self::retain);
     }
 
     #[inline(always)]
-    fn count_columns(&mut self, recipe: &Recipe, first: Reg, count: fn(&mut Self, u64)) {
+    fn count_columns(&mut self, recipe: &Recipe, frame: usize, count: fn(&mut Self, u64)) {
         if self.held != 0 {
-            for (reg, _) in (first..).zip(&recipe.shape.counted).filter(|(_, counted)| **counted) {
-                count(self, self.regs[reg as usize].word);
+            for (column, _) in recipe.shape.counted.iter().enumerate().filter(|(_, counted)| **counted) {
+                count(self, self.slid[frame][column].word);
             }
         }
     }
 
-    /// Adds the row whose columns start at a register to its group, or takes it out. Gives the group.
     #[inline(always)]
-    fn apply_columns(
-        &mut self,
-        wiring: &Wiring,
-        slider: &Slider,
-        only: Addr,
-        first: Reg,
-        is_leaving: bool,
-    ) -> Result<Addr, Full> {
-        let recipe = &*slider.recipe;
-        let group = match recipe.key {
-            None => only,
-            Some(column) => {
-                let (key, groups) =
-                    (self.regs[(first + column) as usize], self.rules[slider.id as usize].instance + GROUPS);
-                match self.find_by_cell(groups, key) {
-                    Some(group) => group,
-                    None => self.add_group(wiring, slider, groups, key, recipe.shape.counted[column as usize])?,
-                }
-            }
-        };
-        let count = &mut self.arena.at_mut::<Group>(group).count;
-        *count = count.saturating_add_signed(if is_leaving { -1 } else { 1 });
-        for (aggregate, column, at) in &recipe.aggregates {
-            let value = self.regs[(first + column) as usize];
-            if !(is_leaving & aggregate.is_ever | aggregate.skips_nulls & !value.present) {
-                self.change_aggregate(&slider.cx, aggregate, group + at, value, Identity::default(), is_leaving)?;
-            }
+    fn group_of_frame(&mut self, slider: &Slider, only: Addr, frame: usize) -> Result<Addr, Full> {
+        let Some(column) = slider.recipe.key else { return Ok(only) };
+        let (key, groups) = (self.slid[frame][column % FRAME_CELLS], self.rules[slider.id as usize].instance + GROUPS);
+        match self.find_by_cell(groups, key) {
+            Some(group) => Ok(group),
+            None => self.add_group(slider, groups, key, slider.recipe.shape.counted[column]),
         }
-        Ok(group)
     }
 
     #[inline(never)]
-    fn add_group(
-        &mut self,
-        wiring: &Wiring,
-        slider: &Slider,
-        groups: Addr,
-        cell: Cell,
-        counted: bool,
-    ) -> Result<Addr, Full> {
+    fn add_group(&mut self, slider: &Slider, groups: Addr, cell: Cell, counted: bool) -> Result<Addr, Full> {
         let mut key = maps::Key::default();
         key.push(cell, counted);
-        self.add_entry(&slider.cx, groups, &key, super::groups::AGGREGATES + Qx::at(wiring, slider.id).plan.group_words)
+        self.add_entry(&slider.cx, groups, &key, slider.recipe.group_words)
     }
 
-    /// Gives the row of a group that has lost an event, where the query has a row for each group.
+    /// Adds the row that enters to a group, or takes out the row that leaves, or both. Puts the aggregates in a frame.
     #[inline(always)]
-    fn finish_leaving(
+    fn slide_group<const ENTERS: bool, const LEAVES: bool>(
         &mut self,
-        wiring: &Wiring,
         slider: &Slider,
         group: Addr,
-        sink: &mut dyn Sink,
+        frame: usize,
     ) -> Result<(), Full> {
-        let recipe = &*slider.recipe;
-        if recipe.is_per_group {
-            for reg in (recipe.first_reg..).take(recipe.fed.len()) {
-                self.regs[reg as usize] = self.regs[(reg + COLUMNS_MAX) as usize];
-            }
-            self.give_slid(slider, group, sink)?;
-        }
-        if self.arena.at::<Group>(group).count == 0
-            && let q = Qx::at(wiring, slider.id)
-            && let Some(grouping) = &q.table.select.grouping
-        {
-            self.drop_if_empty(q, grouping, group);
+        let count = &mut self.arena.at_mut::<Group>(group).count;
+        *count = count.saturating_add_signed(i64::from(ENTERS) - i64::from(LEAVES));
+        for (place, placed) in (COLUMNS_MAX..).zip(&slider.recipe.aggregates) {
+            // Each of these kinds gets code of its own, with no further dispatch.
+            self.slid[frame][place % FRAME_CELLS] = match placed.aggregate.kind {
+                AggregateKind::Count => {
+                    self.slide_aggregate::<ENTERS, LEAVES>(slider, placed, AggregateKind::Count, group)
+                }
+                AggregateKind::Sum => self.slide_aggregate::<ENTERS, LEAVES>(slider, placed, AggregateKind::Sum, group),
+                AggregateKind::SumDouble => {
+                    self.slide_aggregate::<ENTERS, LEAVES>(slider, placed, AggregateKind::SumDouble, group)
+                }
+                kind => self.slide_aggregate::<ENTERS, LEAVES>(slider, placed, kind, group),
+            }?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn give_slid(&mut self, slider: &Slider, group: Addr, sink: &mut dyn Sink) -> Result<(), Full> {
-        let (recipe, loans) = (&*slider.recipe, self.loans.len());
-        for (reg, (aggregate, _, at)) in (recipe.first_reg + 2 * COLUMNS_MAX..).zip(&recipe.aggregates) {
-            self.regs[reg as usize] = self.aggregate_value(&slider.cx, aggregate.kind, group + at);
+    fn slide_aggregate<const ENTERS: bool, const LEAVES: bool>(
+        &mut self,
+        slider: &Slider,
+        Placed { aggregate, column, at }: &Placed,
+        kind: AggregateKind,
+        group: Addr,
+    ) -> Result<Cell, Full> {
+        let (entering, leaving) = (self.slid[ENTERING][column % FRAME_CELLS], self.slid[LEAVING][column % FRAME_CELLS]);
+        if ENTERS && (entering.present || !aggregate.skips_nulls) {
+            self.change_aggregate(&slider.cx, (aggregate, kind), group + at, entering, Identity::default(), false)?;
         }
-        if !self.holds(recipe.having.as_ref(), NONE)? {
-            return Ok(());
+        if LEAVES && (leaving.present || !aggregate.skips_nulls) && !aggregate.is_ever {
+            self.change_aggregate(&slider.cx, (aggregate, kind), group + at, leaving, Identity::default(), true)?;
+        }
+        Ok(self.aggregate_value(&slider.cx, kind, group + at))
+    }
+
+    #[inline(always)]
+    fn give_frame(&mut self, slider: &Slider, frame: usize, sink: &mut dyn Sink) -> Result<(), Full> {
+        let recipe = &*slider.recipe;
+        if let Some(first) = recipe.frame_reg {
+            self.regs[first as usize..].copy_from_slice(&self.slid[frame]);
+            if !self.holds_apart(recipe.having.as_ref())? {
+                return Ok(());
+            }
         }
         for (index, cell) in recipe.cells.iter().enumerate() {
-            self.row[index] = self.value(cell, NONE)?;
+            self.row[index] =
+                self.work_out(cell, |machine, place| machine.slid[frame][place as usize % FRAME_CELLS])?;
         }
         if let Some(event_type) = recipe.inserts {
             self.unsettled = true;
@@ -287,7 +296,6 @@ impl<O: Observer> Machine<O> {
         if recipe.prints {
             sink.row(row::Row::new(&slider.cx, &self.arena, self.clock, &self.row, false));
         }
-        self.repay_loans(loans);
         Ok(())
     }
 }
