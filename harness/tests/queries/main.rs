@@ -7,6 +7,7 @@ mod inheritance;
 mod joins;
 mod output;
 mod removals;
+mod sliders;
 mod sums;
 mod throttle;
 mod users;
