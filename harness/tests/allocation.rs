@@ -118,12 +118,25 @@ fn nothing_is_allocated_by_a_swap_a_switch_or_a_cap() {
             let mut update = engine.remote().prepare(Engine::builder(program)).unwrap();
             let before = CALLS.get();
             engine.swap(&mut update).unwrap();
-            engine.set_enabled(0, false);
-            engine.set_enabled(0, true);
+            for rule in 0..case.program.rules().len() {
+                engine.set_enabled(rule, false);
+                engine.set_enabled(rule, true);
+            }
             engine.push_batch(case.ty, events.slice(start..start + 100), &mut Reading).unwrap();
             assert_eq!(CALLS.get(), before, "{}", case.text);
         }
         assert!(engine.counters().lost > 0);
+    }
+}
+
+#[test]
+fn nothing_is_allocated_by_any_policy_of_a_cap() {
+    for case in spread::cases("") {
+        for policy in ["stop", "drop_oldest", "refuse_newest"] {
+            let source = case.program.source().replace("@name(", &format!("@cap(1 KB, {policy}) @name("));
+            let capped = Case { program: spread::compile(&source), text: source, ..case };
+            assert_eq!(play(&capped, Isa::best(), Memory::Fixed(1 << 18)).allocator_calls, 0, "{}", capped.text);
+        }
     }
 }
 
