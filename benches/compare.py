@@ -25,7 +25,6 @@ FOLDER = TARGET / "benches"
 WORKLOADS = ["scan", "sequence", "alarm", "absence", "deep", "many", "vwap", "vshape", "hold"]
 # As records, these take about 200 kB.
 CACHED_EVENTS = 4096
-BAD_RULES = 2
 
 
 @dataclass(frozen=True)
@@ -76,16 +75,6 @@ def tape_of(events: int) -> Path:
         make_tape.write_tape(unfinished, events)
         unfinished.replace(tape)
     return tape
-
-
-def is_supported(followby: Path, workload: str) -> bool:
-    done = subprocess.run([followby, "check", FOLDER / f"{workload}.epl"], capture_output=True, text=True, check=False)
-    if done.returncode == BAD_RULES and "not supported" in done.stderr:
-        print(f"{workload} is left out: {done.stderr.splitlines()[0].removeprefix('error: ')}", file=sys.stderr)
-        return False
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return True
 
 
 def cpu_name() -> str:
@@ -152,7 +141,7 @@ def main() -> int:
     def bench(workload: str, events: Path, *options: str) -> Timing:
         return timing_of(followby, "bench", FOLDER / f"{workload}.epl", events, "--json", *options)
 
-    results: dict[str, Rounds] = {name: [] for name in args.workloads or WORKLOADS if is_supported(followby, name)}
+    results: dict[str, Rounds] = {name: [] for name in args.workloads or WORKLOADS}
     cached: Rounds = []
     for number in range(1, args.rounds + 1):
         print(f"round {number} of {args.rounds}", file=sys.stderr)

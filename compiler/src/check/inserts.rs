@@ -61,7 +61,7 @@ impl Checker<'_> {
     }
 
     /// Makes an array of a repeat's list, and leaves all else as it is.
-    fn packed(&mut self, meaning: Meaning) -> Meaning {
+    pub(super) fn packed(&mut self, meaning: Meaning) -> Meaning {
         let Meaning::List { tag, list } = meaning else { return meaning };
         let event_type = self.scope.tags[tag as usize].event_type;
         let fields = self.fields(Event::whole(event_type, Holder::Current));

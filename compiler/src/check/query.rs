@@ -107,6 +107,7 @@ impl Checker<'_> {
                 };
                 self.sources(&[&stream], true)?;
                 (self.query.select.shows, self.query.select.acts) = (ENTERING, ENTERING);
+                self.throttle(&statement.options, &[])?;
                 self.assignments(assignments)?
             }
             StatementKind::On(trigger) => self.trigger(trigger, &statement.options, prints)?,
@@ -177,11 +178,7 @@ impl Checker<'_> {
             }
             self.query.select.order_by.push((term, *is_descending));
         }
-        if let Some((keys, period)) = &options.throttle {
-            let keys = keys.iter().map(|key| self.column_or_value(key, &selected)).collect::<Checked<_>>()?;
-            self.query.select.throttle =
-                Some((keys, self.positive_setting(period, "the period of `@throttle`", true)?));
-        }
+        self.throttle(options, &selected)?;
         self.query.select.aggregates.extend(self.draft.aggregates.take().unwrap_or_default());
 
         let mut count = |count: &Option<Expr>| {
@@ -192,13 +189,18 @@ impl Checker<'_> {
         let own = &mut self.query.select;
         (own.offset, own.limit, own.is_distinct, own.reclaim) = (offset, limit, select.is_distinct, options.reclaim);
         (own.shows, own.acts) = (select.sides, select.insert_into.as_ref().map_or([false; 2], |insert| insert.sides));
-        if let Some((name, _)) =
-            selected.iter().find(|(_, it)| matches!(it, Meaning::List { .. }) && select.insert_into.is_none())
-        {
-            let error = Diagnostic::unsupported("a repeat's whole list as a column of a stream query", name.span);
-            return Err(error.help("select its elements or its methods, or `insert into` a stream first"));
-        }
+        // A row can't hold a repeat's list, so it gets an array.
+        let selected = selected.into_iter().map(|(name, meaning)| (name, self.packed(meaning))).collect();
         self.columns(select, selected)
+    }
+
+    pub(super) fn throttle(&mut self, options: &Options, selected: &[Selected]) -> Checked<()> {
+        if let Some((keys, period)) = &options.throttle {
+            let keys = keys.iter().map(|key| self.column_or_value(key, selected)).collect::<Checked<_>>()?;
+            self.query.select.throttle =
+                Some((keys, self.positive_setting(period, "the period of `@throttle`", true)?));
+        }
+        Ok(())
     }
 
     /// A name may be a column's.

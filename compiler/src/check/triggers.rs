@@ -35,6 +35,7 @@ impl Checker<'_> {
                     (std::mem::take(&mut self.query.select.tests), [clauses.iter().any(|it| !it.is_matched), false]);
                 self.query.merge =
                     clauses.iter().map(|clause| self.merge_clause(clause, event)).collect::<Checked<_>>()?;
+                self.throttle(options, &[])?;
                 self.query.select.shows = [prints && !only_deletes, prints];
                 let columns = self
                     .all_fields(event, target.span)
@@ -42,7 +43,9 @@ impl Checker<'_> {
                     .map(|(name, meaning)| (name.text, self.column(meaning)));
                 Ok((columns.collect(), Effect::None))
             }
-            TriggerAction::Split { branches, to_all } => self.split(&trigger.source, branches, *to_all, prints),
+            TriggerAction::Split { branches, to_all } => {
+                self.split(&trigger.source, branches, *to_all, options, prints)
+            }
         }
     }
 
@@ -128,6 +131,7 @@ impl Checker<'_> {
         source: &Stream,
         branches: &[Select],
         to_all: bool,
+        options: &Options,
         prints: bool,
     ) -> Checked<(Columns, Effect)> {
         self.sources(&[source], true)?;
@@ -151,6 +155,6 @@ impl Checker<'_> {
         };
         self.query.select.shows = [prints, false];
         let items = if prints { vec![SelectItem::All(source.span)] } else { Vec::new() };
-        self.select_clauses(&Select { items, sides: [prints, false], ..Select::default() }, &Options::default())
+        self.select_clauses(&Select { items, sides: [prints, false], ..Select::default() }, options)
     }
 }

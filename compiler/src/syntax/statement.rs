@@ -100,8 +100,11 @@ impl Parser<'_> {
         if cap.is_some() && !kind.runs() {
             return Err(Diagnostic::error("`@cap` needs a statement that keeps state", self.since(start)));
         }
-        if options.throttle.is_some() && !kind.selects() {
-            return Err(Diagnostic::error("`@throttle` needs a statement that gives rows", self.since(start)));
+        if options.throttle.is_some() && (!kind.runs() || kind.declared().is_some()) {
+            return Err(Diagnostic::error(
+                "`@throttle` needs a `select` or an `on`, and not a declaration",
+                self.since(start),
+            ));
         }
         if let Some(period) =
             options.expires.as_ref().or(options.late.as_ref()).filter(|_| !matches!(kind, StatementKind::Schema(_)))

@@ -106,6 +106,8 @@ fn to_json(value: Value<'_>) -> Json {
         Value::Double(value) => value.to_string().into(),
         Value::Text(text) => (*text).into(),
         Value::Event(event) => event.iter().map(|(_, value)| to_json(value)).collect(),
+        Value::Array(array) => array.iter().map(to_json).collect(),
+        Value::Map(map) => map.iter().map(|(_, value)| to_json(value)).collect(),
         other => panic!("these tests don't show {other:?}"),
     }
 }

@@ -120,3 +120,25 @@ fn keys_whose_period_is_over_are_forgotten() {
     assert_eq!(bytes_after(0..100), bytes_after(100..5000));
     assert_eq!(rig.take("q").len(), 5000);
 }
+
+#[test]
+fn a_trigger_makes_every_change_and_gives_fewer_rows() {
+    rig("create variable int total = 0; create table T(k string primary key, n int);
+        @name('set') @throttle(k, 1 sec) on A set total = total + n;
+        @name('merge') @throttle(a.k, 1 sec) on A as a merge T as t where t.k = a.k
+            when not matched then insert select k, n when matched then update set n = t.n + a.n;
+        @name('rest') @throttle(k, 1 sec) on A insert into C select n where n = 4;
+        @name('q') select total, T['x'].n from B")
+    .play(json!([[1, "A", "x", 1], [2, "A", "x", 2], [3, "A", "y", 4], [4, "B", "x", 0]]))
+    .gives("set", json!([[1, 1], [3, 7]]))
+    .gives("rest", json!([[1, "x", 1]]))
+    .gives("merge", json!([[1, "x", 1], [2, "-", "x", 1], [3, "y", 4]]))
+    .gives("q", json!([[4, 7, 3]]));
+}
+
+#[test]
+fn a_repeat_keeps_its_list() {
+    rig("@name('q') @throttle(a[0].k, 1 sec) select a, a[1].n from pattern [every [2] a=A]")
+        .play(json!([[1, "A", "x", 1], [2, "A", LONG_NAME, 2], [3, "A", "x", 3], [4, "A", "y", 4]]))
+        .gives("q", json!([[2, [["x", 1], [LONG_NAME, 2]], 2]]));
+}

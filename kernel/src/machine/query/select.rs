@@ -13,7 +13,7 @@ use crate::observer::Observer;
 use crate::row::Sink;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
-use crate::tables::{Grouping, RateMode};
+use crate::tables::{Effect, Grouping, RateMode};
 
 /// An update that is giving its rows.
 #[derive(Clone, Copy)]
@@ -281,14 +281,17 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn give(&mut self, q: Qx<'_>, instance: Addr, side: usize, sink: &mut dyn Sink) -> Result<(), Full> {
         let select = &q.table.select;
-        if let Some(throttle) = &select.throttle
-            && !self.passes_throttle(q, throttle, instance, side)?
-        {
+        let passes = match &select.throttle {
+            Some(throttle) => self.passes_throttle(q, throttle, instance, side)?,
+            None => true,
+        };
+        // A throttle holds back rows and events, but never a change to a variable.
+        if !passes && !matches!(q.cx.rule.output.effect, Effect::Assign { .. }) {
             return Ok(());
         }
         if select.wants(side) && !self.is_halted(q.cx) {
             // `select rstream` has no new rows to tell the old ones from.
-            let shown = select.shows[side].then_some(side == OLD && select.shows[NEW]);
+            let shown = (passes && select.shows[side]).then_some(side == OLD && select.shows[NEW]);
             self.output_row(q.wiring, q.cx, NONE, shown, select.acts[side], sink)?;
         }
         Ok(())
