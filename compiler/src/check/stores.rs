@@ -17,6 +17,7 @@ pub struct Declared {
     /// Its query.
     pub rule: u32,
     pub is_table: bool,
+    pub is_batched: bool,
     pub primary_key: Vec<u32>,
 }
 
@@ -86,9 +87,10 @@ impl Checker<'_> {
         let (is_table, schema) = (declaration.windows.is_empty(), self.catalog.schema(event_type));
         let primary_key: Vec<u32> =
             declaration.primary_key.iter().filter_map(|name| schema.field(&name.text)).map(|it| it as u32).collect();
-        self.catalog
-            .stores
-            .insert(event_type, Declared { rule: self.first_rule + 1, is_table, primary_key: primary_key.clone() });
+        self.catalog.stores.insert(
+            event_type,
+            Declared { rule: self.first_rule + 1, is_table, is_batched: false, primary_key: primary_key.clone() },
+        );
 
         (self.query.sources, self.query.is_shared, self.draft.is_query) = (1, true, true);
         self.query.views.push(View { span, ..View::default() });
@@ -120,6 +122,7 @@ impl Checker<'_> {
             return Err(Diagnostic::unsupported("a computed key or time in the window of a named window", span)
                 .help("make it a field"));
         }
+        self.catalog.stores.entry(event_type).and_modify(|declared| declared.is_batched = store.batching.is_some());
         columns.push(self.event_presence(event));
         (self.query.views[0].columns, self.query.select.shows) = (columns, [prints && !is_table; 2]);
         let columns =

@@ -158,6 +158,13 @@ impl Checker<'_> {
                     window.span,
                 ));
             }
+            // Esper's triggers also see the rows that wait to enter.
+            if store.is_batched && role == Role::Target {
+                let error = Diagnostic::unsupported("`on` over a named window of batches", written.span);
+                return Err(
+                    error.help("give the named window a sliding window, and `insert into` a stream to batch its rows")
+                );
+            }
             let is_deferred = !store.is_table && role != Role::Target;
             if is_deferred && role == Role::Source && self.draft.context.is_some() {
                 return Err(Diagnostic::unsupported("selecting from a named window in a context", written.span));
