@@ -65,7 +65,9 @@ fn sum(events: u64) -> Outcome<()> {
             sums.push(exact as f64 * UNIT);
         }
         let mut sums = sums.into_iter();
-        let mut check = |row: Row<'_>| wrong += u64::from(row.values().next() != sums.next().map(Value::Double));
+        let mut check = |row: Row<'_>| {
+            wrong += u64::from(!matches!(row.values().next(), Some(Value::Double(sum)) if Some(sum) == sums.next()))
+        };
         engine.push_batch(ty, &batch, &mut check)?;
         wrong += sums.count() as u64;
     }

@@ -126,12 +126,12 @@ pub struct Trigger {
 #[derive(Clone, Debug)]
 pub enum TriggerAction {
     Select {
-        select: Select,
+        select: Box<Select>,
         deletes: bool,
     },
     /// Also `on ... update` and `on ... delete`, which have one clause.
     Merge {
-        target: Stream,
+        target: Box<Stream>,
         test: Option<Expr>,
         clauses: Vec<MergeClause>,
         only_deletes: bool,

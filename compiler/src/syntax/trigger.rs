@@ -50,7 +50,7 @@ impl Parser<'_> {
         let mut first = self.select_list(insert_into)?;
         self.refuse_any(&[(&["from", "["], "selecting contained events (`from [...]`)")])?;
         if self.at("from") || first.insert_into.is_none() || deletes {
-            return Ok(TriggerAction::Select { select: self.select_from(first)?, deletes });
+            return Ok(TriggerAction::Select { select: Box::new(self.select_from(first)?), deletes });
         }
         first.test = self.where_clause()?;
         let mut branches = vec![first];
@@ -87,7 +87,7 @@ impl Parser<'_> {
     fn lone_action(&mut self, target: Stream, action: MergeAction) -> Parsed<TriggerAction> {
         let only_deletes = matches!(action, MergeAction::Delete);
         let clauses = vec![MergeClause { is_matched: true, test: None, actions: vec![(action, None)] }];
-        Ok(TriggerAction::Merge { target, test: self.where_clause()?, clauses, only_deletes })
+        Ok(TriggerAction::Merge { target: Box::new(target), test: self.where_clause()?, clauses, only_deletes })
     }
 
     fn merge(&mut self) -> Parsed<TriggerAction> {
@@ -98,7 +98,12 @@ impl Parser<'_> {
             let never = Expr { kind: super::ast::ExprKind::Bool(false), span: target.span };
             let clauses =
                 vec![MergeClause { is_matched: false, test: None, actions: vec![self.merge_action(&target, false)?] }];
-            return Ok(TriggerAction::Merge { target, test: Some(never), clauses, only_deletes: false });
+            return Ok(TriggerAction::Merge {
+                target: Box::new(target),
+                test: Some(never),
+                clauses,
+                only_deletes: false,
+            });
         }
         while clauses.is_empty() || self.at("when") {
             self.check_count(clauses.len(), OPERANDS_MAX, "clauses")?;
@@ -113,7 +118,7 @@ impl Parser<'_> {
             }
             clauses.push(MergeClause { is_matched, test, actions });
         }
-        Ok(TriggerAction::Merge { target, test, clauses, only_deletes: false })
+        Ok(TriggerAction::Merge { target: Box::new(target), test, clauses, only_deletes: false })
     }
 
     fn merge_action(&mut self, target: &Stream, is_matched: bool) -> Parsed<(MergeAction, Option<Expr>)> {

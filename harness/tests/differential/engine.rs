@@ -65,7 +65,7 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
             }
         };
         outcome?;
-        if setup.is_deployed && engine.events() % 5 == 0 {
+        if setup.is_deployed && engine.events().is_multiple_of(5) {
             let builder = Engine::builder(program).isa(setup.isa).memory(memory);
             match builder.restore(&engine.snapshot()) {
                 Ok((restored, _)) => engine = restored,
