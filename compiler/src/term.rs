@@ -264,6 +264,18 @@ impl Terms {
         Ok(rewritten)
     }
 
+    /// A term of the current event, as a term of the tag's.
+    pub fn through_tag(&mut self, term: Term, tag: TagId) -> Term {
+        let mut tagged = |terms: &mut Self, part: Term| {
+            let is_field = matches!(terms.kind(part), Kind::Field(_));
+            Ok::<_, std::convert::Infallible>(
+                is_field.then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part))),
+            )
+        };
+        let Ok(tagged) = self.rewrite(term, &mut HashMap::new(), &mut tagged);
+        tagged
+    }
+
     /// The tests that must all be true for this one to be.
     pub fn conjuncts(&self, test: Term, tests: &mut Vec<Term>) {
         match self.kind(test) {

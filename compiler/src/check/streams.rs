@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::query::{Rows, View};
 use crate::rule::Source;
 use crate::syntax::ast::{self, Name, Span};
-use crate::term::{Kind, TagId, Term};
+use crate::term::TagId;
 
 /// A source that is no pattern.
 #[derive(Clone)]
@@ -111,17 +111,6 @@ impl Checker<'_> {
         tag
     }
 
-    /// A term of the current event, as a term of the tag's.
-    pub(super) fn through_tag(&mut self, term: Term, tag: TagId) -> Term {
-        let mut tagged = |terms: &mut crate::term::Terms, part: Term| {
-            Ok::<_, std::convert::Infallible>(
-                matches!(terms.kind(part), Kind::Field(_))
-                    .then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part))),
-            )
-        };
-        self.terms.rewrite(term, &mut Default::default(), &mut tagged).unwrap_or_else(|never| match never {})
-    }
-
     /// Checks something that sees no stream of the statement.
     pub(super) fn apart<T>(&mut self, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         let hidden_views = vec![None; self.scope.views.len()];
@@ -170,7 +159,7 @@ impl Checker<'_> {
                 return Err(Diagnostic::unsupported("selecting from a named window in a context", written.span));
             }
             let tests = self.apart(|checker| checker.filter_of(event_type, filter, alias))?.tests;
-            let filter = self.terms.all(tests).map(|test| self.through_tag(test, tag));
+            let filter = self.terms.all(tests).map(|test| self.terms.through_tag(test, tag));
             let (fields, primary_key) =
                 (self.catalog.schema(event_type).fields.len() as u32, store.is_table.then_some(store.primary_key));
             self.query.views[view].rows = Rows::Shared { rule: store.rule, fields, primary_key, filter, is_deferred };

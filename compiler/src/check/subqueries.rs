@@ -236,7 +236,9 @@ impl Checker<'_> {
         let ExprKind::Name(name) = &table.kind else { return None };
         let event_type = *self.catalog.type_ids.get(&name.text)?;
         let primary_key = self.catalog.stores.get(&event_type).filter(|store| store.is_table)?.primary_key.clone();
-        if self.owner(&name.text).is_some() || self.current_event().is_some_and(|event| event.event_type == event_type)
+        if keys.is_empty()
+            && (self.owner(&name.text).is_some()
+                || self.current_event().is_some_and(|event| event.event_type == event_type))
         {
             return None;
         }

@@ -68,6 +68,9 @@ impl Emitter<'_> {
         if let Some(&reg) = code.known.get(&term) {
             return reg;
         }
+        if let Some(term) = self.query.and_then(|query| self.of_shared_fields(query, term)) {
+            return self.reg(term, code);
+        }
         if let Some(reg) = self.query.and_then(|query| self.loaded_reg(query, term)) {
             return reg;
         }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{Load, Prior, Reg};
+use followby_kernel::tables::{Load, OpKind, Prior, Reg};
 
 use super::Emitter;
 use crate::diagnostic::Diagnostic;
 use crate::query::{Query, Rows};
-use crate::term::{Kind, Term, Terms, Ty};
+use crate::term::{BOOL, Kind, Term, Terms, Ty};
 
 #[derive(Default)]
 pub struct Columns {
@@ -24,7 +24,11 @@ impl<'a> Emitter<'a> {
     pub(super) fn loaded_reg(&mut self, query: &'a Query, term: Term) -> Option<Reg> {
         let is_worked_out =
             matches!(self.terms.kind(term), Kind::Op(..) | Kind::Chain(..) | Kind::Call(..) | Kind::Choose { .. });
-        if is_worked_out && let Some(&place) = self.columns[0].places.get(self.terms.kind(term)) {
+        // In an outer join, its column is null for a missing row, where the term may not be.
+        if is_worked_out
+            && !query.is_outer()
+            && let Some(&place) = self.columns[0].places.get(self.terms.kind(term))
+        {
             return Some(self.columns[0].loads[place].1.reg);
         }
         let view = match *self.terms.kind(term) {
@@ -46,6 +50,19 @@ impl<'a> Emitter<'a> {
         Some(self.column(query, view, term).1.reg)
     }
 
+    /// The rows of a shared store have only its fields, so anything else of one is worked out from those.
+    pub(super) fn of_shared_fields(&mut self, query: &Query, term: Term) -> Option<Term> {
+        let &Kind::Tagged { tag, value } = self.terms.kind(term) else { return None };
+        let is_shared = query.is_shared || query.views[*query.view_of_tag.get(&tag)? as usize].store().is_none();
+        let is_column = matches!(self.terms.kind(value), Kind::Field(_) | Kind::Word(1));
+        (is_shared && !is_column && !self.terms.reads(value).volatile).then(|| {
+            let (truth, null) = (self.terms.truth(true), self.terms.null(self.terms.ty(term)));
+            let (is_there, value) =
+                (self.terms.add(Kind::Tagged { tag, value: truth }, BOOL), self.terms.through_tag(value, tag));
+            self.terms.choose(is_there, value, null)
+        })
+    }
+
     /// Has the feeder of a lone stream work these out where it can: once, and not again when the row leaves.
     pub(super) fn keep_as_columns(&mut self, query: &'a Query, terms: impl Iterator<Item = Term>) {
         if query.sources > 1 || query.views[0].tag.is_none() || query.views[0].store().is_none() {
@@ -63,6 +80,13 @@ impl<'a> Emitter<'a> {
     /// Rows hold no lists, so the feeder works out each value that is made from one.
     fn view_of_list(&self, query: &Query, term: Term) -> Option<u32> {
         if !self.terms.reads(term).tags || query.feeders.iter().all(|feeder| feeder.is_stream) {
+            return None;
+        }
+        // For a row that an outer join lacks, only what comes straight from a list is sure to be null.
+        let mut kind = self.terms.kind(term).clone();
+        let is_direct = !matches!(kind, Kind::Op(OpKind::Is, ..))
+            && kind.parts_mut().into_iter().any(|part| matches!(self.terms.ty(*part), Ty::List | Ty::Element));
+        if query.is_outer() && !is_direct {
             return None;
         }
         let parts = self.terms.walk([term], |_| true);

@@ -116,7 +116,7 @@ impl Parser<'_> {
 
     fn argument(&mut self) -> Parsed<Expr> {
         let (token, next) = (self.peek(), self.ahead(1));
-        let kind = if token.is("distinct") && (next.is_name() || next.is("(")) {
+        let kind = if token.is("distinct") && !next.is_any(&[")", ",", "."]) {
             self.bump();
             ExprKind::Distinct(Box::new(self.child(Self::expr)?))
         } else if self.eat_all(&["filter", ":"]) {

@@ -1,6 +1,7 @@
 //! Stream queries: what Esper doesn't have, and seeded comparisons with naive models.
 
 mod aggregates;
+mod combinations;
 mod differences;
 mod expiry;
 mod inheritance;

@@ -122,7 +122,8 @@ impl<O: Observer> Machine<O> {
         let (Pace { due: last, has_grid, .. }, clock) = (*self.pace(instance), self.clock);
         match &rate.ticks {
             Ticks::Every(span @ Span::Nanos(_)) if has_grid != 0 && last < clock => {
-                let is_due = next_on_grid(last, self.span(span)?.max(1), clock - 1) == clock;
+                let period = self.span(span)?;
+                let is_due = period > 0 && next_on_grid(last, period, clock - 1) == clock;
                 if is_due { self.set_alarm(q.cx.first_site + TICKS_SITE, instance, clock) } else { Ok(()) }
             }
             _ => Ok(()),
@@ -137,7 +138,11 @@ impl<O: Observer> Machine<O> {
         let Pace { due: last, has_grid, .. } = *self.pace(instance);
         let origin = if has_grid == 0 { self.clock } else { last };
         let due = match &rate.ticks {
-            Ticks::Every(span @ Span::Nanos(_)) => next_on_grid(origin, self.span(span)?.max(1), self.clock),
+            Ticks::Every(span @ Span::Nanos(_)) => match self.span(span)? {
+                // A variable has gone wrong. The next update tries it again.
+                ..=0 => return Ok(()),
+                period => next_on_grid(origin, period, self.clock),
+            },
             Ticks::At { cron, zone } => {
                 cron.next_after(&q.cx.program.tables().zones[*zone as usize], self.clock).unwrap_or(NEVER)
             }
