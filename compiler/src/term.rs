@@ -240,6 +240,23 @@ impl Terms {
         found
     }
 
+    /// Whether the term, or anything that it is made of, is of such a kind.
+    pub fn contains(&self, term: Term, is_it: impl Fn(&Kind) -> bool) -> bool {
+        self.walk([term], |_| true).into_iter().any(|part| is_it(self.kind(part)))
+    }
+
+    /// As `rewrite`, where nothing can fail.
+    pub fn substitute(
+        &mut self,
+        term: Term,
+        done: &mut HashMap<Term, Term>,
+        mut replace: impl FnMut(&mut Self, Term) -> Option<Term>,
+    ) -> Term {
+        let Ok(rewritten) =
+            self.rewrite(term, done, &mut |terms, part| Ok::<_, std::convert::Infallible>(replace(terms, part)));
+        rewritten
+    }
+
     /// Rebuilds a term from the top. Where `replace` gives nothing, it is asked about the term's parts.
     pub fn rewrite<E>(
         &mut self,
@@ -266,14 +283,10 @@ impl Terms {
 
     /// A term of the current event, as a term of the tag's.
     pub fn through_tag(&mut self, term: Term, tag: TagId) -> Term {
-        let mut tagged = |terms: &mut Self, part: Term| {
-            let is_field = matches!(terms.kind(part), Kind::Field(_));
-            Ok::<_, std::convert::Infallible>(
-                is_field.then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part))),
-            )
-        };
-        let Ok(tagged) = self.rewrite(term, &mut HashMap::new(), &mut tagged);
-        tagged
+        self.substitute(term, &mut HashMap::new(), |terms, part| {
+            matches!(terms.kind(part), Kind::Field(_))
+                .then(|| terms.add(Kind::Tagged { tag, value: part }, terms.ty(part)))
+        })
     }
 
     /// The tests that must all be true for this one to be.

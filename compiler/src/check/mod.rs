@@ -143,7 +143,7 @@ impl Checker<'_> {
             }
             StatementKind::Select(select) if !self.is_query(statement) => {
                 let source = self.source(&select.from[0].source)?;
-                let test = select.test.as_ref().map(|test| self.test(test)).transpose()?;
+                let test = self.optional_test(select.test.as_ref())?;
                 let (columns, effect) = self.select(select)?;
                 Body { source, test, columns, effect }
             }

@@ -341,15 +341,12 @@ impl Checker<'_> {
             Holder::Element { tag, element } => self.terms.add(Kind::Item { tag, element, value }, ty),
             Holder::Made(made) => {
                 let values = &self.scope.made[made];
-                let mut replace = |terms: &mut crate::term::Terms, part: Term| {
-                    Ok::<_, std::convert::Infallible>(match *terms.kind(part) {
-                        Kind::Field(field) => Some(values[1 + field as usize]),
-                        Kind::Word(1) if part == value => Some(values[0]),
-                        Kind::Reading(_) => Some(terms.null(terms.ty(part))),
-                        _ => None,
-                    })
-                };
-                self.terms.rewrite(value, &mut HashMap::new(), &mut replace).unwrap_or_else(|never| match never {})
+                self.terms.substitute(value, &mut HashMap::new(), |terms, part| match *terms.kind(part) {
+                    Kind::Field(field) => Some(values[1 + field as usize]),
+                    Kind::Word(1) if part == value => Some(values[0]),
+                    Kind::Reading(_) => Some(terms.null(terms.ty(part))),
+                    _ => None,
+                })
             }
             Holder::Nothing | Holder::Packed(_) => self.terms.null(ty),
         }

@@ -123,7 +123,9 @@ impl Checker<'_> {
     fn filter_by_where(&mut self) {
         let (query, terms) = (&mut self.query, &mut *self.terms);
         let is_plain = query.views.len() == 1 && query.views[0].store().is_some_and(|store| !store.keeps_rows);
-        let (Some(tag), [(_, Source::Stream(filter), _)]) = (query.views[0].tag, &mut self.draft.feeders[..]) else {
+        let (true, Some(tag), [(_, Source::Stream(filter), _)]) =
+            (is_plain, query.views[0].tag, &mut self.draft.feeders[..])
+        else {
             return;
         };
         let mut untag = |terms: &mut Terms, part: Term| match *terms.kind(part) {
@@ -132,14 +134,14 @@ impl Checker<'_> {
             _ => Ok(None),
         };
         let tests = query.select.tests.iter().map(|&test| terms.rewrite(test, &mut Default::default(), &mut untag));
-        if let (true, Ok(tests)) = (is_plain, tests.collect::<Result<Vec<_>, _>>()) {
+        if let Ok(tests) = tests.collect::<Result<Vec<_>, _>>() {
             filter.tests.extend(tests);
             query.select.tests.clear();
         }
     }
 
     pub(super) fn where_clause(&mut self, test: Option<&Expr>) -> Checked<()> {
-        if let Some(test) = test.map(|test| self.test(test)).transpose()? {
+        if let Some(test) = self.optional_test(test)? {
             self.terms.conjuncts(test, &mut self.query.select.tests);
         }
         Ok(())
@@ -163,7 +165,7 @@ impl Checker<'_> {
         }
         self.draft.aggregates = (!is_derived).then(Vec::new);
         let selected = self.selected(select)?;
-        let mut having = Vec::from_iter(select.having.as_ref().map(|having| self.test(having)).transpose()?);
+        let mut having = Vec::from_iter(self.optional_test(select.having.as_ref())?);
         if is_derived {
             // Its rows are the view's, so `where` tests them as `having` would.
             having.append(&mut self.query.select.tests);
@@ -223,8 +225,7 @@ impl Checker<'_> {
         let term = check(self, expr)?;
         self.draft.aggregates = aggregates;
         let reads = self.terms.reads(term);
-        let has_lookup =
-            self.terms.walk([term], |_| true).iter().any(|&it| matches!(self.terms.kind(it), Kind::Lookup { .. }));
+        let has_lookup = self.terms.contains(term, |kind| matches!(kind, Kind::Lookup { .. }));
         if reads.event || reads.tags || has_lookup || self.terms.ty(term) == Ty::Null || self.terms.is_null(term) {
             return Err(Diagnostic::error("this must be a constant or a variable, and not null", expr.span));
         }

@@ -62,7 +62,7 @@ impl Checker<'_> {
         self.scope.streams.push(streams);
         self.draft.has_sources = true;
         for (view, stream) in written.iter().enumerate() {
-            if let Some(on) = stream.on.as_ref().map(|on| self.test(on)).transpose()? {
+            if let Some(on) = self.optional_test(stream.on.as_ref())? {
                 self.terms.conjuncts(on, &mut self.query.views[view].on);
             }
             self.query.views[view].preserves = stream.preserves;

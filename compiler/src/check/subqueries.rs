@@ -70,13 +70,13 @@ impl Checker<'_> {
         let outer = self.draft.aggregates.take();
         self.draft.depth = depth + 1;
         let mut tests = Vec::new();
-        if let Some(test) = select.test.as_ref().map(|test| self.test(test)).transpose()? {
+        if let Some(test) = self.optional_test(select.test.as_ref())? {
             self.terms.conjuncts(test, &mut tests);
         }
         self.draft.aggregates = Some(Vec::new());
         let value =
             if let SelectItem::Column { value, .. } = &select.items[0] { Some(self.value(value)?) } else { None };
-        let mut having = select.having.as_ref().map(|having| self.test(having)).transpose()?;
+        let mut having = self.optional_test(select.having.as_ref())?;
         let aggregates = std::mem::replace(&mut self.draft.aggregates, outer).unwrap_or_default();
         (self.scope.event, self.draft.depth) = (event, depth);
         self.scope.streams.truncate(levels);
@@ -126,12 +126,12 @@ impl Checker<'_> {
         let (tag, registers) = (self.query.views[view as usize].tag, &mut *self.registers);
         let (mut passes, mut done) = (Vec::new(), HashMap::new());
         let mut pass = |terms: &mut Terms, term: Term| {
-            let (reads, parts) = (terms.reads(term), terms.walk([term], |_| true));
-            let is_own = parts.iter().any(|&part| match terms.kind(part) {
+            let reads = terms.reads(term);
+            let is_own = terms.contains(term, |kind| match kind {
                 Kind::Register(reg) => results.contains(reg),
                 kind => kind.tag().is_some_and(|read| Some(read) == tag),
             });
-            Ok::<_, std::convert::Infallible>(match (reads.event || reads.tags, is_own) {
+            match (reads.event || reads.tags, is_own) {
                 (false, _) => Some(term),
                 (true, true) => None,
                 (true, false) => {
@@ -139,10 +139,10 @@ impl Checker<'_> {
                     passes.push((load.reg, term));
                     Some(terms.add(Kind::Register(load.reg), terms.ty(term)))
                 }
-            })
+            }
         };
         for term in terms {
-            *term = self.terms.rewrite(*term, &mut done, &mut pass).unwrap_or_else(|never| match never {});
+            *term = self.terms.substitute(*term, &mut done, &mut pass);
         }
         self.query.lookups.push(Lookup { view, depth: self.draft.depth + 1, tests, kind, span });
         self.terms.add(

@@ -137,7 +137,7 @@ impl Checker<'_> {
         }
         let args: Vec<Expr> = arguments.plain.into_iter().cloned().collect();
         let terms = self.arguments(&self.as_written(name), &args, &signature.parameters, span)?;
-        let filter = arguments.filter.map(|filter| self.test(filter)).transpose()?;
+        let filter = self.optional_test(arguments.filter)?;
         let function = Function::User { function, words: signature.state_words.unwrap_or(0) };
         found.push((
             Aggregate { filter, skips_nulls: false, distinct: arguments.distinct, ..Aggregate::new(function, terms) },
@@ -168,7 +168,7 @@ impl Checker<'_> {
         if takes_index && plain.is_empty() {
             return Err(Diagnostic::unsupported(&format!("`{name}` of a whole event"), span).help("name a field"));
         }
-        let filter = filter.map(|filter| self.test(filter)).transpose()?;
+        let filter = self.optional_test(filter)?;
         let index = if takes_index && plain.len() == 2 { plain.pop() } else { None };
         let (value, is_star) = match plain[..] {
             [value] => (value, matches!(value.kind, ExprKind::Star)),

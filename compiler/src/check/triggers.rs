@@ -56,10 +56,6 @@ impl Checker<'_> {
             .ok_or_else(|| Diagnostic::error("a table or a named window is needed here", target.span))
     }
 
-    fn optional_test(&mut self, test: Option<&Expr>) -> Checked<Option<Term>> {
-        test.map(|test| self.test(test)).transpose()
-    }
-
     fn merge_clause(&mut self, clause: &MergeClause, target: Event) -> Checked<Clause> {
         // With no row of the target, a bare name and `*` are the trigger's.
         let streams = self.scope.streams.clone();

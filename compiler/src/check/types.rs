@@ -84,6 +84,10 @@ impl Checker<'_> {
         }
     }
 
+    pub(super) fn optional_test(&mut self, test: Option<&Expr>) -> Checked<Option<Term>> {
+        test.map(|test| self.test(test)).transpose()
+    }
+
     pub(super) fn test(&mut self, expr: &Expr) -> Checked<Term> {
         self.typed(expr, &[BOOL], "a test must be true or false")
     }

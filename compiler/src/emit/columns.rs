@@ -69,8 +69,7 @@ impl<'a> Emitter<'a> {
             return;
         }
         for term in terms {
-            let parts = self.terms.walk([term], |_| true);
-            let has_prior = parts.iter().any(|&part| matches!(self.terms.kind(part), Kind::Prior { .. }));
+            let has_prior = self.terms.contains(term, |kind| matches!(kind, Kind::Prior { .. }));
             if self.terms.reads(term).tags && query.is_of_row(self.terms, term, 0) && !has_prior {
                 self.column(query, 0, term);
             }
@@ -89,8 +88,7 @@ impl<'a> Emitter<'a> {
         if query.is_outer() && !is_direct {
             return None;
         }
-        let parts = self.terms.walk([term], |_| true);
-        let has = |test: fn(&Kind) -> bool| parts.iter().any(|&part| test(self.terms.kind(part)));
+        let has = |is_it: fn(&Kind) -> bool| self.terms.contains(term, is_it);
         let is_value = matches!(self.terms.ty(term), Ty::Value(_));
         let view = query.views_read(self.terms, term).pop_first()?;
         let reads_list =

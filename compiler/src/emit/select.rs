@@ -1,7 +1,6 @@
 //! A query's `select`: which of Esper's forms it has, and what its rows keep while they wait to go out.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
 
 use followby_kernel::tables::{self, Grouping, Load, RateMode, SortKey, Staging, Throttle, Ticks};
 
@@ -165,15 +164,11 @@ impl<'a> Emitter<'a> {
             };
         let (mut staged, mut done) = (Staged::default(), HashMap::new());
         let mut stage = |emitter: &mut Self, staged: &mut Staged, cell: &mut Term| {
-            let mut replace = |terms: &mut Terms, part: Term| {
+            *cell = emitter.terms.substitute(*cell, &mut done, |terms, part| {
                 let is_kept = !(terms.is_constant(part) || reads_late && select.reads_state(terms, part));
                 let column = is_kept.then(|| staged.column(terms, emitter.registers, part));
-                Ok::<_, Infallible>(
-                    column.map(|column| terms.add(Kind::Register(staged.values[column].1.reg), terms.ty(part))),
-                )
-            };
-            let Ok(rewritten) = emitter.terms.rewrite(*cell, &mut done, &mut replace);
-            *cell = rewritten;
+                column.map(|column| terms.add(Kind::Register(staged.values[column].1.reg), terms.ty(part)))
+            });
         };
         cells.iter_mut().for_each(|cell| stage(self, &mut staged, cell));
         let distinct = select.is_distinct.then_some(staged.values.len() as u32);

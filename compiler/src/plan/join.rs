@@ -42,8 +42,7 @@ impl Query {
             return Ok(JoinPlan { steps, last_tests: self.select.tests.clone() });
         }
         let needs_tuple = |&test: &Term| {
-            let is_previous = |&part: &Term| matches!(terms.kind(part), Kind::Lookup { reads_row: true, .. });
-            self.sources == 1 || terms.walk([test], |_| true).iter().any(is_previous)
+            self.sources == 1 || terms.contains(test, |kind| matches!(kind, Kind::Lookup { reads_row: true, .. }))
         };
         let all = self.views.iter().flat_map(|view| &view.on).chain(&self.select.tests).copied();
         let (last_tests, tests): (Vec<_>, Vec<_>) = all.partition(needs_tuple);

@@ -38,8 +38,8 @@ impl Query {
 
     /// Whether the term always has the same value for a row of the view.
     pub fn is_of_row(&self, terms: &Terms, term: Term, view: u32) -> bool {
-        let mut tags = terms.walk([term], |_| true).into_iter().filter_map(|part| terms.kind(part).tag());
-        !terms.reads(term).volatile && tags.all(|tag| self.view_of_tag.get(&tag) == Some(&view))
+        let is_of_another = |kind: &Kind| kind.tag().is_some_and(|tag| self.view_of_tag.get(&tag) != Some(&view));
+        !terms.reads(term).volatile && !terms.contains(term, is_of_another)
     }
 
     /// The two operands as the row's and the other, and whether the row's is the first.
