@@ -3,8 +3,8 @@
 //! This crate serves the `followby` command and the bindings. **Its API is not stable.**
 //!
 //! A `Reader` recognises its input by content and decodes it into `Chunk`s, and a `Merge` plays several in time
-//! order. They know event types from a `Catalog`, and nothing of rules. To add a format, implement `Decoder`, and
-//! name it in `detect.rs` and `reader.rs`.
+//! order. They know event types from a `Catalog`, and nothing of rules. To add a format, implement `Format` and
+//! `Decoder`, and add its recogniser to `detect.rs`.
 
 mod ahead;
 mod catalog;
@@ -12,6 +12,8 @@ mod chunk;
 mod csv;
 mod detect;
 mod error;
+mod format;
+mod input;
 mod itch;
 mod jsonl;
 mod lobster;
@@ -30,10 +32,12 @@ mod time;
 pub use {
     catalog::{Catalog, InputType, ReadOptions},
     chunk::Chunk,
+    detect::feeds::feed_schemas,
     error::{InputError, printable},
+    input::Input,
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
-    reader::{Input, Reader},
+    reader::Reader,
     reference::ReferenceData,
     rows::{JsonRows, write_json},
     store::Store,

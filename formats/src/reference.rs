@@ -7,7 +7,8 @@ use followby_kernel::Records;
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::InputError;
-use crate::reader::{Input, Reader};
+use crate::input::Input;
+use crate::reader::Reader;
 use crate::store::Store;
 
 #[derive(Debug)]

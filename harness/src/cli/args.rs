@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use followby_formats::TimeUnit;
 use followby_kernel::Isa;
-use jiff::civil::Date;
 use jiff::tz::TimeZone;
+
+use super::input::InputOptions;
 
 const STATUSES: &str = "\
 Try it:  followby demo
@@ -83,18 +83,8 @@ pub struct ReplayArgs {
 
 #[derive(Debug, Default, clap::Args)]
 pub struct ReplayOptions {
-    /// The event type of CSV rows, and of JSON lines with no @type
-    #[arg(long = "type", value_name = "TYPE", help_heading = "Input")]
-    pub event_type: Option<String>,
-    /// The column that holds the time [default: @time, time or timestamp]
-    #[arg(long, value_name = "COLUMN", help_heading = "Input")]
-    pub time: Option<String>,
-    /// The unit of numbers in that column: s, ms, us or ns [default: ns, unless plainly an epoch]
-    #[arg(long, value_name = "UNIT", help_heading = "Input")]
-    pub time_unit: Option<TimeUnit>,
-    /// The day of times that count from midnight; for LOBSTER and ITCH, in New York
-    #[arg(long, value_name = "YYYY-MM-DD", value_parser = date, help_heading = "Input")]
-    pub date: Option<Date>,
+    #[command(flatten)]
+    pub input: InputOptions,
     /// Print the rows of these rules alone; those that feed them still run
     #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Rules")]
     pub only: Vec<String>,
@@ -147,13 +137,9 @@ fn table_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     parts.map(|(table, file)| (table, file.into())).ok_or("expected a table, `=` and a file, such as Limits=limits.csv")
 }
 
-fn zone(name: &str) -> Result<Zone, &'static str> {
+pub fn zone(name: &str) -> Result<Zone, &'static str> {
     let rules = TimeZone::get(name).map_err(|_| "expected an IANA time zone, such as America/New_York or UTC")?;
     Ok(Zone { name: rules.iana_name().unwrap_or(name).to_owned(), rules })
-}
-
-fn date(text: &str) -> Result<Date, &'static str> {
-    text.parse().ok().filter(|_| text.len() <= "YYYY-MM-DD".len()).ok_or("expected a date, such as 2012-06-21")
 }
 
 fn isa(text: &str) -> Result<Isa, String> {
@@ -162,7 +148,7 @@ fn isa(text: &str) -> Result<Isa, String> {
 }
 
 /// Bytes, with K, M, G or T for powers of 1,024.
-fn size(text: &str) -> Result<usize, &'static str> {
+pub fn size(text: &str) -> Result<usize, &'static str> {
     let upper = text.to_ascii_uppercase();
     let digits = upper.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let shift = match &upper[digits.len()..] {

@@ -8,16 +8,18 @@ use serde_json::json;
 
 use super::args::ReplayArgs;
 use super::failure::{Failure, Status};
+use super::inputs::Inputs;
 use super::text::{print, rate, warn};
 use super::{rules, run};
 
 pub fn bench(args: &ReplayArgs, json: bool) -> Result<Status, Failure> {
     let file = rules::read(&args.rules)?;
+    let mut inputs = Inputs::of_replay(args);
     let start = Instant::now();
-    let program = file.program()?;
+    let program = file.program_for(&mut inputs)?;
     let compile_seconds = start.elapsed().as_secs_f64();
     let options = run::engine_options(&program, args)?;
-    let measured = measure(run::open(&program, args)?, &options)?;
+    let measured = measure(inputs.replay(&program)?, &options)?;
     measured.warnings.iter().for_each(|warning| warn(warning));
     print(&if json { as_json(&measured, compile_seconds) } else { readable(&measured, compile_seconds, &options) })
 }

@@ -4,6 +4,8 @@ mod args;
 mod bench;
 mod demo;
 mod failure;
+mod input;
+mod inputs;
 mod rules;
 mod run;
 mod summary;

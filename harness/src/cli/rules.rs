@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::Read;
 
 use followby_compiler::{Compiled, Compiler, Diagnostics};
-use followby_formats::order_event_schema;
-use followby_kernel::{ImageError, Program};
+use followby_formats::{feed_schemas, order_event_schema};
+use followby_kernel::{ImageError, Program, Schema};
 
 use super::args::RulesArgs;
 use super::failure::Failure;
+use super::inputs::Inputs;
 use super::text::{self, note};
 
 /// Stops a tick file, given in the rules' place, from filling the memory.
@@ -34,8 +35,13 @@ pub fn read(args: &RulesArgs) -> Result<RuleFile<'_>, Failure> {
 impl RuleFile<'_> {
     /// Loads the image, or compiles the text and prints its warnings. Another version's image is compiled again.
     pub fn program(&self) -> Result<Program, Failure> {
+        self.program_for(&mut Inputs::default())
+    }
+
+    /// As `program`, for rules that may leave out the types that these inputs bring.
+    pub fn program_for(&self, inputs: &mut Inputs) -> Result<Program, Failure> {
         match Program::from_image(&self.bytes) {
-            Err(ImageError::NotAnImage | ImageError::OtherTables) => Ok(self.compile()?.program),
+            Err(ImageError::NotAnImage | ImageError::OtherTables) => Ok(self.compile_for(inputs)?.program),
             Err(error) => Err(self.bad_image(&error)),
             Ok(program) => {
                 self.warn_of_other_zone(&program);
@@ -58,9 +64,13 @@ impl RuleFile<'_> {
 
     /// Compiles the text, or the source that the image embeds.
     pub fn compile(&self) -> Result<Compiled, Failure> {
+        self.compile_for(&mut Inputs::default())
+    }
+
+    fn compile_for(&self, inputs: &mut Inputs) -> Result<Compiled, Failure> {
         if Program::is_image(&self.bytes) {
             let (compiler, source) = Compiler::of_image(&self.bytes).map_err(|error| self.bad_image(&error))?;
-            let compiled = self.compile_text(&compiler, &source)?;
+            let compiled = self.report(compiler.compile(&source), &source)?;
             self.warn_of_other_zone(&compiled.program);
             return Ok(compiled);
         }
@@ -68,22 +78,36 @@ impl RuleFile<'_> {
             let line = 1 + self.bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
             Failure::usage(format!("{}, line {line}: rules must be UTF-8 text or a compiled image", self.name))
         })?;
-        let mut compiler = Compiler::new().schema(order_event_schema());
-        if let Some(zone) = &self.args.zone {
-            compiler = compiler.zone(&zone.name);
+        let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+        // Other types are offered only to rules that need them: `insert into Trade` is free to make a type of its own.
+        let mut result = self.compiler(vec![order_event_schema()]).compile(source);
+        if let Err(errors) = &result {
+            let lacks_type = errors.render(&self.name, source, false).contains("there is no event type");
+            let offered = inputs.offered(lacks_type)?;
+            if lacks_type || !offered.is_empty() {
+                result = self.compiler([offered, feed_schemas()].concat()).compile(source);
+            }
         }
-        self.compile_text(&compiler, source.strip_prefix('\u{feff}').unwrap_or(source))
+        self.report(result, source)
+    }
+
+    fn compiler(&self, offered: Vec<Schema>) -> Compiler {
+        let compiler = offered.into_iter().fold(Compiler::new(), Compiler::schema);
+        match &self.args.zone {
+            Some(zone) => compiler.zone(&zone.name),
+            None => compiler,
+        }
     }
 
     fn bad_image(&self, error: &ImageError) -> Failure {
         Failure::usage(format!("{}: {error}", self.name))
     }
 
-    fn compile_text(&self, compiler: &Compiler, source: &str) -> Result<Compiled, Failure> {
+    fn report(&self, result: Result<Compiled, Diagnostics>, source: &str) -> Result<Compiled, Failure> {
         let render = |diagnostics: &Diagnostics| {
             diagnostics.render(&self.name, source, console::colors_enabled_stderr()).trim_end().to_owned() + "\n"
         };
-        let compiled = compiler.compile(source).map_err(|errors| Failure::bad_rules(render(&errors)))?;
+        let compiled = result.map_err(|errors| Failure::bad_rules(render(&errors)))?;
         if !compiled.warnings.is_empty() {
             note(&(render(&compiled.warnings) + "\n"));
         }

@@ -4,14 +4,15 @@ use std::io::{self, IsTerminal, StdoutLock, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use followby::{EngineOptions, Load, Output, Progress, Replay, ReplayError};
-use followby_formats::{FEED_ZONE, Input, JsonRows, ReadOptions};
+use followby::{EngineOptions, Load, Output, Progress, ReplayError};
+use followby_formats::{FEED_ZONE, Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use super::args::ReplayArgs;
 use super::failure::{Failure, Status};
+use super::inputs::Inputs;
 use super::table::Tables;
 use super::text::{counted, note, warn};
 use super::{rules, summary};
@@ -22,25 +23,14 @@ const GATHER_TIME: Duration = Duration::from_millis(1000);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
-    let program = rules::read(&args.rules)?.program()?;
+    let mut inputs = Inputs::of_replay(args);
+    let program = rules::read(&args.rules)?.program_for(&mut inputs)?;
     let engine_options = engine_options(&program, args)?;
-    let replay = open(&program, args)?;
+    let replay = inputs.replay(&program)?;
     let mut printer = Printer::new(&program, args, engine_options.choices.wanted(&program)?, replay.size());
     let summary = replay.run(&engine_options, &mut printer)?;
     note(&summary::render(&summary, &program, engine_options.isa, io::stderr().is_terminal()));
     Ok(if summary.is_violated { Status::Violated } else { Status::Done })
-}
-
-pub fn open(program: &Program, args: &ReplayArgs) -> Result<Replay, Failure> {
-    let mut options = ReadOptions::default();
-    options.event_type = args.options.event_type.clone();
-    options.time_column = args.options.time.clone();
-    options.time_unit = args.options.time_unit;
-    options.date = args.options.date;
-    options.zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone());
-    let inputs =
-        args.inputs.iter().map(|path| Input::open(path)).collect::<Result<_, _>>().map_err(ReplayError::Input)?;
-    Ok(Replay::open(program, inputs, &options)?)
 }
 
 /// Reads the files that fill tables.
@@ -89,7 +79,7 @@ struct Printer {
 impl Printer {
     fn new(program: &Program, args: &ReplayArgs, wanted: Vec<bool>, input_size: Option<u64>) -> Self {
         let rows = if io::stdout().is_terminal() {
-            let feed_zone = || args.options.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
+            let feed_zone = || args.options.input.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
             let zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone);
             Rows::Tables(Tables::new(program.rules(), zone.unwrap_or(TimeZone::UTC)))
         } else {

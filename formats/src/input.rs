@@ -1,0 +1,134 @@
+//! A file or a stream, which can be looked into before it is read.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use followby_kernel::Schema;
+
+use crate::catalog::ReadOptions;
+use crate::detect;
+use crate::error::{Fault, InputError};
+use crate::format::{Format, Probe};
+use crate::source::Source;
+
+/// How much of a pipe is held in memory to infer its types. Of a file, all is read.
+const PIPE_SAMPLE_LEN: u64 = 32 << 20;
+
+type Stream = Box<dyn Read + Send>;
+type Recognised = (Probe, Option<Box<dyn Format>>);
+
+/// A stream of bytes, with a name for messages.
+pub struct Input {
+    pub(crate) name: String,
+    path: Option<PathBuf>,
+    /// The size of a plain file.
+    pub(crate) len: Option<u64>,
+    stream: Stream,
+}
+
+impl Input {
+    /// Opens a file, or standard input if the path is `-`.
+    pub fn open(path: &Path) -> Result<Self, InputError> {
+        if path == Path::new("-") {
+            return Ok(Self::from_stream("standard input", io::stdin()));
+        }
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| cannot_open(&error).named(&name))?;
+        let metadata = file.metadata().map_err(|error| cannot_open(&error).named(&name))?;
+        if metadata.is_dir() {
+            return Err(Fault::whole("this is a folder; name the files in it").named(&name));
+        }
+        let len = metadata.is_file().then_some(metadata.len());
+        Ok(Self { name, path: Some(path.to_owned()), len, stream: Box::new(file) })
+    }
+
+    pub fn from_stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
+        Self { name: name.into(), path: None, len: None, stream: Box::new(stream) }
+    }
+
+    /// Whether it is a plain file, whose reads never wait for a writer.
+    pub fn is_file(&self) -> bool {
+        self.len.is_some()
+    }
+
+    /// The types that the input brings, which rules need not declare.
+    pub fn offered(&mut self, options: &ReadOptions) -> Result<Vec<Schema>, InputError> {
+        self.look(options, |_, format| Ok(format.offered()))
+    }
+
+    /// The types that fit the input, each after those nested in it. A pipe is judged by its start.
+    pub fn schemas(&mut self, options: &ReadOptions) -> Result<Vec<Schema>, InputError> {
+        let sample_len = if self.is_file() { u64::MAX } else { PIPE_SAMPLE_LEN };
+        self.look(options, |probe, format| format.schemas(probe, sample_len))
+    }
+
+    pub(crate) fn recognised(mut self, options: &ReadOptions) -> Result<Recognised, Fault> {
+        let stream = self.take_stream();
+        self.recognise(stream, options)
+    }
+
+    fn take_stream(&mut self) -> Stream {
+        std::mem::replace(&mut self.stream, Box::new(io::empty()))
+    }
+
+    fn recognise(&self, stream: Stream, options: &ReadOptions) -> Result<Recognised, Fault> {
+        let mut probe = Probe {
+            source: Source::new(stream),
+            path: self.path.clone(),
+            is_plain_file: self.is_file(),
+            options: options.clone(),
+            warnings: Vec::new(),
+        };
+        detect::recognise(&mut probe).map(|format| (probe, format))
+    }
+
+    /// Lets `ask` read as far as it likes, and leaves the input at its start.
+    fn look<T: Default>(
+        &mut self,
+        options: &ReadOptions,
+        ask: impl FnOnce(&mut Probe, &mut dyn Format) -> Result<T, Fault>,
+    ) -> Result<T, InputError> {
+        let mut recorder = None;
+        let stream: Stream = match self.path.as_ref().filter(|_| self.is_file()) {
+            Some(path) => Box::new(File::open(path).map_err(|error| cannot_open(&error).named(&self.name))?),
+            None => Box::new(recorder.insert(Recorder::new(self.take_stream())).clone()),
+        };
+        let answer = self.recognise(stream, options).and_then(|(mut probe, format)| match format {
+            Some(mut format) => ask(&mut probe, &mut *format),
+            None => Ok(T::default()),
+        });
+        if let Some(recorder) = recorder {
+            self.stream = recorder.rewind();
+        }
+        answer.map_err(|fault| fault.named(&self.name))
+    }
+}
+
+fn cannot_open(error: &io::Error) -> Fault {
+    Fault::whole(format!("cannot open it: {error}"))
+}
+
+/// Keeps what is read from a stream, so that it can be read again.
+#[derive(Clone)]
+struct Recorder(Arc<Mutex<(Stream, Vec<u8>)>>);
+
+impl Recorder {
+    fn new(stream: Stream) -> Self {
+        Self(Arc::new(Mutex::new((stream, Vec::new()))))
+    }
+
+    fn rewind(self) -> Stream {
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (rest, seen) = std::mem::replace(&mut *held, (Box::new(io::empty()), Vec::new()));
+        Box::new(Cursor::new(seen).chain(rest))
+    }
+}
+
+impl Read for Recorder {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (stream, seen) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        stream.read(buffer).inspect(|&count| seen.extend_from_slice(&buffer[..count]))
+    }
+}

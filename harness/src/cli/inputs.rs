@@ -1,0 +1,51 @@
+//! A command's inputs. They are opened as late as can be, so that bad rules are reported without waiting on a pipe.
+
+use std::path::PathBuf;
+
+use followby::{Replay, ReplayError};
+use followby_formats::{Input, ReadOptions};
+use followby_kernel::{Program, Schema};
+
+use super::args::ReplayArgs;
+use super::failure::Failure;
+
+#[derive(Default)]
+pub struct Inputs {
+    inputs: Vec<(PathBuf, Option<Input>)>,
+    options: ReadOptions,
+}
+
+impl Inputs {
+    pub fn new(paths: &[PathBuf], options: ReadOptions) -> Self {
+        Self { inputs: paths.iter().map(|path| (path.clone(), None)).collect(), options }
+    }
+
+    pub fn of_replay(args: &ReplayArgs) -> Self {
+        Self::new(&args.inputs, args.options.input.read_options(args.rules.zone.as_ref()))
+    }
+
+    /// The types that the inputs bring. Unless they are needed, pipes are not waited for, and faults are passed over.
+    pub fn offered(&mut self, are_needed: bool) -> Result<Vec<Schema>, Failure> {
+        let mut offered = Vec::new();
+        for (path, slot) in self.inputs.iter_mut().filter(|(path, _)| are_needed || path.is_file()) {
+            // An input that cannot be opened is reported after the rules' own errors.
+            let Ok(input) = slot.take().map_or_else(|| Input::open(path), Ok) else { continue };
+            match slot.insert(input).offered(&self.options) {
+                Ok(schemas) => offered.extend(schemas),
+                Err(error) if are_needed => return Err(ReplayError::Input(error).into()),
+                Err(_) => {}
+            }
+        }
+        Ok(offered)
+    }
+
+    pub fn open(self) -> Result<(Vec<Input>, ReadOptions), ReplayError> {
+        let inputs = self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open(&path), Ok));
+        Ok((inputs.collect::<Result<_, _>>()?, self.options))
+    }
+
+    pub fn replay(self, program: &Program) -> Result<Replay, ReplayError> {
+        let (inputs, options) = self.open()?;
+        Replay::open(program, inputs, &options)
+    }
+}
