@@ -8,6 +8,8 @@ use crate::error::{Fault, list, quote};
 use crate::names::Names;
 use crate::number::Token;
 use crate::order::ORDER_EVENT;
+use crate::skip::OnError;
+use crate::text::TextOptions;
 use crate::time::TimeUnit;
 
 #[derive(Clone, Debug)]
@@ -101,6 +103,8 @@ pub struct ReadOptions {
     pub date: Option<Date>,
     /// The zone of text times that carry no offset. The default is UTC.
     pub zone: Option<TimeZone>,
+    pub on_error: OnError,
+    pub text: TextOptions,
     /// The input is reference data of this type. Its rows have no time, so each gets its line in place of one.
     pub(crate) reference: Option<usize>,
 }

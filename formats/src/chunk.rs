@@ -25,6 +25,8 @@ pub struct Chunk {
     pub(crate) warnings: Vec<String>,
     /// Events that only moved the clock, since their type is not used.
     pub(crate) unused_events: u64,
+    /// Bad records that `--on-error skip` passed.
+    pub(crate) skipped_records: u64,
     /// Records taken since `begin_fill`.
     taken: usize,
 }
@@ -32,7 +34,7 @@ pub struct Chunk {
 impl Chunk {
     pub fn new(catalog: &Catalog) -> Self {
         let stores = catalog.types().iter().map(|ty| Store::new(&ty.schema)).collect();
-        Self { stores, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, taken: 0 }
+        Self { stores, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, skipped_records: 0, taken: 0 }
     }
 
     pub fn clear(&mut self) {
@@ -43,6 +45,7 @@ impl Chunk {
         }
         self.warnings.clear();
         self.unused_events = 0;
+        self.skipped_records = 0;
     }
 
     pub(crate) fn begin_fill(&mut self) {

@@ -14,7 +14,7 @@ use crate::format::{Format, Probe};
 type Recogniser = fn(&mut Probe) -> Result<Option<Box<dyn Format>>, Fault>;
 
 /// Tried in order. Text comes last, since it takes whatever is left.
-const RECOGNISERS: &[Recogniser] = &[feeds::recognise, refuse_known, text::recognise];
+const RECOGNISERS: &[Recogniser] = &[text::unwrap, feeds::recognise, refuse_known, text::recognise];
 
 /// Enough to tell any binary format.
 pub(crate) const SIGNATURE_LEN: usize = 8;
@@ -22,9 +22,6 @@ const FORMATS: &str = "the formats are JSON Lines, CSV, LOBSTER and ITCH 5.0";
 
 /// How formats that are known, but not read, begin; and what to do about them.
 const SIGNATURES: &[(&[u8], &str)] = &[
-    (b"\x1F\x8B", "gzip data; unpack it with `gzip -dc FILE | followby run RULES -`"),
-    (b"\x28\xB5\x2F\xFD", "zstd data; unpack it with `zstd -dc FILE | followby run RULES -`"),
-    (b"\x50\x2A\x4D\x18", "zstd data; unpack it with `zstd -dc FILE | followby run RULES -`"),
     (b"\xFD7zXZ\0", "xz data; unpack it with `xz -dc FILE | followby run RULES -`"),
     (b"BZh91AY&", "bzip2 data; unpack it with `bzip2 -dc FILE | followby run RULES -`"),
     (b"\x04\x22\x4D\x18", "lz4 data; unpack it with `lz4 -dc FILE | followby run RULES -`"),
@@ -44,11 +41,9 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"DBN\x03", "Databento DBN"),
     (b"\x89HDF", "HDF5"),
     (b"SQLite f", "an SQLite database"),
-    (b"\xFF\xFE", UTF16),
-    (b"\xFE\xFF", UTF16),
+    (b"\xFF\xFE\0\0", "UTF-32 text; save it as UTF-8"),
     (b"\0\0\xFE\xFF", "UTF-32 text; save it as UTF-8"),
 ];
-const UTF16: &str = "UTF-16 text; save it as UTF-8";
 
 /// `None` means that the input is empty.
 pub(crate) fn recognise(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fault> {
@@ -64,9 +59,6 @@ fn refuse_known(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fault> {
     let bytes = probe.peek(SIGNATURE_LEN)?;
     if let Some((_, what)) = SIGNATURES.iter().find(|(signature, _)| bytes.starts_with(signature)) {
         return Err(unsupported(what));
-    }
-    if let [1..=127, 0, 1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, 0, 1..=127, ..] = bytes[..] {
-        return Err(unsupported(UTF16));
     }
     Ok(None)
 }

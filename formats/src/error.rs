@@ -21,12 +21,13 @@ struct Details {
     position: Position,
     cause: String,
     is_usage: bool,
+    is_skippable: bool,
 }
 
 impl Fault {
     #[cold]
     pub fn at(position: Position, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { position, cause: cause.into(), is_usage: false }))
+        Self(Box::new(Details { position, cause: cause.into(), is_usage: false, is_skippable: false }))
     }
 
     pub fn line(line: u64, cause: impl Into<String>) -> Self {
@@ -39,7 +40,28 @@ impl Fault {
 
     /// The input may be sound, but the rules or the options don't fit it.
     pub fn usage(cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { position: Position::Whole, cause: cause.into(), is_usage: true }))
+        Self(Box::new(Details { position: Position::Whole, cause: cause.into(), is_usage: true, is_skippable: false }))
+    }
+
+    /// Says that only one record is bad, and that the decoder's window is past it, so `--on-error skip` can go on.
+    #[cold]
+    pub fn skippable(mut self) -> Self {
+        self.0.is_skippable = !self.0.is_usage;
+        self
+    }
+
+    pub fn is_skippable(&self) -> bool {
+        self.0.is_skippable
+    }
+
+    /// The place and the cause, for a warning.
+    pub fn with_place(&self) -> String {
+        let cause = &self.0.cause;
+        match self.0.position {
+            Position::Whole => format!("a record: {cause}"),
+            Position::Line(line) => format!("line {line}: {cause}"),
+            Position::Byte(offset) => format!("the record at byte {offset}: {cause}"),
+        }
     }
 
     pub fn named(self, input: &str) -> InputError {

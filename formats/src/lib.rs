@@ -24,9 +24,12 @@ mod order;
 mod reader;
 mod reference;
 mod rows;
+mod skip;
 mod source;
 mod store;
+mod text;
 mod time;
+mod unpack;
 
 #[doc(hidden)]
 pub use {
@@ -40,6 +43,8 @@ pub use {
     reader::Reader,
     reference::ReferenceData,
     rows::{JsonRows, write_json},
+    skip::OnError,
     store::Store,
+    text::*,
     time::{FEED_ZONE, TimeUnit},
 };

@@ -54,6 +54,7 @@ pub struct Merge {
     has_paused: bool,
     warnings: Vec<String>,
     unused_events: u64,
+    skipped_records: u64,
 }
 
 impl Merge {
@@ -76,6 +77,7 @@ impl Merge {
             has_paused: false,
             warnings: Vec::new(),
             unused_events: 0,
+            skipped_records: 0,
         }
     }
 
@@ -86,6 +88,11 @@ impl Merge {
     /// The events read so far that only moved the clock, since their type is not used.
     pub fn unused_events(&self) -> u64 {
         self.unused_events
+    }
+
+    /// The bad records passed so far.
+    pub fn skipped_records(&self) -> u64 {
+        self.skipped_records
     }
 
     /// Decodes all the inputs into memory, in place of playing them.
@@ -124,6 +131,7 @@ impl Merge {
         lane.step = 0;
         lane.supply.refill(&mut lane.chunk)?;
         self.unused_events += lane.chunk.unused_events;
+        self.skipped_records += lane.chunk.skipped_records;
         self.warnings.splice(..0, lane.chunk.warnings.drain(..).rev());
         self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
         Ok(())

@@ -9,11 +9,14 @@ use crate::chunk::Chunk;
 use crate::error::{Fault, InputError, printable};
 use crate::format::Probe;
 use crate::input::Input;
+use crate::skip::Skips;
 use crate::source::{Source, Window};
 
 /// One format's way from bytes to events.
 pub(crate) trait Decoder: Send {
     /// Decodes whole records until the chunk is full or none is left. In the last window, part of a record is a fault.
+    ///
+    /// After a fault that is marked [`Fault::skippable`], this may be called again.
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault>;
 
     /// Whether the input could hold events of this type.
@@ -29,6 +32,7 @@ pub struct Reader {
     warnings: Vec<String>,
     /// Held back until the events before it have been played.
     fault: Option<Fault>,
+    skips: Skips,
     has_ended: bool,
 }
 
@@ -39,7 +43,16 @@ impl Reader {
     pub fn new(input: Input, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<Self, InputError> {
         let (name, len) = (input.name.clone(), input.len);
         let (Probe { source, warnings, .. }, format) = open(input, catalog, options).map_err(|it| it.named(&name))?;
-        Ok(Self { name, len, source, format, warnings, fault: None, has_ended: false })
+        Ok(Self {
+            name,
+            len,
+            source,
+            format,
+            warnings,
+            fault: None,
+            skips: Skips::new(options.on_error),
+            has_ended: false,
+        })
     }
 
     /// The name of the format, unless the input is empty.
@@ -53,7 +66,7 @@ impl Reader {
     }
 
     pub fn bytes_decoded(&self) -> u64 {
-        self.source.offset()
+        self.source.progress()
     }
 
     /// Whether the input could hold events of the catalog's type at this position.
@@ -82,7 +95,9 @@ impl Reader {
     fn decode(&mut self, chunk: &mut Chunk) -> Result<(), Fault> {
         let Some((_, decoder)) = &mut self.format else { return Ok(()) };
         loop {
-            self.source.scan(|window| decoder.decode(window, chunk))?;
+            while let Err(fault) = self.source.scan(|window| decoder.decode(window, chunk)) {
+                self.skips.pass(fault, chunk)?;
+            }
             if chunk.has_grown() || self.source.has_ended() {
                 return Ok(());
             }

@@ -1,13 +1,15 @@
-//! A buffer over a byte stream, which holds at least one whole record at a time.
+//! A buffer over a byte stream, which holds at least one whole record at a time. It unpacks gzip and zstd.
 //!
 //! It grows only for a long line, and never past the line limit. `PADDING` readable bytes of no meaning follow the
 //! data, so that decoders can load whole words and vectors without minding the end.
 
 use std::io::{ErrorKind, Read};
 
+use encoding_rs::Encoding;
 use followby_kernel::limits::TEXT_BYTES_MAX;
 
 use crate::error::{Fault, Position};
+use crate::unpack::Unpacked;
 
 pub(crate) const PADDING: usize = 64;
 const INITIAL_CAPACITY: usize = 128 << 10;
@@ -47,7 +49,7 @@ impl<'a> Window<'a> {
 }
 
 pub(crate) struct Source {
-    stream: Box<dyn Read + Send>,
+    stream: Unpacked,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
@@ -59,7 +61,7 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(stream: Box<dyn Read + Send>) -> Self {
         Self {
-            stream,
+            stream: Unpacked::new(stream),
             buffer: vec![0; INITIAL_CAPACITY + PADDING],
             start: 0,
             end: 0,
@@ -69,9 +71,26 @@ impl Source {
         }
     }
 
-    /// How many bytes have been decoded.
+    /// How many of the input's own bytes have been decoded, packed or not.
+    pub fn progress(&self) -> u64 {
+        self.stream.packed_offset().unwrap_or(self.offset)
+    }
+
+    /// How many bytes have been decoded, counted after any unpacking.
+    #[allow(dead_code)]
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// Whether the bytes are the input's own. This is known once any have been read.
+    pub fn is_plain(&self) -> bool {
+        self.stream.packed_offset().is_none()
+    }
+
+    /// Turns all that is not yet decoded from this encoding into UTF-8.
+    pub fn transcode(&mut self, encoding: &'static Encoding) {
+        self.stream.transcode(self.buffer[self.start..self.end].to_vec(), self.has_ended, encoding);
+        (self.start, self.end, self.has_ended) = (0, 0, false);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -124,8 +143,11 @@ impl Source {
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => {
-                    let position = Position::Byte(self.offset + self.end as u64);
-                    return Err(Fault::at(position, format!("cannot read it: {error}")));
+                    let (read, cause) = (self.offset + self.end as u64, self.stream.explain(&error));
+                    return Err(match self.stream.packed_offset() {
+                        Some(at) => Fault::at(Position::Byte(at), format!("{cause}, after {read} unpacked bytes")),
+                        None => Fault::at(Position::Byte(read), cause),
+                    });
                 }
             }
         }

@@ -84,6 +84,8 @@ pub struct Summary {
     pub late_events: u64,
     /// Events that only moved the clock, since no rule reads their type.
     pub unused_events: u64,
+    /// Bad records that were passed over. They are not among the events.
+    pub skipped_records: u64,
     /// For each of the program's rules, unless its rows weren't wanted.
     pub rules: Vec<Option<RuleCounters>>,
     /// A sentence for each rule that has lost something, whether or not its rows were wanted.
@@ -144,6 +146,7 @@ impl Replay {
             events: counters.events + unused_events,
             late_events: counters.late_events,
             unused_events,
+            skipped_records: merge.skipped_records(),
             rules,
             losses,
             is_violated,

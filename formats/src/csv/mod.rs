@@ -225,7 +225,7 @@ impl Decoder for Csv {
         while !chunk.is_full()
             && let Some(record) = self.splitter.next(window)?
         {
-            self.columns.add(record, chunk)?;
+            self.columns.add(record, chunk).map_err(Fault::skippable)?;
         }
         Ok(())
     }

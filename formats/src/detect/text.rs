@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use followby_kernel::Schema;
 
-use super::{FORMATS, unsupported};
+use super::{FORMATS, SIGNATURE_LEN, unsupported};
 use crate::catalog::Catalog;
 use crate::csv::split::{SEPARATORS, Splitter};
 use crate::csv::timeless::Timeless;
@@ -23,6 +23,21 @@ const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 enum TextFormat {
     JsonLines,
     Delimited { separator: u8 },
+}
+
+/// The source has taken off any compression. This takes off UTF-16, so that all after it see plain bytes.
+pub(super) fn unwrap(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fault> {
+    let encoding = match probe.peek(SIGNATURE_LEN)?[..] {
+        [0xFF, 0xFE, 0, 0, ..] => None,
+        [0xFF, 0xFE, ..] | [9..=126, 0, 9..=126, 0, 9..=126, 0, 9..=126, 0] => Some(encoding_rs::UTF_16LE),
+        [0xFE, 0xFF, ..] | [0, 9..=126, 0, 9..=126, 0, 9..=126, 0, 9..=126] => Some(encoding_rs::UTF_16BE),
+        _ => None,
+    };
+    if let Some(encoding) = encoding {
+        probe.source.transcode(encoding);
+    }
+    probe.is_plain_file &= probe.source.is_plain();
+    Ok(None)
 }
 
 pub(super) fn recognise(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fault> {

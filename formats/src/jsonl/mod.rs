@@ -285,12 +285,13 @@ impl Decoder for JsonLines {
                 None if window.is_last => (window.len(), 0),
                 None => break,
             };
-            let fault = |cause| Fault::line(window.line, cause);
-            if scan::members(window.padded, len, &mut self.members).map_err(fault)? {
-                self.add(window.padded, window.line, chunk).map_err(fault)?;
+            let Window { padded, line, .. } = *window;
+            window.advance(len + ending, 1);
+            let fault = |cause| Fault::line(line, cause).skippable();
+            if scan::members(padded, len, &mut self.members).map_err(fault)? {
+                self.add(padded, line, chunk).map_err(fault)?;
                 chunk.warnings.append(&mut self.warnings);
             }
-            window.advance(len + ending, 1);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The options that say how to read an input, which `run`, `bench`, `schema` and `convert` share.
 
-use followby_formats::{ReadOptions, TimeUnit};
+use followby_formats::{OnError, ReadOptions, TimeUnit};
 use jiff::civil::Date;
 
 use super::args::Zone;
@@ -19,6 +19,9 @@ pub struct InputOptions {
     /// The day of times that count from midnight; for LOBSTER and ITCH, in New York
     #[arg(long, value_name = "YYYY-MM-DD", value_parser = date, help_heading = "Input")]
     pub date: Option<Date>,
+    /// At a bad record: stop, or skip it, and count and show it [default: stop]
+    #[arg(long, value_name = "stop|skip", help_heading = "Input")]
+    pub on_error: Option<OnError>,
 }
 
 impl InputOptions {
@@ -29,6 +32,7 @@ impl InputOptions {
         options.time_unit = self.time_unit;
         options.date = self.date;
         options.zone = zone.map(|zone| zone.rules.clone());
+        options.on_error = self.on_error.unwrap_or_default();
         options
     }
 }

@@ -25,6 +25,9 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
         HumanCount(summary.unused_events),
         HumanBytes(summary.peak_state_bytes),
     );
+    if summary.skipped_records > 0 {
+        text += &format!("  {} skipped\n", counted(summary.skipped_records, "bad record"));
+    }
     let wanted =
         program.rules().iter().zip(&summary.rules).filter_map(|(rule, counters)| Some((rule, counters.as_ref()?)));
     let mut rules: Vec<_> =

@@ -4,6 +4,7 @@ mod csv;
 mod feeds;
 mod jsonl;
 mod merge;
+mod text;
 
 use std::io::{self, Read};
 
@@ -124,9 +125,8 @@ fn an_empty_input_is_no_error() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    let samples: [(&[u8], &str); 12] = [
-        (b"\x1f\x8b\x08\0\0\0\0\0\0\x03", "gzip"),
-        (b"\x28\xb5\x2f\xfd\x04\x58", "zstd"),
+    let samples: &[(&[u8], &str)] = &[
+        (b"\xfd7zXZ\0\0\x04", "xz"),
         (b"\x4d\x3c\xb2\xa1\x02\0\x04\0", "pcap"),
         (b"\n\r\r\n\x1c\0\0\0", "pcapng"),
         (b"PAR1\x15\x04", "Parquet"),
@@ -135,7 +135,7 @@ fn other_formats_are_refused_by_name() {
         (b"8=FIX.4.4|9=73|35=A|\r\n", "FIX"),
         (b"<ticks>\n<tick time=\"1\"/>", "XML"),
         (b"[\n  {\"@time\": 1}\n]", "JSON array"),
-        (b"\xff\xfet\0i\0m\0e\0", "UTF-16"),
+        (b"\xff\xfe\0\0t\0\0\0", "UTF-32"),
         (b"\x01\x02\x03", "binary data"),
     ];
     for (bytes, name) in samples {
