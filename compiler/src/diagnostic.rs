@@ -74,6 +74,14 @@ impl Diagnostic {
         self
     }
 
+    /// Points it at other text. `place` gives a span there, and whether it reads the same, which a fix needs.
+    pub(crate) fn moved(mut self, place: impl Fn(Span) -> (Span, bool)) -> Self {
+        let edit = |(span, text): (Span, String)| Some(place(span)).filter(|it| it.1).map(|(span, _)| (span, text));
+        self.0.span = place(self.0.span).0;
+        self.0.edits = self.0.edits.drain(..).map(edit).collect::<Option<_>>().unwrap_or_default();
+        self
+    }
+
     /// Whether this stops the rules from compiling.
     pub fn is_error(&self) -> bool {
         self.0.is_error

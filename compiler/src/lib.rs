@@ -10,7 +10,7 @@
 //! # Ok::<(), followby_compiler::Diagnostics>(())
 //! ```
 //!
-//! The passes are `syntax`, `check`, `plan` and `emit`. None knows of files, formats or run-time state.
+//! The passes are `process`, `syntax`, `check`, `plan` and `emit`. None knows of files, formats or run-time state.
 
 mod check;
 mod cron;
@@ -20,6 +20,7 @@ mod explain;
 mod identity;
 mod lint;
 mod plan;
+mod process;
 mod query;
 mod regexp;
 mod rule;
@@ -83,18 +84,24 @@ impl Compiler {
     /// Works on a thread of its own, so rules at the nesting limit need no large stack from the caller.
     pub fn compile(&self, source: &str) -> Result<Compiled, Diagnostics> {
         stack::with_room(|| {
-            let statements = syntax::parse(source)?;
-            let Translation { rules, mut tables, .. } = self.translate(source, &statements, drop)?;
-            let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
-            tables.statements =
-                identity::statements(source, &statements, &schemas, self.zone.as_deref(), &mut tables.variables);
-            for (statement, rules) in tables.statements.iter_mut().zip(rules.split_inclusive(|rule| !rule.is_feeder)) {
-                statement.rules = rules.len() as u32;
-            }
-            let warnings = lint::warnings(source, &statements, &schemas).into();
-            let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
-            Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })
+            let Some(expansion) = process::expand(source, &self.schemas)? else { return self.compile_plain(source) };
+            let compiled = self.compile_plain(&expansion.text).map_err(|errors| expansion.trace_back(&errors))?;
+            Ok(Compiled { warnings: expansion.trace_back(&compiled.warnings), ..compiled })
         })
+    }
+
+    fn compile_plain(&self, source: &str) -> Result<Compiled, Diagnostics> {
+        let statements = syntax::parse(source)?;
+        let Translation { rules, mut tables, .. } = self.translate(source, &statements, drop)?;
+        let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
+        tables.statements =
+            identity::statements(source, &statements, &schemas, self.zone.as_deref(), &mut tables.variables);
+        for (statement, rules) in tables.statements.iter_mut().zip(rules.split_inclusive(|rule| !rule.is_feeder)) {
+            statement.rules = rules.len() as u32;
+        }
+        let warnings = lint::warnings(source, &statements, &schemas).into();
+        let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
+        Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })
     }
 
     fn translate(

@@ -368,3 +368,40 @@ fn warnings_know_the_sources_and_the_context_of_a_query() {
         assert!(diagnose(&source).iter().all(|it| !it.is_error()), "{text}");
     }
 }
+
+#[test]
+fn processes() {
+    let in_process = |body: &str| format!("create process P in (Tick) out (Fill);\n  {body};\nend process;");
+    let connected = |connector: &str| {
+        format!(
+            "create process P out (Fill); end process;\ncreate process Q in (Fill); end process;\ncreate connector {connector};"
+        )
+    };
+    check(
+        "processes",
+        &[
+            "create process P in (Tick);\nselect * from Tick".to_owned(),
+            "create process P; end process;\nend process;".to_owned(),
+            "create process P; end process;\ncreate process P; end process;".to_owned(),
+            "create process P in (Tik); end process;".to_owned(),
+            "create process P in Tick; end process;".to_owned(),
+            "create process P in (Tick) out (Tick); end process;".to_owned(),
+            "@name('p') create process P; end process;".to_owned(),
+            "create process P out (Fill);\n  select * from Tick;\nend process;".to_owned(),
+            in_process("insert into Tick select * from Tick"),
+            in_process("insert into Fill after select * from Tick"),
+            in_process("insert into Fill after message.qt sec select * from Tick"),
+            in_process("insert into Fill after 1 sec select sym, prise from Tick"),
+            in_process("insert into Fill select * from Tick(qty == 1)"),
+            in_process("create variable int qty = 0"),
+            in_process("create variable int seen = 0")
+                + "\ncreate process Q in (Tick);\n  select P.seen from Tick;\nend process;",
+            in_process("create variable int seen = 0") + "\nselect P.sen from Tick",
+            connected("from P to R (Fill)"),
+            connected("from Q to P (Fill)"),
+            connected("from P to Q (Fill(size > 0))"),
+            connected("from P to Q (Fill) after"),
+            connected("from P to Q (Fill) in 1 sec"),
+        ],
+    );
+}

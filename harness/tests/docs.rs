@@ -20,6 +20,11 @@ fn networks_give_the_rows_shown() {
 }
 
 #[test]
+fn processes_give_the_rows_shown() {
+    check_page(include_str!("../../docs/simulation.md"));
+}
+
+#[test]
 fn what_is_missing_is_refused_by_name() {
     let (_, section) = include_str!("../../docs/esper.md").split_once("```epl\n").unwrap();
     let (declarations, tables) = section.split_once("```").unwrap();
