@@ -24,6 +24,7 @@ mod process;
 mod query;
 mod regexp;
 mod rule;
+mod shard;
 mod stack;
 mod syntax;
 mod term;
@@ -92,13 +93,14 @@ impl Compiler {
 
     fn compile_plain(&self, source: &str) -> Result<Compiled, Diagnostics> {
         let statements = syntax::parse(source)?;
-        let Translation { rules, mut tables, .. } = self.translate(source, &statements, drop)?;
+        let Translation { rules, terms, mut tables } = self.translate(source, &statements, drop)?;
         let schemas: Vec<Schema> = tables.types.iter().map(|table| table.schema.clone()).collect();
         tables.statements =
             identity::statements(source, &statements, &schemas, self.zone.as_deref(), &mut tables.variables);
         for (statement, rules) in tables.statements.iter_mut().zip(rules.split_inclusive(|rule| !rule.is_feeder)) {
             statement.rules = rules.len() as u32;
         }
+        tables.groups = shard::groups(&rules, &terms, &tables);
         let warnings = lint::warnings(source, &statements, &schemas).into();
         let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
         Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })

@@ -74,7 +74,8 @@ fn many_rules_get_a_line_each() {
     assert!(text.lines().count() < 13_000);
     says(
         &compiled,
-        "(line 10,000): a packed DFA of 1 state; key `sym`; 1 threshold; 48 bytes a partial match, UNBOUNDED\n",
+        "(line 10,000): a packed DFA of 1 state; key `sym`; 1 threshold; 48 bytes a partial match, UNBOUNDED; \
+         threads: sharded by `sym` of `Tick`\n",
     );
     assert!(text.contains("10,000 found through an index on `qty`"));
     assert!(compiled.explain_svg().contains("Not drawn: 9,960 more rules."));

@@ -17,6 +17,20 @@ pub struct Records<'a> {
     pub(crate) text: &'a [u8],
 }
 
+#[doc(hidden)]
+impl<'a> Records<'a> {
+    #[inline]
+    pub fn from_parts(bytes: &'a [u8], text: &'a [u8]) -> Self {
+        Self { bytes, text }
+    }
+
+    /// The records, and their long text.
+    #[inline]
+    pub fn parts(self) -> (&'a [u8], &'a [u8]) {
+        (self.bytes, self.text)
+    }
+}
+
 impl<'a> From<&'a [u8]> for Records<'a> {
     fn from(bytes: &'a [u8]) -> Self {
         Self { bytes, text: &[] }

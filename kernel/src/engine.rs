@@ -226,6 +226,13 @@ impl<O: Observer> Engine<O> {
         Ok(changes)
     }
 
+    /// Numbers the coming steps from past `step`, so that the ages of matches compare between engines.
+    #[doc(hidden)]
+    #[inline]
+    pub fn skip_to_step(&mut self, step: u64) {
+        self.machine.skip_to_step(step);
+    }
+
     #[doc(hidden)]
     pub fn observer(&self) -> &O {
         &self.machine.observer

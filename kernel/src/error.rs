@@ -202,6 +202,11 @@ pub enum RunError {
 }
 
 impl RunError {
+    #[doc(hidden)]
+    pub fn memory(rule: usize, budget_bytes: usize) -> Self {
+        Self::Memory { rule: Some(rule), largest: None, budget_bytes }
+    }
+
     /// Whether a stated limit was reached, rather than the input being bad.
     pub fn is_limit(&self) -> bool {
         matches!(self, Self::Memory { .. } | Self::Cap { .. } | Self::Cascade { .. } | Self::TimerLoop { .. })

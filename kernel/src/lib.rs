@@ -43,6 +43,7 @@ mod simd;
 mod store;
 #[doc(hidden)]
 pub mod tables;
+mod turn;
 mod update;
 mod verify;
 mod wire;
@@ -69,4 +70,6 @@ pub use router::{MessageError, Router, RouterCounters};
 pub use row::{EventView, ListView, Row, Sink, Text, Value};
 pub use schema::{Contents, EventType, Field, Schema, Type};
 pub use simd::Isa;
+#[doc(hidden)]
+pub use turn::Turn;
 pub use update::{Changes, Update};

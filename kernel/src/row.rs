@@ -230,6 +230,12 @@ impl<'a> Row<'a> {
         self.is_removed
     }
 
+    #[doc(hidden)]
+    #[inline]
+    pub fn turn(&self) -> crate::Turn {
+        self.arena.turn
+    }
+
     /// The number of columns.
     #[inline]
     pub fn len(&self) -> usize {

@@ -132,6 +132,7 @@ pub fn tables(
         types,
         rules,
         statements: Vec::new(),
+        groups: Vec::new(),
         variables: catalog.settings,
         globals: registers.into_globals(),
         zones: catalog.zones,

@@ -16,6 +16,7 @@ mod quote;
 mod shared;
 mod study;
 mod svg;
+mod threads;
 
 use outline::{Line, count};
 use query::QueryView;
@@ -31,7 +32,7 @@ impl Compiled {
     /// query: its sources, windows, indexes, aggregates, output and memory. Then what the rules share.
     /// The text is for people, and its wording may change in any version.
     pub fn explain(&self) -> String {
-        self.study(text)
+        self.study(|study| text(study, &threads::phrases(study, &self.program.tables().groups)))
     }
 
     /// The rules' automata and the queries' flows, as one self-contained SVG document.
@@ -39,7 +40,7 @@ impl Compiled {
         self.study(svg::document)
     }
 
-    fn study(&self, write: fn(&Study) -> String) -> String {
+    fn study(&self, write: impl Fn(&Study) -> String + Sync) -> String {
         let origin = &self.program.tables().origin;
         let functions = self.program.tables().library.registry();
         let compiler = Compiler { schemas: origin.schemas.clone(), zone: origin.zone.clone(), functions };
@@ -50,21 +51,22 @@ impl Compiled {
     }
 }
 
-fn text(study: &Study) -> String {
+fn text(study: &Study, threads: &[String]) -> String {
     let mut out = String::new();
     if study.statements().len() == 0 {
         return "There are no rules, only declarations.\n".to_owned();
     }
-    for rule in study.statements().take(RULES_IN_FULL_MAX) {
+    for (rule, threads) in study.statements().zip(threads).take(RULES_IN_FULL_MAX) {
         out += &format!("{}\n", rule.main.title());
         sections(&rule).iter().for_each(|section| section.write(1, &mut out));
+        Line::new(format!("Threads: {threads}")).write(1, &mut out);
         out.push('\n');
     }
     if study.statements().len() > RULES_IN_FULL_MAX {
         let others = count(study.statements().len() - RULES_IN_FULL_MAX, "more rule");
         out += &format!("{others}, in brief. To see one in full, explain a file without the others.\n");
-        for rule in study.statements().skip(RULES_IN_FULL_MAX) {
-            Line::new(format!("{}: {}", rule.main.title(), brief(&rule))).write(1, &mut out);
+        for (rule, threads) in study.statements().zip(threads).skip(RULES_IN_FULL_MAX) {
+            Line::new(format!("{}: {}; threads: {threads}", rule.main.title(), brief(&rule))).write(1, &mut out);
         }
         out.push('\n');
     }

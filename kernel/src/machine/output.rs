@@ -95,7 +95,8 @@ impl<O: Observer> Machine<O> {
         // Most steps that give a row give just one, which has nothing to be sorted or compared with.
         match self.matches[..] {
             [] => {}
-            [Match { rule, env, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.is_at_limit => {
+            [Match { rule, env, birth, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.is_at_limit => {
+                self.arena.turn.birth = birth;
                 self.matches.truncate(0);
                 self.deliver_plainly(wiring.cx(rule), env, sink);
             }
@@ -107,7 +108,9 @@ impl<O: Observer> Machine<O> {
         self.empty_graveyard(wiring, NONE);
         self.repay_loans(0);
         if self.is_at_limit {
+            let stage = self.arena.turn.begin_tail();
             self.enforce_limits(wiring, sink);
+            self.arena.turn.stage = stage;
         }
         if self.keys.is_crowded() {
             self.keys.rebalance(&mut self.arena);
@@ -159,10 +162,11 @@ impl<O: Observer> Machine<O> {
             self.matches.sort_unstable_by_key(|found| (found.rule, found.birth, found.arrival));
         }
         let mut index = 0;
-        while let Some(&Match { rule, env, .. }) = self.matches.get(index)
+        while let Some(&Match { rule, env, birth, .. }) = self.matches.get(index)
             && rule <= last_rule
         {
             index += 1;
+            self.arena.turn.birth = birth;
             let cx = wiring.cx(rule);
             if self.joining.is_some_and(|join| join < rule) {
                 self.finish_join(wiring, sink);

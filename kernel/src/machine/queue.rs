@@ -33,7 +33,7 @@ impl<O: Observer> Machine<O> {
 
     /// Handles the inserted events in order, and those that they insert.
     pub(crate) fn run_queue(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
-        let mut taken = [0; 2];
+        let (mut taken, stage) = ([0; 2], self.arena.turn.begin_tail());
         while let Some(queue) = (0..2).find(|&queue| taken[queue] < self.queues[queue].len()) {
             let next = &mut taken[queue];
             let header = self.queues[queue][*next].word;
@@ -62,5 +62,6 @@ impl<O: Observer> Machine<O> {
         }
         (self.generation, self.has_queued) = (0, false);
         self.settle(wiring, sink);
+        self.arena.turn.stage = stage;
     }
 }

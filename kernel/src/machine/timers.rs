@@ -16,6 +16,7 @@ use crate::store::agenda::NEVER;
 use crate::store::arena::{Addr, NONE};
 use crate::store::heap::Entry;
 use crate::tables::{ComputedField, Cron, Due, Operand, Site, Timer};
+use crate::turn::Turn;
 use crate::wiring::Wiring;
 
 /// A timer in a queue. One in a heap uses the first word as its link.
@@ -128,6 +129,11 @@ impl<O: Observer> Machine<O> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn skip_to_step(&mut self, step: u64) {
+        self.step = self.step.max(step);
+    }
+
     /// When the next timer falls due.
     pub(crate) fn next_deadline(&mut self, wiring: &Wiring) -> Option<i64> {
         loop {
@@ -161,14 +167,19 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     fn fire_until(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
         let mut rounds = 0;
+        self.arena.turn.stage = Turn::EVENT + Turn::ROUND;
         while let instant = self.agenda.next_due()
             && instant <= time.min(NEVER - 1)
         {
+            if instant > self.clock {
+                self.arena.turn.stage = Turn::FIRST_ROUND;
+            }
             let slider = self.agenda.first().and_then(|site| Some((site, wiring.slider(site)?)));
             if !slider.is_some_and(|(site, slider)| self.slide_out(wiring, site, slider, sink)) {
                 self.collect_timers(wiring, instant);
             }
-            if !self.hits.is_empty() {
+            let is_round = !self.hits.is_empty();
+            if is_round {
                 rounds = if instant > self.clock { 1 } else { rounds + 1 };
                 if rounds > CASCADE_MAX {
                     let cx = wiring.cx(self.hits[0].rule);
@@ -179,10 +190,13 @@ impl<O: Observer> Machine<O> {
                 self.apply_hits(wiring, sink);
             }
             self.settle(wiring, sink);
+            self.arena.turn.stage += u64::from(is_round) * Turn::ROUND;
             if self.has_queued && self.next_deadline(wiring).is_none_or(|next| next > instant) {
+                self.arena.turn.stage += Turn::ALL_ROUNDS;
                 self.run_queue(wiring, sink);
             }
         }
+        self.arena.turn.stage = Turn::EVENT;
     }
 
     #[inline(always)]

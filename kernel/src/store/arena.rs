@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use super::Full;
 use super::pages::Pages;
+use crate::turn::Turn;
 
 pub type Addr = u32;
 pub const NONE: Addr = 0;
@@ -36,6 +37,8 @@ pub struct Arena {
     top: u32,
     live_words: u32,
     free: [Addr; CLASSES],
+    /// Of the row being given. It lies here because every row can see the arena, so no row pays to carry it.
+    pub turn: Turn,
 }
 
 #[inline(always)]
@@ -63,8 +66,15 @@ fn words_of(class: usize) -> u32 {
 impl Arena {
     pub fn new(bytes: usize, fixed: bool) -> Result<Self, Full> {
         let words_max = (bytes / 8).clamp(FIRST_BLOCK as usize, WORDS_MAX);
-        let mut arena =
-            Self { words: Vec::new(), len: 0, words_max, top: FIRST_BLOCK, live_words: 0, free: [NONE; CLASSES] };
+        let mut arena = Self {
+            words: Vec::new(),
+            len: 0,
+            words_max,
+            top: FIRST_BLOCK,
+            live_words: 0,
+            free: [NONE; CLASSES],
+            turn: Turn::AT_REST,
+        };
         if fixed {
             arena.words.try_reserve_exact(words_max + VIEW_WORDS_MAX).map_err(|_| Full)?;
             arena.pages().prefer_huge();

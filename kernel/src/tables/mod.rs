@@ -12,6 +12,7 @@ mod network;
 mod pattern;
 mod query;
 mod recognize;
+mod sharding;
 mod statement;
 mod store;
 
@@ -21,6 +22,7 @@ pub use network::*;
 pub use pattern::*;
 pub use query::*;
 pub use recognize::*;
+pub use sharding::*;
 pub use statement::*;
 pub use store::*;
 
@@ -44,6 +46,7 @@ table! {
         pub rules: Vec<Rule>,
         /// Between them, they have each rule once, in order.
         pub statements: Vec<Statement>,
+        pub groups: Vec<Group>,
         pub variables: Vec<Setting>,
         /// The first values of the registers from [`FIRST_GLOBAL`] on: constants, variables and temporaries.
         pub globals: Vec<Global>,

@@ -15,6 +15,7 @@ mod pattern;
 mod query;
 mod recognize;
 mod registers;
+mod sharding;
 mod slots;
 
 use code::Scope;
@@ -50,6 +51,7 @@ pub(crate) fn verify(tables: &Tables) -> Verdict {
     let has_each_once = counts().all(|count| count > 0) && counts().sum::<u64>() == tables.rules.len() as u64;
     require(has_each_once, "its statements and its rules disagree")?;
     library::verify(tables)?;
+    sharding::verify(tables)?;
     let mut registers = Registers::new(tables)?;
     let routes = network::verify(tables, &mut registers)?;
     for (id, parts) in tables.parts().flat_map(|(_, parts)| parts.clone().map(move |id| (id, parts.clone()))) {

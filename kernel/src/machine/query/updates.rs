@@ -82,7 +82,9 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(in crate::machine) fn finish_queries(&mut self, wiring: &Wiring, sink: &mut dyn Sink) {
         self.finish_join(wiring, sink);
+        let stage = self.arena.turn.begin_tail();
         self.send_notices(wiring, sink);
+        self.arena.turn.stage = stage;
         self.has_query_work = false;
     }
 
