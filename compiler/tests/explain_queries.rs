@@ -51,7 +51,10 @@ fn as_a_drawing() {
 fn many_queries_get_a_line_each() {
     let text = compile(&"select sum(qty) from Tick#length(5), Fill#keepall;\n".repeat(101)).explain();
     assert_eq!(text.matches("Rule `stmt-").count(), 101);
-    assert!(text.contains("(line 101): 2 sources, 1 aggregate; up to 40 bytes a row, UNBOUNDED\n"), "{text}");
+    assert!(
+        text.contains("(line 101): 2 sources, 1 aggregate; up to 40 bytes a row, UNBOUNDED; threads: runs whole"),
+        "{text}"
+    );
 }
 
 #[test]

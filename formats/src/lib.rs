@@ -27,6 +27,7 @@ mod rows;
 mod skip;
 mod source;
 mod store;
+mod stretch;
 mod text;
 mod time;
 mod unpack;
@@ -45,6 +46,7 @@ pub use {
     rows::{JsonRows, write_json},
     skip::OnError,
     store::Store,
+    stretch::{Cutter, Fork, Joiner, Stretch},
     text::*,
     time::{FEED_ZONE, TimeUnit},
 };

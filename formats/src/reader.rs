@@ -11,6 +11,7 @@ use crate::format::Probe;
 use crate::input::Input;
 use crate::skip::Skips;
 use crate::source::{Source, Window};
+use crate::stretch::{self, Cutter, Joiner};
 
 /// One format's way from bytes to events.
 pub(crate) trait Decoder: Send {
@@ -21,6 +22,12 @@ pub(crate) trait Decoder: Send {
 
     /// Whether the input could hold events of this type.
     fn supplies(&self, ty: usize) -> bool;
+
+    /// A decoder for any later run of whole lines, which this one then never sees. Where a line would teach it something,
+    /// or needs something from an earlier line that it hasn't seen, it must fault or warn. See `stretch.rs`.
+    fn fork(&self) -> Option<Box<dyn Decoder>> {
+        None
+    }
 }
 
 pub struct Reader {
@@ -72,6 +79,16 @@ impl Reader {
     /// Whether the input could hold events of the catalog's type at this position.
     pub fn supplies(&self, ty: usize) -> bool {
         self.format.as_ref().is_none_or(|(_, decoder)| decoder.supplies(ty))
+    }
+
+    /// Takes apart a reader that has given no events yet, if several threads can decode its input at once.
+    pub fn split(self) -> Result<(Cutter, Joiner), Box<Self>> {
+        match self.format {
+            Some((_, decoder)) if decoder.fork().is_some() => {
+                Ok(stretch::split(self.name, self.source, decoder, self.skips, self.warnings))
+            }
+            _ => Err(Box::new(self)),
+        }
     }
 
     /// Adds the next events to the chunk. `false` means that there were none, and that the input has ended.

@@ -203,6 +203,11 @@ pub enum RunError {
 
 impl RunError {
     #[doc(hidden)]
+    pub fn size(bytes: usize, record_bytes: usize) -> Self {
+        Self::Size { bytes, record_bytes }
+    }
+
+    #[doc(hidden)]
     pub fn memory(rule: usize, budget_bytes: usize) -> Self {
         Self::Memory { rule: Some(rule), largest: None, budget_bytes }
     }

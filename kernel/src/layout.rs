@@ -210,7 +210,8 @@ impl Layout {
         Self::new((end + fields.len().div_ceil(8)).next_multiple_of(8), Place::new(0, Encoding::I64), fields)
     }
 
-    pub(crate) fn check(&self, schema: &Schema) -> Result<(), SetupError> {
+    #[doc(hidden)]
+    pub fn check(&self, schema: &Schema) -> Result<(), SetupError> {
         let fault = |cause: String| SetupError::Layout { event_type: schema.name.clone(), cause };
         if self.size == 0 || self.size > crate::limits::TEXT_BYTES_MAX {
             return Err(fault(format!("a record cannot be {} bytes long", self.size)));
