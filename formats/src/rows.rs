@@ -5,7 +5,7 @@
 use followby_kernel::{Row, RuleInfo, Value};
 
 /// The parts of a rule's rows that never change.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Template {
     /// Up to the time's digits.
     opening: Vec<u8>,
@@ -13,7 +13,7 @@ struct Template {
     keys: Vec<Vec<u8>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct JsonRows {
     templates: Vec<Template>,
 }

@@ -68,11 +68,13 @@ pub(crate) fn split(
 }
 
 impl Cutter {
-    /// Fills the stretch with the next lines. Gives false once the last stretch has been cut.
-    pub fn cut(&mut self, stretch: &mut Stretch) -> bool {
-        if self.has_ended {
-            return false;
-        }
+    /// The last stretch has been cut.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// Fills the stretch with the next lines.
+    pub fn cut(&mut self, stretch: &mut Stretch) {
         let needs_more = self.source.scan(|window| !window.is_last && !window.bytes().contains(&b'\n'));
         stretch.fault = if needs_more { self.source.read_more().err() } else { None };
         self.source.scan(|window| {
@@ -86,7 +88,6 @@ impl Cutter {
         });
         (stretch.progress, stretch.decoded) = (self.source.progress(), None);
         self.has_ended = stretch.is_last || stretch.fault.is_some();
-        true
     }
 }
 

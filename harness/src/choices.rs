@@ -51,11 +51,15 @@ impl Choices {
         Ok(wanted)
     }
 
-    /// A rule that isn't wanted still runs if one that is depends on it.
+    /// For each rule, whether it runs. One that isn't wanted still does if one that is depends on it.
+    pub(crate) fn needed(&self, program: &Program) -> Result<Vec<bool>, ReplayError> {
+        let wanted = self.wanted(program)?;
+        Ok(program.needed_by((0..wanted.len()).filter(|&rule| wanted[rule])))
+    }
+
     pub(crate) fn apply(&self, engine: &mut Engine) -> Result<(), ReplayError> {
         let program = engine.program().clone();
-        let wanted = self.wanted(&program)?;
-        let needed = program.needed_by((0..wanted.len()).filter(|&rule| wanted[rule]));
+        let needed = self.needed(&program)?;
         (0..needed.len()).filter(|&rule| !needed[rule]).for_each(|rule| engine.set_enabled(rule, false));
         for (name, text) in &self.set {
             let Some((_, ty)) = program.variables().find(|(known, _)| known == name) else {

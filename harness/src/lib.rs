@@ -9,12 +9,14 @@ mod error;
 mod load;
 mod memory;
 mod replay;
+mod sharded;
 
 #[doc(hidden)]
 pub use {
     bench::{Measurement, measure},
     choices::Choices,
     error::ReplayError,
+    followby_shards::Encoder,
     load::Load,
     memory::default_memory_cap,
     replay::{EngineOptions, Output, Progress, Replay, Summary},

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use followby_formats::{Catalog, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
-use followby_kernel::{Engine, EventType, Isa, Memory, Program, RuleCounters, RunError, Sink};
+use followby_kernel::{Counters, Engine, EventType, Isa, Memory, Program, RuleCounters, RunError, Sink};
+use followby_shards::Encoder;
 
 use crate::choices::Choices;
 use crate::error::ReplayError;
@@ -27,6 +28,8 @@ pub struct EngineOptions {
     pub memory: usize,
     /// With more than one, a replay decodes its inputs beside the thread that matches.
     pub threads: NonZeroUsize,
+    /// All the threads match, each its share of the keys or of the rules.
+    pub is_sharded: bool,
     pub choices: Choices,
     /// What the tables start with.
     pub loads: Vec<Arc<Load>>,
@@ -39,6 +42,7 @@ impl Default for EngineOptions {
             batch: const { NonZeroUsize::new(4096).unwrap() },
             memory: default_memory_cap(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            is_sharded: false,
             choices: Choices::default(),
             loads: Vec::new(),
         }
@@ -48,9 +52,12 @@ impl Default for EngineOptions {
 impl EngineOptions {
     pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
         let mut engine = Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)?;
-        self.choices.apply(&mut engine)?;
-        self.loads.iter().try_for_each(|load| load.apply(&mut engine))?;
-        Ok(engine)
+        self.prepare(&mut engine).map(|()| engine)
+    }
+
+    pub(crate) fn prepare(&self, engine: &mut Engine) -> Result<(), ReplayError> {
+        self.choices.apply(engine)?;
+        self.loads.iter().try_for_each(|load| load.apply(engine))
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &String> {
@@ -67,7 +74,27 @@ pub trait Output: Sink {
 
     /// Called after the last row, however the replay ended.
     fn finish(&mut self) -> io::Result<()>;
+
+    /// What turns a row into bytes for `encoded`, on any thread. An output with none is fed by one engine alone.
+    fn encoder(&self) -> Option<Encoder<u8>> {
+        None
+    }
+
+    /// Takes whole rows, in place of `row`.
+    fn encoded(&mut self, _rows: &[u8]) {}
 }
+
+/// What the engines and the readers have counted.
+pub(crate) struct Totals {
+    pub counters: Counters,
+    pub rules: Vec<RuleCounters>,
+    pub unused_events: u64,
+    pub skipped_records: u64,
+    pub threads: usize,
+}
+
+/// The totals, and how the replay ended.
+pub(crate) type Played = (Totals, Result<(), ReplayError>);
 
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -93,6 +120,8 @@ pub struct Summary {
     /// A `@never` rule gave a row.
     pub is_violated: bool,
     pub peak_state_bytes: u64,
+    /// That matched.
+    pub threads: usize,
     pub elapsed: Duration,
 }
 
@@ -124,14 +153,15 @@ impl Replay {
     pub fn run(mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
         let start = Instant::now();
         options.warnings().chain(&self.warnings).for_each(|warning| output.warning(warning));
-        let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
-        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
-        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
-        let played = self.play(&mut merge, &mut engine, options.batch, output);
+        let (totals, played) = match options.shards(&self.program, Memory::UpTo(options.memory))?.zip(output.encoder())
+        {
+            Some((builder, encoder)) => self.play_sharded(builder, encoder, output)?,
+            None => self.play_alone(options, output)?,
+        };
         let finished = output.finish().map_err(ReplayError::Output);
         finished.and(played)?;
         let wanted = options.choices.wanted(&self.program)?;
-        let rules = engine.remote().rules();
+        let Totals { counters, rules, unused_events, skipped_records, threads } = totals;
         let losers = rules.iter().enumerate().filter(|(_, counters)| counters.lost > 0);
         let losses = losers.map(|(rule, counters)| loss(&self.program, rule, counters.lost)).collect();
         let rules: Vec<_> = rules.into_iter().zip(wanted).map(|(rule, wanted)| wanted.then_some(rule)).collect();
@@ -141,18 +171,28 @@ impl Replay {
             .iter()
             .zip(&rules)
             .any(|(info, rule)| info.never && rule.is_some_and(|it| it.rows > 0));
-        let (counters, unused_events) = (engine.counters(), merge.unused_events());
         Ok(Summary {
             events: counters.events + unused_events,
             late_events: counters.late_events,
             unused_events,
-            skipped_records: merge.skipped_records(),
+            skipped_records,
             rules,
             losses,
             is_violated,
             peak_state_bytes: counters.peak_state_bytes,
+            threads,
             elapsed: start.elapsed(),
         })
+    }
+
+    fn play_alone(&mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Played, ReplayError> {
+        let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
+        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
+        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
+        let played = self.play(&mut merge, &mut engine, options.batch, output);
+        let (counters, rules) = (engine.counters(), engine.remote().rules());
+        let (unused_events, skipped_records) = (merge.unused_events(), merge.skipped_records());
+        Ok((Totals { counters, rules, unused_events, skipped_records, threads: 1 }, played))
     }
 
     fn play(

@@ -71,7 +71,7 @@ fn run_prints_rows_and_a_summary_whatever_the_engine_options() {
         let done = folder.run(&format!("run rules.epl ticks.csv {options}"), 0);
         assert_eq!(done.says("4 events in").says("0 late, 0 of unused types").says("rise  2 rows").out, ROWS);
     }
-    assert_eq!(folder.run("run rules.epl ticks.csv --threads 2", 0).says("one thread").out, ROWS);
+    assert_eq!(folder.run("run rules.epl ticks.csv --threads 2", 0).says("2 threads").out, ROWS);
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl Prover<'_> {
         let is_id = |kind: &Kind| matches!(*kind, Kind::Tagged { value, .. } if *self.terms.kind(value) == Kind::Register(context.id));
         if self
             .terms
-            .walk(main.places.iter().map(|&(term, _)| term), |_| true)
+            .walk(main.columns.iter().flat_map(|(_, column)| column.cells()), |_| true)
             .into_iter()
             .any(|it| is_id(self.terms.kind(it)))
         {

@@ -106,8 +106,8 @@ pub struct ReplayOptions {
     /// The cap on all rules' state together, such as 256M or 4G [default: half the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Engine")]
     pub memory: Option<usize>,
-    /// With more than 1, `run` decodes on a second thread; the engine uses one [default: the number of cores]
-    #[arg(long, value_name = "N", help_heading = "Engine")]
+    /// Share the keys and the rules out between N pinned threads [default: one matches, and another decodes]
+    #[arg(long, value_name = "N", value_parser = threads, help_heading = "Engine")]
     pub threads: Option<NonZeroUsize>,
 }
 
@@ -140,6 +140,10 @@ fn table_file(text: &str) -> Result<(String, PathBuf), &'static str> {
 pub fn zone(name: &str) -> Result<Zone, &'static str> {
     let rules = TimeZone::get(name).map_err(|_| "expected an IANA time zone, such as America/New_York or UTC")?;
     Ok(Zone { name: rules.iana_name().unwrap_or(name).to_owned(), rules })
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().ok().filter(|threads: &NonZeroUsize| threads.get() <= 1024).ok_or("expected a number from 1 to 1,024")
 }
 
 fn isa(text: &str) -> Result<Isa, String> {

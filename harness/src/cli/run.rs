@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal, StdoutLock, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use followby::{EngineOptions, Load, Output, Progress, ReplayError};
+use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError};
 use followby_formats::{FEED_ZONE, Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -40,14 +41,11 @@ pub fn engine_options(program: &Program, args: &ReplayArgs) -> Result<EngineOpti
     if files.filter(|&path| path == Path::new("-")).count() > 1 {
         return Err(Failure::usage("standard input, `-`, can be read only once".to_owned()));
     }
-    if let Some(threads) = given.threads.filter(|threads| threads.get() > 1) {
-        warn(&format!("the engine matches on one thread, so of --threads {threads} the rest only decode"));
-    }
     let mut options = EngineOptions::default();
     options.isa = given.isa.unwrap_or(options.isa);
     options.batch = given.batch.unwrap_or(options.batch);
     options.memory = given.memory.unwrap_or(options.memory);
-    options.threads = given.threads.unwrap_or(options.threads);
+    (options.threads, options.is_sharded) = (given.threads.unwrap_or(options.threads), given.threads.is_some());
     (options.choices.only, options.choices.skip) = (given.only.clone(), given.skip.clone());
     options.choices.set = given.set.clone();
     for (table, file) in &given.load {
@@ -154,5 +152,36 @@ impl Output for Printer {
         self.bar.finish_and_clear();
         self.flush();
         self.error.take().map_or(Ok(()), Err)
+    }
+
+    fn encoder(&self) -> Option<Encoder<u8>> {
+        fn only(wanted: Vec<bool>, write: impl Fn(&mut Vec<u8>, &Row<'_>) + Send + Sync + 'static) -> Encoder<u8> {
+            Arc::new(move |row, out| {
+                if wanted[row.rule()] {
+                    write(out, &row);
+                }
+            })
+        }
+        Some(match &self.rows {
+            Rows::Json(json) => {
+                let json = json.clone();
+                only(self.wanted.clone(), move |out, row| json.write(out, row))
+            }
+            Rows::Tables(tables) => only(self.wanted.clone(), tables.encoder()),
+        })
+    }
+
+    #[inline]
+    fn encoded(&mut self, rows: &[u8]) {
+        let held_bytes = match &mut self.rows {
+            Rows::Json(_) => {
+                self.buffer.extend_from_slice(rows);
+                self.buffer.len()
+            }
+            Rows::Tables(tables) => tables.add_encoded(rows),
+        };
+        if held_bytes >= BUFFER_BYTES {
+            self.flush();
+        }
     }
 }

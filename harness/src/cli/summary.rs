@@ -17,8 +17,9 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
     let seconds = summary.elapsed.as_secs_f64();
     let headline =
         format!("{} in {seconds:.3} s: {}", counted(summary.events, "event"), rate(summary.events as f64 / seconds));
+    let threads = if summary.threads > 1 { format!(", {} threads", summary.threads) } else { String::new() };
     let mut text = format!(
-        "{}{}\n  {} late, {} of unused types; peak state {}; {isa}\n",
+        "{}{}\n  {} late, {} of unused types; peak state {}; {isa}{threads}\n",
         if is_terminal { "\n" } else { "" },
         style(headline).for_stderr().bold(),
         HumanCount(summary.late_events),

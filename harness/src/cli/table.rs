@@ -98,8 +98,21 @@ impl Tables {
 
     /// Keeps the row, and gives the size of all that are kept.
     pub fn add(&mut self, row: &Row<'_>) -> usize {
-        let cells = [clock(row.time(), &self.zone)].into_iter().chain(row.values().map(|value| cell(&value)));
-        self.add_cells(row.rule(), cells.chain(row.is_removed().then(|| REMOVED.to_owned())).collect())
+        self.add_cells(row.rule(), cells(row, &self.zone))
+    }
+
+    /// Writes a row for `add_encoded`, on any thread.
+    pub fn encoder(&self) -> impl Fn(&mut Vec<u8>, &Row<'_>) + use<> {
+        let zone = self.zone.clone();
+        move |out, row| serde_json::to_writer(out, &(row.rule(), cells(row, &zone))).expect("memory takes any write")
+    }
+
+    pub fn add_encoded(&mut self, rows: &[u8]) -> usize {
+        for row in serde_json::Deserializer::from_slice(rows).into_iter() {
+            let (rule, cells) = row.expect("the encoder wrote it");
+            self.add_cells(rule, cells);
+        }
+        self.held_bytes
     }
 
     fn add_cells(&mut self, rule: usize, cells: Vec<String>) -> usize {
@@ -132,6 +145,11 @@ impl Tables {
         self.held_bytes = 0;
         out.extend_from_slice(text.as_bytes());
     }
+}
+
+fn cells(row: &Row<'_>, zone: &TimeZone) -> Vec<String> {
+    let cells = [clock(row.time(), zone)].into_iter().chain(row.values().map(|value| cell(&value)));
+    cells.chain(row.is_removed().then(|| REMOVED.to_owned())).collect()
 }
 
 fn cell(value: &Value<'_>) -> String {

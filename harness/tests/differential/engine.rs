@@ -1,8 +1,11 @@
 //! Runs a case on the real engine, through its public API alone.
 
+use std::ops::ControlFlow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use followby_kernel::{self as kernel, Batch, Engine, EventView, Isa, Memory, Program, Row, RunError, SetupError};
+use followby_shards::{Block, Merged, ShardsBuilder, merge};
 
 use crate::reference::Answer;
 use crate::value::{Event, Input, TYPE_NAMES, Value, row_text};
@@ -17,18 +20,24 @@ pub struct Setup {
     batch: Option<usize>,
     /// As in a gateway, the program is loaded from its image, runs in fixed memory, and is often restored.
     is_deployed: bool,
+    /// With more than one, so many workers share the program out. They take turns, so that no thread need start.
+    workers: usize,
 }
 
 pub fn setups() -> Vec<Setup> {
     let available = [Isa::Scalar, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_available());
     let batches = [None, Some(3), Some(64), Some(71), Some(usize::MAX)];
     let mut setups: Vec<Setup> =
-        available.flat_map(|isa| batches.map(|batch| Setup { isa, batch, is_deployed: false })).collect();
-    setups.push(Setup { isa: Isa::best(), batch: Some(1), is_deployed: true });
+        available.flat_map(|isa| batches.map(|batch| Setup { isa, batch, is_deployed: false, workers: 1 })).collect();
+    setups.push(Setup { isa: Isa::best(), batch: Some(1), is_deployed: true, workers: 1 });
+    setups.push(Setup { isa: Isa::best(), batch: Some(97), is_deployed: false, workers: 3 });
     setups
 }
 
 pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, String> {
+    if setup.workers > 1 {
+        return feed_workers(program, inputs, setup);
+    }
     if !setup.is_deployed {
         return feed(program, inputs, setup, Memory::UpTo(MEMORY_MAX)).map_err(|error| error.describe(program));
     }
@@ -46,10 +55,7 @@ pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, 
 fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Result<Answer, RunError> {
     let mut engine = Engine::builder(program).isa(setup.isa).memory(memory).build().expect("the setup is valid");
     let mut rows = Vec::new();
-    let mut sink = |row: Row<'_>| {
-        let columns = row.info().columns.iter().map(|column| &column.name).zip(row.values().map(owned));
-        rows.push(row_text(&row.info().name, row.time(), columns));
-    };
+    let mut sink = |row: Row<'_>| rows.push(text(row));
     let same_type = |a: &Input, b: &Input| matches!((a, b), (Input::Event(_, a), Input::Event(_, b)) if a.ty == b.ty);
     for chunk in inputs.chunk_by(same_type).flat_map(|run| run.chunks(setup.batch.unwrap_or(1))) {
         let outcome = match &chunk[0] {
@@ -74,6 +80,49 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
         }
     }
     Ok(Answer { rows, late_events: engine.counters().late_events })
+}
+
+fn feed_workers(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, String> {
+    let builder = ShardsBuilder::new(program, setup.workers.try_into().unwrap());
+    let plan = builder.plan().unwrap();
+    let mut workers = builder.workers(&plan, Arc::new(|row, out| out.push(text(row)))).unwrap();
+    let (mut block, mut rows, mut late_events) = (Block::new(&plan), Vec::new(), 0);
+    for inputs in inputs.chunks(setup.batch.unwrap_or(1)) {
+        block.restart(block.clock());
+        for input in inputs {
+            match input {
+                Input::Clock(time) => block.add_clock(&plan, *time),
+                Input::Event(_, event) => {
+                    let ty = program.event_type(TYPE_NAMES[event.ty]).expect("the type is declared");
+                    let mut batch = Batch::new(program.schema(ty));
+                    write(input, &mut batch);
+                    block.add_records(&plan, ty.index(), batch.records());
+                }
+            }
+        }
+        late_events += block.late_events();
+        let mut all = Vec::new();
+        for worker in &mut workers {
+            let mut own = Vec::new();
+            worker.run(&block, &mut own);
+            all.append(&mut own);
+        }
+        let mut fault = None;
+        _ = merge(&mut all, |merged| {
+            match merged {
+                Merged::Rows(own) => rows.extend_from_slice(own),
+                Merged::Fault(error) => fault = Some(error.describe(program)),
+            }
+            ControlFlow::Continue(())
+        });
+        fault.map_or(Ok(()), Err)?;
+    }
+    Ok(Answer { rows, late_events })
+}
+
+fn text(row: Row<'_>) -> String {
+    let columns = row.info().columns.iter().map(|column| &column.name).zip(row.values().map(owned));
+    row_text(&row.info().name, row.time(), columns)
 }
 
 fn write(input: &Input, batch: &mut Batch) {

@@ -12,6 +12,7 @@ mod engine;
 mod generate;
 mod print;
 mod reference;
+mod shards;
 mod shrink;
 mod syntax;
 mod value;

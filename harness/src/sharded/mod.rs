@@ -1,0 +1,168 @@
+//! A replay on several engines at once. Its rows, warnings and errors are those of a replay on one.
+//!
+//! From files, every thread matches its own shard and decodes when it has time to spare, so the load evens out. From a
+//! pipe, all that has been read is matched and shown before the next read, which may wait.
+
+mod feed;
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use feed::{Feed, Parcel};
+use followby_formats::{Merge, Piece, Reader};
+use followby_kernel::{Memory, Program, RunError};
+use followby_shards::{Encoder, Merged, Plan, Pool, ShardsBuilder, StartError};
+
+use crate::error::ReplayError;
+use crate::replay::{EngineOptions, Output, Played, Progress, Replay, Totals};
+
+impl From<StartError> for ReplayError {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Setup(error) => Self::Setup(error),
+            StartError::Prepare(error) => {
+                error.downcast().map_or_else(|other| Self::Usage(other.to_string()), |own| *own)
+            }
+            other => Self::Usage(format!("--threads: {other}")),
+        }
+    }
+}
+
+impl EngineOptions {
+    /// `None` unless the rules are to be shared out, and there is more than one engine's work in them.
+    pub(crate) fn shards(&self, program: &Program, memory: Memory) -> Result<Option<ShardsBuilder<'_>>, ReplayError> {
+        if !self.is_sharded || self.threads.get() == 1 {
+            return Ok(None);
+        }
+        let builder = ShardsBuilder::new(program, self.threads).isa(self.isa).memory(memory);
+        let builder =
+            builder.restricted(self.choices.needed(program)?, self.batch).prepare(|engine| Ok(self.prepare(engine)?));
+        Ok((builder.plan()?.engines() > 1).then_some(builder))
+    }
+}
+
+impl Replay {
+    pub(crate) fn play_sharded(
+        &mut self,
+        builder: ShardsBuilder<'_>,
+        encoder: Encoder<u8>,
+        output: &mut impl Output,
+    ) -> Result<Played, ReplayError> {
+        let is_live = self.size().is_none();
+        let readers = std::mem::take(&mut self.readers);
+        if is_live {
+            return self.play_pipes(readers, builder, encoder, output);
+        }
+        let plan = builder.plan()?;
+        let feed = Arc::new(Feed::new(readers, &self.catalog, &plan));
+        let chore = Arc::new({
+            let feed = feed.clone();
+            move |worker| feed.decode(worker)
+        });
+        let mut pool =
+            Pool::start(&plan, builder.workers(&plan, encoder)?, None, Some(chore)).map_err(StartError::Thread)?;
+        let _pinned = pool.pin_caller();
+        let mut read = Read::default();
+        let played = self.play_files(&feed, &mut pool, &mut read, output);
+        Ok((totals(&pool, &plan, read), played))
+    }
+
+    fn play_files(
+        &self,
+        feed: &Feed,
+        pool: &mut Pool<u8>,
+        read: &mut Read,
+        output: &mut impl Output,
+    ) -> Result<(), ReplayError> {
+        let mut under_way: VecDeque<Parcel> = VecDeque::new();
+        loop {
+            while let Some(parcel) = feed.next_in_order() {
+                pool.submit(parcel.block.clone());
+                under_way.push_back(parcel);
+            }
+            let mut fault = None;
+            let take = |merged: Merged<'_, u8>| match merged {
+                Merged::Rows(bytes) => {
+                    output.encoded(bytes);
+                    ControlFlow::Continue(())
+                }
+                Merged::Fault(error) => {
+                    fault = Some(error);
+                    ControlFlow::Break(())
+                }
+            };
+            if pool.deliver(take).is_none() {
+                if !pool.work() {
+                    pool.wait();
+                }
+                continue;
+            }
+            let mut parcel = under_way.pop_front().expect("each block has its parcel");
+            let news = std::mem::take(&mut parcel.news);
+            feed.recycle(parcel);
+            pool.wake_workers();
+            news.warnings.iter().for_each(|warning| output.warning(warning));
+            fault.map_or(Ok(()), |fault| Err(self.failure(&fault)))?;
+            read.unused_events += news.unused_events;
+            read.skipped_records += news.skipped_records;
+            let progress = Progress { events: pool.events() + read.unused_events, bytes: news.bytes };
+            output.pause(progress).map_err(ReplayError::Output)?;
+            if let Some(end) = news.end {
+                return Ok(end?);
+            }
+        }
+    }
+
+    fn play_pipes(
+        &self,
+        readers: Vec<Reader>,
+        builder: ShardsBuilder<'_>,
+        encoder: Encoder<u8>,
+        output: &mut impl Output,
+    ) -> Result<Played, ReplayError> {
+        let plan = builder.plan()?;
+        let (mut merge, mut shards) =
+            (Merge::reading_ahead(readers, &self.catalog), builder.start(move |row, out| encoder(row, out))?);
+        shards.stop_at_fault();
+        let mut play = || loop {
+            let mut sink = |bytes: &[u8]| output.encoded(bytes);
+            let piece = merge.next_piece();
+            match piece {
+                Ok(Some(Piece::Events { ty, store, ref range })) => {
+                    shards.push(self.types[ty], store.slice(range.clone()), &mut sink)
+                }
+                Ok(Some(Piece::Clock(time))) => shards.advance(time, &mut sink),
+                _ => shards.flush(&mut sink),
+            }
+            .map_err(|fault| self.failure(&fault))?;
+            match piece? {
+                None => return Ok(()),
+                Some(Piece::Warning(text)) => output.warning(&text),
+                Some(Piece::Pause) => {
+                    let events = shards.pool().events() + merge.unused_events();
+                    output.pause(Progress { events, bytes: merge.bytes_decoded() }).map_err(ReplayError::Output)?;
+                }
+                Some(_) => {}
+            }
+        };
+        let played = play();
+        let read = Read { unused_events: merge.unused_events(), skipped_records: merge.skipped_records() };
+        Ok((totals(shards.pool(), &plan, read), played))
+    }
+
+    fn failure(&self, fault: &RunError) -> ReplayError {
+        ReplayError::from_run(fault, &self.program)
+    }
+}
+
+/// What the inputs held that no engine saw.
+#[derive(Default)]
+struct Read {
+    unused_events: u64,
+    skipped_records: u64,
+}
+
+fn totals(pool: &Pool<u8>, plan: &Plan, Read { unused_events, skipped_records }: Read) -> Totals {
+    Totals { counters: pool.counters(), rules: pool.rules(), unused_events, skipped_records, threads: plan.workers() }
+}
