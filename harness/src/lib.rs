@@ -13,7 +13,7 @@ mod sharded;
 
 #[doc(hidden)]
 pub use {
-    bench::{Measurement, measure},
+    bench::{Latencies, Measurement, Paced, measure},
     choices::Choices,
     error::ReplayError,
     followby_shards::Encoder,
@@ -25,3 +25,7 @@ pub use {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct EmbeddingManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/threads.md")]
+struct ThreadsManual;

@@ -254,6 +254,23 @@ fn bench_counts_one_pass_and_gives_every_figure() {
         assert!(report[key].is_number(), "{key} in {report}");
     }
     assert!(folder.run("bench rules.epl ticks.csv", 0).out.contains("one at a time"));
+    let shared: Value =
+        serde_json::from_str(&folder.run("bench rules.epl ticks.csv --json --threads 2", 0).out).unwrap();
+    assert_eq!((&shared["rows"], &shared["threads"]), (&json!(2), &json!(2)));
+}
+
+#[test]
+fn bench_on_a_schedule_counts_the_wait_and_draws_both_curves() {
+    let folder = Folder::new(RISE);
+    folder.write("a<b.epl", folder.read("rules.epl"));
+    folder.write("many.csv", (0..5000).fold("time,sym,price\n".to_owned(), |text, n| text + &format!("{n},IBM,{n}\n")));
+    // At this rate all are due at once, so the middle one waits for thousands of others.
+    let done = folder.run("bench a<b.epl many.csv --json --rate 1e12 --svg curve.svg", 0);
+    let report: Value = serde_json::from_str(&done.says("fell behind").out).unwrap();
+    assert!(report["p50_ns"].as_u64().unwrap() > 20 * report["kernel_p50_ns"].as_u64().unwrap(), "{report}");
+    let drawing = String::from_utf8(folder.read("curve.svg")).unwrap();
+    assert!(drawing.matches("<polyline").count() == 2 && drawing.contains("a&lt;b.epl"), "{drawing}");
+    folder.run("bench rules.epl ticks.csv --svg ticks.csv", 2).says("would overwrite");
 }
 
 #[test]

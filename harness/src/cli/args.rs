@@ -50,13 +50,7 @@ pub enum Command {
         svg: bool,
     },
     /// Time the kernel alone, on inputs decoded into memory
-    Bench {
-        #[command(flatten)]
-        replay: ReplayArgs,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
-    },
+    Bench(super::bench::BenchArgs),
     /// Generate a day of ITCH order flow, and replay surveillance rules over it
     Demo(DemoArgs),
 }

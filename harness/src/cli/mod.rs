@@ -2,6 +2,7 @@
 
 mod args;
 mod bench;
+mod curve;
 mod demo;
 mod failure;
 mod input;
@@ -28,7 +29,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check(&args),
         Command::Compile { rules, output } => compile(&rules, &output),
         Command::Explain { rules, svg } => explain(&rules, svg),
-        Command::Bench { replay, json } => bench::bench(&replay, json),
+        Command::Bench(args) => bench::bench(&args),
         Command::Demo(args) => demo::demo(&args),
     };
     ExitCode::from(result.unwrap_or_else(Failure::report) as u8)

@@ -16,6 +16,7 @@ mod spread;
 mod stores;
 mod structs;
 mod swaps;
+mod threads;
 mod wire;
 
 use followby_kernel::{Batch, Engine, Isa, Outcome, Row, RunError, Sink};
