@@ -117,6 +117,18 @@ pub fn statements(
     statements
 }
 
+/// In a program that tracks causes, a statement that inserts, or shares a store, keeps more than it does elsewhere.
+pub fn mark_members(tables: &mut tables::Tables) {
+    let shares = |rule: &tables::Rule| matches!(&rule.body, tables::Body::Query(it) if it.owners().next().is_some());
+    let is_marked = |(statement, ids): (&tables::Statement, std::ops::Range<u32>)| {
+        tables.causes.is_some() && (!statement.writes.is_empty() || shares(&tables.rules[ids.end as usize - 1]))
+    };
+    let marks: Vec<bool> = tables.parts().map(is_marked).collect();
+    for (statement, _) in tables.statements.iter_mut().zip(marks).filter(|(_, is_marked)| *is_marked) {
+        statement.fingerprint = combine([statement.fingerprint, 1]);
+    }
+}
+
 /// Mixes into each fingerprint those of the statements whose events reach it, in loops too.
 fn add_upstream(statements: &mut [tables::Statement], names: &[Named]) {
     let mut graph = DiGraph::<u64, ()>::new();

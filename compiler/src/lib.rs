@@ -12,6 +12,7 @@
 //!
 //! The passes are `process`, `syntax`, `check`, `plan` and `emit`. None knows of files, formats or run-time state.
 
+mod causes;
 mod check;
 mod cron;
 mod diagnostic;
@@ -29,6 +30,7 @@ mod stack;
 mod syntax;
 mod term;
 
+use causes::Tracking;
 pub use diagnostic::{Diagnostic, Diagnostics};
 use followby_kernel::tables::{Origin, Tables};
 use followby_kernel::{Functions, ImageError, Program, Schema};
@@ -39,12 +41,23 @@ pub fn compile(source: &str) -> Result<Compiled, Diagnostics> {
     Compiler::new().compile(source)
 }
 
+/// Compiles a program's source again, so that it tells an observer where each row comes from, and what each partial
+/// match does. It gives the same rows, but has no image.
+#[doc(hidden)]
+pub fn traced(program: &Program) -> Result<Program, Diagnostics> {
+    let (Origin { source, zone, schemas }, functions) =
+        (program.tables().origin.clone(), program.tables().library.registry());
+    let compiler = Compiler { schemas, zone, functions, tracking: Tracking::Trace };
+    stack::with_room(|| compiler.compile_plain(&source)).map(|compiled| compiled.program)
+}
+
 /// The options of a compilation.
 #[derive(Clone, Debug, Default)]
 pub struct Compiler {
     schemas: Vec<Schema>,
     zone: Option<String>,
     functions: Functions,
+    tracking: Tracking,
 }
 
 /// A program, and what the compiler has to say of it.
@@ -101,6 +114,7 @@ impl Compiler {
             statement.rules = rules.len() as u32;
         }
         tables.groups = shard::groups(&rules, &terms, &tables);
+        identity::mark_members(&mut tables);
         let warnings = lint::warnings(source, &statements, &schemas).into();
         let origin = Origin { source: source.to_owned(), zone: self.zone.clone(), schemas: self.schemas.clone() };
         Ok(Compiled { program: Program::from_tables(Tables { origin, ..tables }), warnings })
@@ -114,7 +128,12 @@ impl Compiler {
     ) -> Result<Translation, Diagnostics> {
         let (mut terms, mut registers) = (term::Terms::default(), emit::Registers::default());
         let mut catalog = check::Catalog::new(self.schemas.clone(), self.zone.clone(), self.functions.clone());
+        catalog.causality.tracking = self.tracking;
         let rules = check::rules(source, statements, &mut terms, &mut catalog, &mut registers)?;
+        // One test of causes, anywhere, changes what the statements that insert must keep.
+        if catalog.causality.is_needed && self.tracking == Tracking::None {
+            return Self { tracking: Tracking::Causes, ..self.clone() }.translate(source, statements, noted);
+        }
         let tables = emit::tables(&rules, &mut terms, catalog, registers, noted).map_err(|error| vec![error])?;
         Ok(Translation { rules, terms, tables })
     }

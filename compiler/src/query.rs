@@ -44,6 +44,8 @@ pub struct View {
     pub rows: Rows,
     /// The tag of a source that is a plain stream.
     pub tag: Option<TagId>,
+    /// The tags of a source that is not.
+    pub binds: Vec<crate::rule::Bound>,
     /// In an outer join, whether the sources before it, and whether it itself, give rows that have no partner.
     pub preserves: [bool; 2],
     pub on: Vec<Term>,

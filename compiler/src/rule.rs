@@ -3,6 +3,7 @@
 use followby_kernel::Type;
 use followby_kernel::tables::{Cap, ComputedField, Cron, Effect, Position, Reg, Skip};
 
+use crate::causes::WrittenTest;
 use crate::syntax::ast::Span;
 use crate::term::{TagId, Term};
 
@@ -22,6 +23,8 @@ pub struct Rule {
     pub span: Span,
     /// Where each of its expressions stands in the text.
     pub places: Vec<(Term, Span)>,
+    /// Only a traced program has them.
+    pub tests: Vec<WrittenTest>,
 }
 
 #[derive(Clone)]
@@ -69,6 +72,8 @@ pub struct Pattern {
     /// What its matches bind.
     pub binds: Vec<Bound>,
     pub traits: Traits,
+    /// In an `and` that is written `||`, the test that its operands are independent.
+    pub pairing: Option<Term>,
 }
 
 /// What a pattern can do, whatever the events.
@@ -129,6 +134,30 @@ pub enum PatternKind {
 pub struct Distinct {
     pub keys: Vec<Term>,
     pub expiry: Option<Term>,
+}
+
+impl Rule {
+    /// For code that belongs to no rule.
+    pub fn blank() -> Self {
+        let (name, tags, columns, span, places, tests) = Default::default();
+        let source = Source::Stream(Filter { event_type: 0, tests: Vec::new(), span });
+        let (never, prints, is_feeder) = (false, false, false);
+        Self {
+            name,
+            never,
+            cap: None,
+            prints,
+            is_feeder,
+            tags,
+            source,
+            test: None,
+            columns,
+            effect: Effect::None,
+            span,
+            places,
+            tests,
+        }
+    }
 }
 
 impl Pattern {

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use followby_kernel::builtins::{self, Answer, Argument, Spill};
-use followby_kernel::tables::{Builtin, OpKind, Reg};
+use followby_kernel::tables::{Builtin, CausalOp, OpKind, Reg};
 use followby_kernel::{Type, ops, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -56,7 +56,7 @@ pub enum Kind {
         element: Term,
         value: Term,
     },
-    /// The tag's list as an array of events, with all these fields.
+    /// The tag's list as an array of events, with all these fields. As a `long`, it is their bundle.
     Packed {
         tag: TagId,
         list: Term,
@@ -205,7 +205,10 @@ impl Terms {
         let all = |terms: &[Term]| terms.iter().fold(Reads::default(), |reads, &term| reads.and(self.reads(term)));
         let reads = match &kind {
             Kind::Null | Kind::Word(_) | Kind::LongText(_) | Kind::Local(_) => Reads::default(),
-            Kind::Field(_) => Reads::EVENT,
+            Kind::Field(_)
+            | Kind::Reading(OpKind::Causal(CausalOp::Serial | CausalOp::Root { .. } | CausalOp::AnyRoot)) => {
+                Reads::EVENT
+            }
             Kind::Register(_) | Kind::Reading(_) => Reads { volatile: true, ..Reads::default() },
             Kind::Tagged { .. } | Kind::List { .. } | Kind::Packed { .. } => Reads::TAGS,
             Kind::Item { element, .. } => self.reads(*element).and(Reads::TAGS),

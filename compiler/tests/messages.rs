@@ -158,7 +158,6 @@ fn unsupported() {
             "select Float.MAX_VALUE from Tick",
             "select p from pattern [every a=Tick] as p",
             "select * from Tick match_recognize (measures sum(A.qty, A.lit) as qty pattern (A+))",
-            "select * from pattern [every Tick => Fill]",
             "select * from pattern [every Tick@consume]",
             "select * from pattern [every timer:schedule(iso: 'R/PT1M')]",
             "select * from pattern [every timer:interval(1 month)]",

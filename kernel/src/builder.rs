@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::engine::Engine;
 use crate::error::SetupError;
+use crate::history::{DEFAULT_HORIZON, History};
 use crate::layout::Layout;
-use crate::machine::Machine;
+use crate::machine::{Lineage, Machine};
 use crate::observer::Observer;
 use crate::program::Program;
 use crate::schema::EventType;
@@ -34,12 +35,19 @@ pub struct EngineBuilder {
     pub(crate) layouts: Vec<Option<Layout>>,
     isa: Isa,
     memory: Memory,
+    horizon: usize,
 }
 
 impl EngineBuilder {
     pub(crate) fn new(program: &Program) -> Self {
         let layouts = vec![None; program.tables().types.len()];
-        Self { program: program.clone(), layouts, isa: Isa::best(), memory: Memory::UpTo(1 << 30) }
+        Self {
+            program: program.clone(),
+            layouts,
+            isa: Isa::best(),
+            memory: Memory::UpTo(1 << 30),
+            horizon: DEFAULT_HORIZON,
+        }
     }
 
     /// By default, the best that the processor has.
@@ -50,6 +58,21 @@ impl EngineBuilder {
     /// By default, up to 1 GB.
     pub fn memory(self, memory: Memory) -> Self {
         Self { memory, ..self }
+    }
+
+    /// The input events within which ancestry is exact, if the program [tracks causes](Program::tracks_causes). By
+    /// default, a million. Their history takes up to half of the memory, and is shorter where that is too little.
+    pub fn horizon(self, horizon: usize) -> Self {
+        Self { horizon, ..self }
+    }
+
+    /// The history that the program needs, and its bytes.
+    pub(crate) fn lineage(&self, fixed: bool) -> Result<(Option<Box<Lineage>>, usize), SetupError> {
+        let Some(causes) = &self.program.tables().causes else { return Ok((None, 0)) };
+        let (Memory::Fixed(budget_bytes) | Memory::UpTo(budget_bytes) | Memory::Locked(budget_bytes)) = self.memory;
+        let (horizon, bytes) = History::fit(causes, self.horizon, budget_bytes / 2);
+        let history = History::new(causes, horizon, fixed).map_err(|_| SetupError::Memory { budget_bytes })?;
+        Ok((Some(Lineage::new(history)), bytes.min(budget_bytes / 2)))
     }
 
     /// Says where a type's fields lie in the records that will be pushed. By default, [`Layout::native`].
@@ -81,10 +104,13 @@ impl EngineBuilder {
         if !self.isa.is_available() {
             return Err(SetupError::Isa(self.isa));
         }
+        let fixed = !matches!(self.memory, Memory::UpTo(_));
+        let (lineage, history_bytes) = self.lineage(fixed)?;
         let wiring = Arc::new(Wiring::new(&self.program, self.layouts, self.isa, None)?);
         let (Memory::Fixed(budget_bytes) | Memory::UpTo(budget_bytes) | Memory::Locked(budget_bytes)) = self.memory;
-        let machine = Machine::new(&wiring, budget_bytes, !matches!(self.memory, Memory::UpTo(_)), observer);
+        let machine = Machine::new(&wiring, budget_bytes - history_bytes, fixed, observer);
         let mut machine = Box::new(machine.map_err(|_| SetupError::Memory { budget_bytes })?);
+        (machine.lineage, machine.budget_bytes) = (lineage, budget_bytes);
         if matches!(self.memory, Memory::Locked(_)) {
             machine.lock_pages().map_err(|error| SetupError::Lock { budget_bytes, cause: error.to_string() })?;
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::batch::Records;
 use crate::builder::EngineBuilder;
 use crate::error::{RunError, SetupError, SwapError, VariableError};
+use crate::history::{CauseCounters, Id};
 use crate::literal::Literal;
 use crate::machine::Machine;
 use crate::observer::Observer;
@@ -28,8 +29,17 @@ pub struct Outcome {
 pub enum Call<'a> {
     Push(EventType, Records<'a>),
     PushBatch(EventType, Records<'a>),
+    PushCaused(EventType, Records<'a>, &'a Links<'a>),
     Advance(i64),
 }
+
+/// An event's id, and a way to visit those of its causes.
+pub struct Links<'a> {
+    pub(crate) id: Option<Id<'a>>,
+    pub(crate) causes: &'a dyn Fn(&mut IdVisitor<'_>),
+}
+
+type IdVisitor<'a> = dyn FnMut(Id<'_>) + 'a;
 
 /// Runs a program over events, on the caller's thread. The clock starts, and so do the rules, at the first call that
 /// gives a time.
@@ -68,6 +78,25 @@ impl<O: Observer> Engine<O> {
         self.outcome()
     }
 
+    /// Handles one record that has an id, or causes, which are the ids of earlier events. An event with no id is known
+    /// by its position among all that were pushed, from 1. Unless the program [tracks causes](Program::tracks_causes),
+    /// this is just `push`.
+    pub fn push_caused<'a, 'i>(
+        &mut self,
+        event_type: EventType,
+        record: impl Into<Records<'a>>,
+        id: Option<Id<'_>>,
+        causes: impl IntoIterator<Item = Id<'i>> + Clone,
+        sink: &mut impl Sink,
+    ) -> Result<Outcome, RunError> {
+        if self.machine.lineage.is_none() {
+            return self.push(event_type, record, sink);
+        }
+        let links = Links { id, causes: &|visit| causes.clone().into_iter().for_each(visit) };
+        O::call(self, &Call::PushCaused(event_type, record.into(), &links), sink);
+        self.outcome()
+    }
+
     /// Handles records of one type. It gives the rows that pushing each in turn would, and sooner.
     pub fn push_batch<'a>(
         &mut self,
@@ -103,6 +132,9 @@ impl<O: Observer> Engine<O> {
     #[inline(always)]
     pub(crate) fn run(&mut self, call: &Call<'_>, sink: &mut dyn Sink) {
         let (wiring, machine) = (&*self.wiring, &mut *self.machine);
+        if machine.lineage.is_some() {
+            return machine.feed_caused(wiring, call, sink);
+        }
         let (&Call::Push(event_type, records) | &Call::PushBatch(event_type, records)) = call else {
             if let Call::Advance(time) = call {
                 machine.move_clock(wiring, *time, sink);
@@ -161,6 +193,11 @@ impl<O: Observer> Engine<O> {
     /// It takes time in proportion to the number of rules. So a gateway reads them through a [`Remote`].
     pub fn counters(&self) -> Counters {
         self.shared.counters()
+    }
+
+    /// All zero, unless the program [tracks causes](Program::tracks_causes).
+    pub fn cause_counters(&self) -> CauseCounters {
+        self.machine.lineage.as_ref().map(|lineage| lineage.history.counters()).unwrap_or_default()
     }
 
     /// # Panics

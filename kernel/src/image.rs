@@ -25,7 +25,7 @@ use crate::verify::verify;
 const MAGIC: &[u8; 8] = b"\x89FBYIMG\n";
 const VERSION: u32 = 1;
 /// Goes up with every change to the tables, or to what they mean.
-const TABLES_FORM: u32 = 4;
+const TABLES_FORM: u32 = 5;
 const TYPES: [Type; 6] = [Type::Bool, Type::Int, Type::Long, Type::Double, Type::Text, Type::Object];
 
 const CUT_SHORT: ImageError = ImageError::Damaged { cause: "it is cut short" };

@@ -21,13 +21,15 @@ mod engine;
 mod error;
 mod framing;
 mod functions;
+mod history;
 #[doc(hidden)]
 pub mod image;
 mod layout;
 pub mod limits;
 mod literal;
 mod machine;
-mod observer;
+#[doc(hidden)]
+pub mod observer;
 #[doc(hidden)]
 pub mod ops;
 mod packed;
@@ -58,6 +60,7 @@ pub use engine::{Engine, Outcome};
 pub use error::{ImageError, RunError, SetupError, SnapshotError, SwapError, VariableError};
 pub use framing::Framing;
 pub use functions::{Aggregate, Functions, Scalar};
+pub use history::{CauseCounters, DEFAULT_HORIZON, Id};
 pub use layout::{ByteOrder, Encoding, Layout, Nulls, Place};
 pub use literal::Literal;
 #[doc(hidden)]

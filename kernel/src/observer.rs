@@ -1,7 +1,63 @@
 //! A view of the kernel at work, for profiles and explanations.
 
 use crate::engine::{Call, Engine};
-use crate::row::Sink;
+use crate::history::Id;
+use crate::row::{EventView, Sink, Value};
+
+/// An event of a traced program, before any rule sees it.
+#[derive(Clone, Copy)]
+pub struct TracedEvent<'a> {
+    pub serial: u64,
+    /// Its position among the program's types.
+    pub event_type: usize,
+    pub time: i64,
+    pub arrival: Arrival<'a>,
+    pub fields: EventView<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Arrival<'a> {
+    Input {
+        id: Option<Id<'a>>,
+        position: u64,
+    },
+    /// `members` is the serial of an event or of a bundle, or zero. It is the last of the event's causes.
+    Inserted {
+        statement: usize,
+        members: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clause {
+    Where,
+    Having,
+}
+
+/// Whose checks were tried.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    /// The filter that starts a rule, on the latest event.
+    Start { rule: u32 },
+    /// The filter of a copy that is watched, on the latest event.
+    Watch { ticket: usize },
+    /// A clause, on a row that it turned down.
+    Row { rule: u32, clause: Clause, time: i64, members: &'a [u64] },
+}
+
+/// A check that failed.
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    pub check: usize,
+    pub gap: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Examined {
+    Done,
+    /// Of each check that failed, in order.
+    WantsReadings,
+}
 
 /// Is told of each move. The engine is generic over it, so the empty one, `()`, costs nothing.
 ///
@@ -27,6 +83,46 @@ pub trait Observer: Sized {
     /// A rule gave a row.
     #[inline(always)]
     fn matched(&mut self, _rule: u32) {}
+
+    /// A running frame reports a match, or else its failure.
+    #[inline(always)]
+    fn reported(&mut self, _rule: u32, _node: u32, _frame: u32, _is_match: bool) {}
+
+    #[inline(always)]
+    fn stopped(&mut self, _rule: u32, _frame: u32, _time: i64) {}
+
+    /// The next frames to fail are those that `@DiscardPartialsOnMatch` ends.
+    #[inline(always)]
+    fn discarding(&mut self, _rule: u32) {}
+
+    /// A bundle was made of these events and bundles.
+    fn bundled(&mut self, _serial: u64, _parts: &mut dyn Iterator<Item = u64>) {}
+
+    /// This and the rest are called only in a traced program.
+    fn event(&mut self, _event: TracedEvent<'_>, _causes: &mut dyn Iterator<Item = u64>) {}
+
+    /// A copy of a node began, with these events bound. With a ticket, its filter is watched while `keeps` says so.
+    fn began(&mut self, _rule: u32, _node: u32, _frame: u32, _time: i64, _members: Vec<u64>) -> Option<usize> {
+        None
+    }
+
+    /// A node turned down a match that has these events.
+    fn dropped(&mut self, _rule: u32, _node: u32, _time: i64, _members: Vec<u64>) {}
+
+    fn keeps(&mut self, _ticket: usize) -> bool {
+        false
+    }
+
+    /// Whether each event is to be tried on the filter that starts the rule.
+    fn examines(&mut self, _rule: u32) -> bool {
+        false
+    }
+
+    fn examined(&mut self, _subject: Subject<'_>, _failures: &[Verdict]) -> Examined {
+        Examined::Done
+    }
+
+    fn reading(&mut self, _text: &str, _value: Value<'_>) {}
 }
 
 impl Observer for () {

@@ -192,6 +192,13 @@ impl Program {
         &self.table(event_type).schema
     }
 
+    /// Whether it keeps a history of its events, since some rule tests their causes. Then every event of the input
+    /// should be pushed, whether or not a rule reads its type.
+    #[inline]
+    pub fn tracks_causes(&self) -> bool {
+        self.tables().causes.is_some()
+    }
+
     /// Whether some rule waits for events of this type.
     pub fn is_read(&self, event_type: EventType) -> bool {
         let parent =

@@ -117,6 +117,10 @@ pub struct EventView<'a> {
 }
 
 impl<'a> EventView<'a> {
+    pub(crate) fn of_cells(program: &'a Program, arena: &'a Arena, schema: &'a Schema, cells: &'a [Cell]) -> Self {
+        Self { program, arena, schema, fields: Fields::Cells(cells) }
+    }
+
     pub fn schema(&self) -> &'a Schema {
         self.schema
     }
@@ -234,6 +238,13 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn turn(&self) -> crate::Turn {
         self.arena.turn
+    }
+
+    /// In a traced program, the serial of the event or the bundle that it was made from.
+    #[doc(hidden)]
+    pub fn members(&self) -> Option<u64> {
+        self.cx.program.tables().causes.as_ref().filter(|causes| !causes.outlines.is_empty())?;
+        self.cells[..self.cx.rule.output.cells.len()].last()?.long().map(|serial| serial as u64)
     }
 
     /// The number of columns.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::builder::EngineBuilder;
 use crate::error::SetupError;
 use crate::layout::Layout;
-use crate::machine::Fittings;
+use crate::machine::{Fittings, Lineage};
 use crate::program::Program;
 use crate::tables::{Body, Reg, Rule, Setting};
 use crate::wiring::Wiring;
@@ -85,6 +85,8 @@ pub struct Update {
     pub(crate) variables: Vec<[Reg; 2]>,
     /// The statements of `base` whose state is not carried over.
     pub(crate) ended: Vec<usize>,
+    /// The history, if just one of the two programs keeps one.
+    pub(crate) lineage: Option<Box<Lineage>>,
     changes: Changes,
 }
 
@@ -108,7 +110,8 @@ impl Update {
         let mut is_ended = vec![true; names.len()];
         sources.iter().flatten().for_each(|&source| is_ended[source] = false);
         let ended = (0..names.len()).filter(|&statement| is_ended[statement]).collect();
-        Ok(Self { fittings: Fittings::new(&next), base, next, variables, ended, changes })
+        let lineage = if base.program.tracks_causes() { None } else { builder.lineage(true)?.0 };
+        Ok(Self { fittings: Fittings::new(&next), base, next, variables, ended, lineage, changes })
     }
 
     pub fn changes(&self) -> &Changes {

@@ -20,6 +20,7 @@ pub struct Catalog {
     /// The variables that aren't constant, as yet with no fingerprints.
     pub settings: Vec<Setting>,
     pub library: Library,
+    pub causality: crate::causes::Causality,
     /// The tables and named windows, by their types.
     pub stores: HashMap<u32, super::stores::Declared>,
     pub(super) contexts: HashMap<String, ContextDeclaration>,

@@ -126,6 +126,9 @@ impl Checker<'_> {
             return self.all_fields(Event::whole(event_type, Holder::Current), span);
         }
         let mut tags: Vec<(String, Meaning)> = (0..self.scope.tags.len())
+            .filter(|&tag| !self.scope.tags[tag].name.starts_with(crate::causes::HIDDEN))
+            .collect::<Vec<_>>()
+            .into_iter()
             .filter_map(|tag| Some((self.scope.tags[tag].name.clone(), self.tag_meaning(tag as u32)?)))
             .collect();
         tags.sort_by_key(|(_, meaning)| matches!(meaning, Meaning::List { .. }));

@@ -27,7 +27,7 @@ pub struct ContextScope {
 }
 
 impl Pattern {
-    fn filters_mut(&mut self, visit: &mut impl FnMut(&mut Filter)) {
+    pub(super) fn filters_mut(&mut self, visit: &mut impl FnMut(&mut Filter)) {
         match &mut self.kind {
             PatternKind::Filter { filter, .. } => visit(filter),
             PatternKind::Interval(_) | PatternKind::At { .. } => {}
@@ -117,7 +117,8 @@ impl Checker<'_> {
         let (pattern, mut turn) = match declaration.end {
             None => return Ok(()),
             Some(ContextEnd::After(period)) => {
-                (ast::Pattern { span: period.span, kind: ast::PatternKind::Interval(period) }, Turn::CloseFirst)
+                let span = period.span;
+                (ast::Pattern::new(ast::PatternKind::Interval(period), span), Turn::CloseFirst)
             }
             Some(ContextEnd::By(pattern)) => (pattern, Turn::CloseLast),
         };

@@ -5,7 +5,7 @@ use followby_kernel::tables::OpKind;
 use super::aggregates::{Aggregate, without_filters};
 use super::names::{Clause, Event, Holder, Meaning, suggest};
 use super::statics::math_names;
-use super::{Checked, Checker, intervals};
+use super::{Checked, Checker, causes, intervals};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
@@ -59,6 +59,9 @@ impl Checker<'_> {
                 .help("a tag is a list after its repeat has ended")),
             Meaning::Array { array, items } => self.array_method((array, items), name, args, span),
             Meaning::Event(event) if let Some(mapped) = self.mapped_property(event, name, args) => mapped,
+            subject if causes::METHODS.contains(&name.text.as_str()) => {
+                self.causal_method((subject, base), name, args, span).map(Meaning::Value)
+            }
             subject if intervals::is_relation(name) => {
                 self.relation((subject, base), name, args, span).map(Meaning::Value)
             }

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod catalog;
+mod causes;
 mod columns;
 mod comparisons;
 mod contexts;
@@ -12,6 +13,7 @@ mod headings;
 mod inserts;
 mod intervals;
 mod java;
+mod kinship;
 mod library;
 mod methods;
 mod names;
@@ -33,6 +35,7 @@ mod traits;
 mod triggers;
 mod types;
 mod windows;
+mod written;
 
 use std::collections::HashMap;
 
@@ -41,6 +44,7 @@ use followby_kernel::limits::RULES_MAX;
 use followby_kernel::tables::Effect;
 use names::Scope;
 
+use crate::causes::{Stand, Tracking};
 use crate::diagnostic::Diagnostic;
 use crate::emit::Registers;
 use crate::rule::{Column, Rule, Source};
@@ -77,6 +81,7 @@ pub fn rules(
     let any_named = statements.iter().any(|statement| statement.kind.runs() && statement.name.is_some());
     let (mut rules, mut errors) = (Vec::new(), Vec::new());
     let mut names: HashMap<&str, Span> = HashMap::new();
+    catalog.find_closed_types(statements);
     for (index, statement) in statements.iter().enumerate() {
         if let Some(name) = &statement.name
             && names.insert(&name.text, name.span).is_some()
@@ -112,6 +117,12 @@ pub fn rules(
             return Err(vec![error.help("each source of a stream query counts as one more")]);
         }
     }
+    for schema in kinship::schemas(statements) {
+        let (scope, query, draft) = Default::default();
+        let mut checker = Checker { source, terms, catalog, registers, scope, first_rule: 0, query, draft };
+        errors.extend(schema.caused_by.iter().find_map(|clause| checker.declare_causes(schema, clause).err()));
+    }
+    catalog.add_other_type();
     if errors.is_empty() { Ok(rules) } else { Err(errors) }
 }
 
@@ -126,6 +137,10 @@ struct Body {
 impl Checker<'_> {
     fn statement(&mut self, statement: &Statement, index: usize, any_named: bool) -> Checked<Vec<Rule>> {
         let prints = statement.name.is_some() || !any_named && statement.kind.selects();
+        self.scope.tags_all = match self.catalog.causality.tracking {
+            Tracking::Causes => !statement.kind.targets().is_empty() || statement.kind.changed().is_some(),
+            tracking => tracking == Tracking::Trace,
+        };
         let body = match &statement.kind {
             StatementKind::Schema(schema) => {
                 let event_type = self.catalog.declare_type(schema)?;
@@ -144,6 +159,7 @@ impl Checker<'_> {
             StatementKind::Select(select) if !self.is_query(statement) => {
                 let source = self.source(&select.from[0].source)?;
                 let test = self.optional_test(select.test.as_ref())?;
+                self.note_written(Stand::Where, select.test.as_ref());
                 let (columns, effect) = self.select(select)?;
                 Body { source, test, columns, effect }
             }
@@ -170,6 +186,7 @@ impl Checker<'_> {
             effect,
             span: statement.span,
             places: self.scope.places.clone(),
+            tests: self.scope.tests.clone(),
         };
         Ok((self.first_rule..).zip(feeders.chain([body])).map(rule).collect())
     }

@@ -94,6 +94,9 @@ pub struct Scope {
     pub clause: Clause,
     /// Where each expression so far stands in the text.
     pub places: Vec<(Term, Span)>,
+    pub tests: Vec<crate::causes::WrittenTest>,
+    /// A filter with no tag gets a hidden one.
+    pub tags_all: bool,
 }
 
 impl Scope {

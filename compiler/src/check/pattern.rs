@@ -6,6 +6,7 @@ use followby_kernel::limits::{REPEAT_MAX, STACKED_STARTS_MAX};
 use followby_kernel::tables::{ComputedField, Cron};
 
 use super::{Checked, Checker, traits};
+use crate::causes::Stand;
 use crate::cron::{self, CronValue};
 use crate::diagnostic::Diagnostic;
 use crate::rule::{Bound, Distinct, Filter, Pattern, PatternKind};
@@ -43,8 +44,9 @@ impl Checker<'_> {
     ) -> Checked<Filter> {
         self.scope.enter_event(event_type, own_name);
         let mut tests = Vec::new();
-        for test in &filter.tests {
-            let test = self.test(test)?;
+        for written in &filter.tests {
+            let test = self.test(written)?;
+            self.note_written(Stand::Filter(filter.span), Some(written));
             self.terms.conjuncts(test, &mut tests);
         }
         self.scope.event = None;
@@ -61,7 +63,7 @@ impl Checker<'_> {
             Written::At(fields) => self.timer_at(fields, span),
             Written::FollowedBy { steps, limits } => self.sequence(steps, limits),
             Written::Or(operands) => self.alternatives(operands),
-            Written::And(operands) => self.conjunction(operands),
+            Written::And(operands) => self.conjunction(operands, pattern.is_independent),
             Written::Not(inner) => self.pattern(inner).map(|inner| (PatternKind::Not(Box::new(inner)), Vec::new())),
             Written::Every(inner) => self.every(inner, None),
             Written::EveryDistinct { keys, expiry, inner } => self.every(inner, Some((keys, expiry.as_ref()))),
@@ -72,12 +74,17 @@ impl Checker<'_> {
             }
         }?;
         self.scope.mention(&binds);
-        let traits = traits::of(&kind, self.terms);
+        let mut traits = traits::of(&kind, self.terms);
+        let pairing = match &kind {
+            PatternKind::And(operands) if pattern.is_independent => self.all_independent(operands, span)?,
+            _ => None,
+        };
+        traits.fails_at_once |= pairing.is_some() && traits.matches_at_once;
         if traits.stacked_starts > STACKED_STARTS_MAX {
             let message = format!("more parts in a row match as they start than the limit of {STACKED_STARTS_MAX}");
             return Err(Diagnostic::error(message, span).help("a `not` with no positive partner matches at once"));
         }
-        Ok(Pattern { traits, kind, span, binds })
+        Ok(Pattern { traits, kind, span, binds, pairing })
     }
 
     /// Checks something that sees a match of `pattern`.
@@ -89,8 +96,12 @@ impl Checker<'_> {
     }
 
     fn tagged_filter(&mut self, name: Option<&Name>, filter: &ast::Filter) -> Parts {
-        let filter = self.filter(filter, name)?;
-        let Some(name) = name else { return Ok((PatternKind::Filter { tag: None, filter }, Vec::new())) };
+        let mut filter = self.filter(filter, name)?;
+        self.look_up_by_roots(&mut filter);
+        let Some(name) = name else {
+            let tag = self.hidden_tag(filter.event_type);
+            return Ok((PatternKind::Filter { tag, filter }, tag.map(|tag| (tag, 0)).into_iter().collect()));
+        };
         let tag = self.scope.add_tag(&name.text, filter.event_type);
         if self.query.view_of_tag.contains_key(&tag) {
             return Err(
@@ -152,7 +163,11 @@ impl Checker<'_> {
         }
         let (mut steps, mut views) = (Vec::new(), Vec::new());
         for (index, step) in written.iter().enumerate() {
-            let step = self.pattern(step)?;
+            let (is_cause, is_caused) = (written.get(index + 1).is_some_and(|next| next.is_caused), step.is_caused);
+            let mut step = self.with_all_tags(is_cause, |checker| checker.pattern(step))?;
+            if let Some(cause) = steps.last().filter(|_| is_caused) {
+                self.require_cause(cause, &mut step)?;
+            }
             views.extend(self.scope.bind(&step.binds));
             steps.push(step);
             if let Some(limit) = written_limits.get(index).filter(|_| !limits.is_empty()) {
@@ -203,8 +218,10 @@ impl Checker<'_> {
         Ok((PatternKind::Or(operands), binds))
     }
 
-    fn conjunction(&mut self, written: &[ast::Pattern]) -> Parts {
-        let operands = self.operands(written, |_, _| Some("bound in two operands of `and`"))?;
+    fn conjunction(&mut self, written: &[ast::Pattern], is_independent: bool) -> Parts {
+        let operands = self.with_all_tags(is_independent, |checker| {
+            checker.operands(written, |_, _| Some("bound in two operands of `and`"))
+        })?;
         let binds = union(&operands);
         Ok((PatternKind::And(operands), binds))
     }

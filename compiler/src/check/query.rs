@@ -6,6 +6,7 @@ use super::columns::Selected;
 use super::contexts::ContextScope;
 use super::names::Meaning;
 use super::{Body, Checked, Checker};
+use crate::causes::Stand;
 use crate::diagnostic::Diagnostic;
 use crate::query::{Aggregate, Amount, Feeder, Rate};
 use crate::rule::{Column, Source};
@@ -114,6 +115,7 @@ impl Checker<'_> {
             _ => unreachable!("the other statements are declarations"),
         };
         self.filter_by_where();
+        self.note_where_as_filter();
         self.finish_context()?;
         self.bound_joins()?;
         Ok(Body { source: Source::Query(Box::new(std::mem::take(&mut self.query))), test: None, columns, effect })
@@ -159,6 +161,7 @@ impl Checker<'_> {
                 .help("`insert into` a stream, and group that"));
         }
         self.where_clause(select.test.as_ref())?;
+        self.note_written(if is_derived { Stand::Having } else { Stand::Where }, select.test.as_ref());
         for key in &select.group_by {
             let key = self.value(key)?;
             self.query.select.group_by.push(key);
@@ -166,6 +169,7 @@ impl Checker<'_> {
         self.draft.aggregates = (!is_derived).then(Vec::new);
         let selected = self.selected(select)?;
         let mut having = Vec::from_iter(self.optional_test(select.having.as_ref())?);
+        self.note_written(Stand::Having, select.having.as_ref());
         if is_derived {
             // Its rows are the view's, so `where` tests them as `having` would.
             having.append(&mut self.query.select.tests);

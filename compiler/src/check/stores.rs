@@ -70,6 +70,7 @@ impl Checker<'_> {
                     copies,
                     start: None,
                     end: None,
+                    caused_by: Vec::new(),
                 });
             }
         };

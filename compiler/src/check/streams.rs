@@ -198,6 +198,7 @@ impl Checker<'_> {
         self.query.views[view].span = written.span;
         self.windows(view, &written.windows, false)?;
         let binds = if let Source::Pattern { pattern, .. } = &source { pattern.binds.clone() } else { Vec::new() };
+        self.query.views[view].binds = source.binds();
         // A later source doesn't see them.
         if self.query.sources > 1 {
             self.scope.views.iter_mut().skip(views.len()).flatten().for_each(|it| it.bound = false);

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{Op, OpKind, Operand, Reg, Typed};
+use followby_kernel::tables::{CausalOp, Op, OpKind, Operand, Reg, Typed};
 
 use super::Emitter;
-use crate::term::{Kind, TagId, Term};
+use crate::term::{Kind, LONG, TagId, Term};
 
 #[derive(Default)]
 struct Code {
@@ -104,7 +104,13 @@ impl Emitter<'_> {
             }
             Kind::Chain(kind, ref terms) => self.chain(kind, &terms.clone(), code),
             Kind::Call(kind, ref terms) => self.call(kind, &terms.clone(), code),
-            Kind::Packed { tag, list, ref fields } => self.pack(tag, list, &fields.clone(), code),
+            Kind::Packed { tag, list, ref fields } => {
+                let kind = match self.terms.ty(term) {
+                    LONG => OpKind::Causal(CausalOp::BundleList),
+                    _ => OpKind::PackList(self.rule.tags[tag as usize].event_type),
+                };
+                self.pack(kind, tag, list, &fields.clone(), code)
+            }
             Kind::Choose { ref arms, otherwise } => self.choose(&arms.clone(), otherwise, code),
             Kind::Fold { list, element, result, first, next } => self.fold([list, element, result, first, next], code),
         };
@@ -134,9 +140,9 @@ impl Emitter<'_> {
         to
     }
 
-    fn pack(&mut self, tag: TagId, list: Term, fields: &[Term], code: &mut Code) -> Reg {
-        let (list, event_type) = (self.reg(list, code), self.rule.tags[tag as usize].event_type);
-        let to = self.compute(OpKind::PackList(event_type), list, fields.len() as u32, code);
+    fn pack(&mut self, kind: OpKind, tag: TagId, list: Term, fields: &[Term], code: &mut Code) -> Reg {
+        let list = self.reg(list, code);
+        let to = self.compute(kind, list, fields.len() as u32, code);
         for &field in fields {
             code.push(OpKind::Argument, 0, self.slots.item(tag, field, self.terms), 0);
         }

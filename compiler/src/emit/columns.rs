@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{Load, OpKind, Prior, Reg};
+use followby_kernel::tables::{CausalOp, Load, OpKind, Prior, Reg};
 
 use super::Emitter;
 use crate::diagnostic::Diagnostic;
@@ -54,7 +54,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn of_shared_fields(&mut self, query: &Query, term: Term) -> Option<Term> {
         let &Kind::Tagged { tag, value } = self.terms.kind(term) else { return None };
         let is_shared = query.is_shared || query.views[*query.view_of_tag.get(&tag)? as usize].store().is_none();
-        let is_column = matches!(self.terms.kind(value), Kind::Field(_) | Kind::Word(1));
+        let is_column = matches!(self.terms.kind(value), Kind::Field(_) | Kind::Word(1)) || self.terms.is_serial(value);
         (is_shared && !is_column && !self.terms.reads(value).volatile).then(|| {
             let (truth, null) = (self.terms.truth(true), self.terms.null(self.terms.ty(term)));
             let (is_there, value) =
@@ -124,6 +124,7 @@ impl<'a> Emitter<'a> {
         match if let Kind::Tagged { value, .. } = kind { self.terms.kind(*value) } else { kind } {
             Kind::Field(field) => return *field,
             Kind::Word(1) => {}
+            Kind::Reading(OpKind::Causal(CausalOp::Serial)) => return fields + 1,
             _ => self.refuse("the arrival time or the id of a row of a table or a named window"),
         }
         fields

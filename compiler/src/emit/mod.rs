@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod automaton;
+mod causes;
 mod code;
 mod columns;
 mod index;
@@ -9,6 +10,7 @@ mod lookups;
 mod network;
 mod nodes;
 mod notes;
+mod outline;
 mod packed;
 mod pattern;
 mod query;
@@ -23,6 +25,7 @@ pub use notes::{Awaited, Notes};
 pub use registers::Registers;
 use slots::Slots;
 
+use crate::causes::Tracking;
 use crate::check::Catalog;
 use crate::diagnostic::Diagnostic;
 use crate::query::Query;
@@ -50,12 +53,15 @@ struct Emitter<'a> {
     /// Of the lookup whose code is being written.
     depth: u32,
     error: Option<Diagnostic>,
+    tracking: Tracking,
+    outline: tables::Outline,
 }
 
 /// What one rule gives.
 struct Emitted {
     table: tables::Rule,
     notes: Notes,
+    outline: tables::Outline,
     /// The cells of each of its feeders.
     fed: Vec<Vec<Term>>,
 }
@@ -69,41 +75,32 @@ pub fn tables(
     mut noted: impl FnMut(Notes),
 ) -> Result<Tables, Diagnostic> {
     let mut networks = Networks::new(catalog.types.len());
-    let mut rules = Vec::new();
+    let (mut rules, mut outlines, tracking) = (Vec::new(), Vec::new(), catalog.causality.tracking);
     for statement in checked.split_inclusive(|rule| !rule.is_feeder) {
         let (first_id, feeders) = (rules.len() as u32, statement.len() - 1);
         let mut emit = |place: usize, fed: Option<Vec<Term>>| {
-            let (terms, registers, networks) = (&mut *terms, &mut registers, &mut networks);
-            let (rule, id, last_id) = (&statement[place], first_id + place as u32, first_id + feeders as u32);
-            let (slots, nodes, sites, notes, query, columns, trackers, depth, error) = Default::default();
-            Emitter {
-                terms,
-                registers,
-                networks,
-                rule,
-                id,
-                slots,
-                nodes,
-                sites,
-                notes,
-                last_id,
-                query,
-                columns,
-                trackers,
-                depth,
-                error,
-            }
-            .emit(fed)
+            let (id, last_id) = (first_id + place as u32, first_id + feeders as u32);
+            let emitter = Emitter::new(terms, &mut registers, &mut networks, &statement[place], tracking);
+            Emitter { id, last_id, ..emitter }.emit(fed)
         };
         // Its feeders give a query only what its code reads.
         let mut last = emit(feeders, None)?;
         let fed = std::mem::take(&mut last.fed).into_iter().enumerate().map(|(place, cells)| emit(place, Some(cells)));
         for emitted in fed.chain([Ok(last)]) {
-            let Emitted { table, notes, .. } = emitted?;
+            let Emitted { table, notes, outline, .. } = emitted?;
+            outlines.extend((tracking == Tracking::Trace).then_some(outline));
             noted(notes);
             rules.push(table);
         }
     }
+    let causes = (tracking != Tracking::None).then(|| {
+        let no_rule = Rule::blank();
+        let types = Emitter::new(terms, &mut registers, &mut networks, &no_rule, tracking).kinships(&catalog);
+        let derives = tracking == Tracking::Trace
+            || !catalog.stores.is_empty()
+            || rules.iter().flat_map(inserted_types).next().is_some();
+        tables::Causes { types, derives, outlines }
+    });
     let parents: Vec<_> = (0..catalog.types.len() as u32).map(|event_type| catalog.parent(event_type)).collect();
     let (spaces, networks) = networks.finish(&mut rules, &parents);
     let mut types: Vec<_> = catalog
@@ -127,6 +124,8 @@ pub fn tables(
     for event_type in rules.iter().flat_map(inserted_types) {
         types[event_type as usize].inserted = true;
     }
+    // An input's rows are never taken to be of this type, unless they say so.
+    types.last_mut().filter(|_| causes.is_some()).into_iter().for_each(|other| other.inserted = true);
     Ok(Tables {
         origin: tables::Origin::default(),
         types,
@@ -138,6 +137,7 @@ pub fn tables(
         zones: catalog.zones,
         library: catalog.library,
         spaces,
+        causes,
     })
 }
 
@@ -151,11 +151,43 @@ fn inserted_types(rule: &tables::Rule) -> impl Iterator<Item = u32> {
         .filter_map(|effect| if let Effect::Insert { event_type } = effect { Some(*event_type) } else { None })
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(
+        terms: &'a mut Terms,
+        registers: &'a mut Registers,
+        networks: &'a mut Networks,
+        rule: &'a Rule,
+        tracking: Tracking,
+    ) -> Self {
+        let (id, last_id, slots, nodes, sites, notes, query, columns, trackers, depth, error, outline) =
+            Default::default();
+        Self {
+            terms,
+            registers,
+            networks,
+            rule,
+            id,
+            slots,
+            nodes,
+            sites,
+            notes,
+            last_id,
+            query,
+            columns,
+            trackers,
+            depth,
+            error,
+            tracking,
+            outline,
+        }
+    }
+
     fn emit(mut self, fed: Option<Vec<Term>>) -> Result<Emitted, Diagnostic> {
         let rule = self.rule;
         let output = |emitter: &mut Self, event_type: Option<u32>| {
-            let cells = fed.unwrap_or_else(|| emitter.cells());
+            let mut cells = fed.unwrap_or_else(|| emitter.cells());
+            cells.extend(emitter.has_members().then(|| emitter.members()));
+            emitter.outline_clauses();
             emitter.output(cells, event_type)
         };
         let (output, body) = match &rule.source {
@@ -186,7 +218,7 @@ impl Emitter<'_> {
             env: self.slots.env.shape(),
             output,
         };
-        self.error.map_or(Ok(Emitted { table, notes: self.notes, fed }), Err)
+        self.error.map_or(Ok(Emitted { table, notes: self.notes, outline: self.outline, fed }), Err)
     }
 
     fn cells(&mut self) -> Vec<Term> {

@@ -58,6 +58,7 @@ impl Emitter<'_> {
 
     /// Has the rule start on each event that passes a filter that reads no tag.
     pub(super) fn start_on(&mut self, filter: &Filter) {
+        self.outline_start(filter);
         let condition = self.condition(filter.event_type, &filter.tests);
         self.networks.types[filter.event_type as usize].network.conditions[condition as usize].starts.push(self.id);
     }

@@ -15,7 +15,7 @@ pub struct Place {
     /// An earlier step has already given the match its birth.
     pub dated: bool,
     pub keeps_keys: bool,
-    /// `@DiscardPartialsOnMatch` fails single steps, so each needs a frame of its own.
+    /// `@DiscardPartialsOnMatch` fails single steps, and a trace counts them, so there each needs a frame of its own.
     pub flattens: bool,
 }
 
@@ -37,6 +37,7 @@ impl Emitter<'_> {
     pub(super) fn node(&mut self, pattern: &Pattern, place: Place) -> u32 {
         let id = self.nodes.len() as u32;
         let Place { depth, position, keeps_keys, .. } = place;
+        self.outline_node(pattern);
         self.nodes.push(Node { kind: NodeKind::Or, children: Vec::new(), position, depth, frame_words: 0, keeps_keys });
         self.notes.nodes.push(pattern.span);
         let own_start = FRAME_HEADER_WORDS + self.slots.env.words();
@@ -108,8 +109,12 @@ impl Emitter<'_> {
                 let operand = |operand: &Pattern| AndOperand {
                     negated: operand.as_operand().1,
                     slots: self.slots.of(&operand.binds),
+                    test: None,
                 };
-                NodeKind::And { operands: operands.iter().map(operand).collect() }
+                let mut operands: Vec<_> = operands.iter().map(operand).collect();
+                let test = self.tags_operand(pattern.pairing);
+                operands.last_mut().into_iter().for_each(|last| last.test = test.clone());
+                NodeKind::And { operands }
             }
             PatternKind::Not(_) => NodeKind::Not,
             PatternKind::Every { distinct, .. } => NodeKind::Every {

@@ -4,9 +4,10 @@ use followby_kernel::tables::{self, FRAME_HEADER_WORDS, Identity, Node, NodeKind
 
 use super::nodes::Place;
 use super::{Emitter, Notes};
+use crate::causes::HIDDEN;
 use crate::plan::split::{Head, split};
 use crate::rule::{Bound, Pattern};
-use crate::term::{Kind, LONG, TagId};
+use crate::term::{Kind, LONG, TagId, Term};
 
 impl Emitter<'_> {
     pub(super) fn pattern_body(
@@ -16,20 +17,25 @@ impl Emitter<'_> {
         discard: bool,
         partition: Option<&[TagId]>,
     ) -> PatternBody {
-        let overlap =
-            (suppress || discard).then(|| Overlap { suppress, discard, tags: self.identities(&pattern.binds) });
+        let overlap = (suppress || discard).then(|| {
+            let is_written = |(tag, _): &Bound| !self.rule.tags[*tag as usize].name.starts_with(HIDDEN);
+            let binds: Vec<Bound> = pattern.binds.iter().copied().filter(is_written).collect();
+            let id = self.terms.add(Kind::Reading(OpKind::EventId), LONG);
+            Overlap { suppress, discard, tags: self.identities(&binds, id) }
+        });
+        let flattens = !discard && !self.is_traced();
         if let Some(tags) = partition {
-            let head = self.held(pattern, tags, !discard);
+            let head = self.held(pattern, tags, flattens);
             return PatternBody { head, tail: Some(0), linked: true, overlap };
         }
         let (head, tail) = split(pattern);
         let packing = match (&head, &tail) {
-            (Head::Filter { tag, filter }, Some(tail)) if !discard && self.rule.cap.is_none() => {
+            (Head::Filter { tag, filter }, Some(tail)) if flattens && self.rule.cap.is_none() => {
                 self.plan_packing(*tag, filter.event_type, tail)
             }
             _ => None,
         };
-        let root = Place { depth: 0, position: 0, dated: false, keeps_keys: false, flattens: !discard };
+        let root = Place { depth: 0, position: 0, dated: false, keeps_keys: false, flattens };
         let emit_nodes = |emitter: &mut Self| {
             (emitter.nodes, emitter.sites, emitter.notes) = Default::default();
             let tail =
@@ -70,8 +76,8 @@ impl Emitter<'_> {
         tables::Head::Partition { captures: tags.iter().flat_map(|&tag| self.captures(Some(tag))).collect() }
     }
 
-    fn identities(&mut self, binds: &[Bound]) -> Vec<Identity> {
-        let id = self.terms.add(Kind::Reading(OpKind::EventId), LONG);
+    /// The slots that have this value of each of the tags' events.
+    pub(super) fn identities(&mut self, binds: &[Bound], id: Term) -> Vec<Identity> {
         let mut identities = Vec::new();
         for &(tag, depth) in binds {
             identities.push(Identity::Event { slot: self.slots.value(tag, id, self.terms) });

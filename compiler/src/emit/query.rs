@@ -18,6 +18,9 @@ impl<'a> Emitter<'a> {
         for (view, own) in (0..).zip(&query.views) {
             own.columns.iter().for_each(|&term| _ = self.column(query, view, term));
         }
+        if let Some(members) = self.stored_members(query) {
+            self.column(query, 0, members);
+        }
         if let Some(keys) = query.primary_key() {
             self.tracker(0, keys, |_| Tracking::Index { rank: None, double: false });
         }
@@ -29,6 +32,7 @@ impl<'a> Emitter<'a> {
         self.depth = 0;
         let mut cells = self.cells();
         let mut select = self.select(query, plan.last_tests, &mut cells);
+        self.outline_clauses();
         let output = self.output(cells, None);
         let merge = query.merge.iter().map(|clause| self.clause(clause)).collect();
         let rows: Vec<_> = (0..query.views.len() as u32).map(|view| self.rows(query, view)).collect();
@@ -95,10 +99,11 @@ impl<'a> Emitter<'a> {
     }
 
     fn clause(&mut self, clause: &Clause) -> tables::Clause {
-        let action = |Action { test, cells, kind }: &Action| tables::Action {
-            test: test.map(|test| self.operand(test, None)),
-            cells: self.all_typed(cells),
-            kind: kind.clone(),
+        let action = |Action { test, cells, kind }: &Action| {
+            let makes_row = !matches!(kind, tables::ActionKind::Delete | tables::ActionKind::Show);
+            let members = (makes_row && self.tracking != crate::causes::Tracking::None).then(|| self.members());
+            let cells = self.all_typed(&[&cells[..], members.as_slice()].concat());
+            tables::Action { test: test.map(|test| self.operand(test, None)), cells, kind: kind.clone() }
         };
         let actions = clause.actions.iter().map(action).collect();
         tables::Clause {

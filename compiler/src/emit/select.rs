@@ -46,13 +46,21 @@ impl Select {
 }
 
 impl<'a> Emitter<'a> {
-    /// Rewrites the cells, if they are to be worked out from a row that has waited.
-    pub(super) fn select(&mut self, query: &'a Query, last_tests: Vec<Term>, cells: &mut [Term]) -> tables::Select {
+    /// Rewrites the cells, if they are to be worked out from a row that has waited, and adds that of the members.
+    pub(super) fn select(&mut self, query: &'a Query, last_tests: Vec<Term>, cells: &mut Vec<Term>) -> tables::Select {
         let select = &query.select;
-        let grouping = self.grouping(query, cells);
+        let mut members = self.has_members().then(|| self.members());
+        let grouping = self.grouping(query, cells, &mut members);
         let mut throttle = select.throttle.clone();
         let throttle_keys = throttle.as_mut().map_or(&mut [][..], |(keys, _)| keys);
-        let staging = self.staging(select, grouping.as_ref().is_some_and(|it| it.is_per_group), cells, throttle_keys);
+        let staging = self.staging(
+            select,
+            grouping.as_ref().is_some_and(|it| it.is_per_group),
+            cells,
+            throttle_keys,
+            &mut members,
+        );
+        cells.extend(members);
         let rate = select.rate.as_ref().map(|rate| {
             let ticks = match (rate.every, rate.at.clone()) {
                 (Some(every), _) => Ticks::Every(self.amount(every)),
@@ -97,7 +105,7 @@ impl<'a> Emitter<'a> {
         )
     }
 
-    fn grouping(&mut self, query: &'a Query, cells: &[Term]) -> Option<Grouping> {
+    fn grouping(&mut self, query: &'a Query, cells: &[Term], members: &mut Option<Term>) -> Option<Grouping> {
         let select = &query.select;
         // The last row is kept by the one group.
         if !select.is_aggregated() && select.mode() != Some(RateMode::Last) {
@@ -121,7 +129,12 @@ impl<'a> Emitter<'a> {
         };
         let arguments = select.aggregates.iter().flat_map(|aggregate| &aggregate.arguments);
         self.keep_as_columns(query, select.group_by.iter().chain(arguments).copied());
-        let (keys, aggregates) = (self.all_typed(&select.group_by), self.aggregates(&select.aggregates, leaving));
+        let (keys, mut aggregates) = (self.all_typed(&select.group_by), self.aggregates(&select.aggregates, leaving));
+        if let Some(members) = members.as_mut().filter(|_| select.is_aggregated()) {
+            let aggregate;
+            (aggregate, *members) = self.group_members(leaving, is_per_group);
+            aggregates.push(aggregate);
+        }
         let reclaim = select.reclaim.filter(|_| !keys.is_empty());
         Some(Grouping { keys, aggregates, is_per_group, sample: Vec::new(), reclaim })
     }
@@ -144,6 +157,7 @@ impl<'a> Emitter<'a> {
         is_per_group: bool,
         cells: &mut [Term],
         throttle_keys: &mut [Term],
+        members: &mut Option<Term>,
     ) -> Option<Staging> {
         let is_counted = matches!(select.after, Some(Amount::Events(_)));
         if select.rate.is_none()
@@ -173,6 +187,11 @@ impl<'a> Emitter<'a> {
         cells.iter_mut().for_each(|cell| stage(self, &mut staged, cell));
         let distinct = select.is_distinct.then_some(staged.values.len() as u32);
         throttle_keys.iter_mut().for_each(|key| stage(self, &mut staged, key));
+        // The members are those of the moment when the row was made, and don't make it distinct.
+        if let Some(members) = members {
+            let column = staged.column(self.terms, self.registers, *members);
+            *members = self.terms.add(Kind::Register(staged.values[column].1.reg), self.terms.ty(*members));
+        }
         let sort_key = |&(key, is_descending): &(Term, bool)| SortKey {
             column: staged.column(self.terms, self.registers, key) as u32,
             comparison: self.comparison(key),

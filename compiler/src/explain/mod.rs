@@ -43,7 +43,8 @@ impl Compiled {
     fn study(&self, write: impl Fn(&Study) -> String + Sync) -> String {
         let origin = &self.program.tables().origin;
         let functions = self.program.tables().library.registry();
-        let compiler = Compiler { schemas: origin.schemas.clone(), zone: origin.zone.clone(), functions };
+        let compiler =
+            Compiler { schemas: origin.schemas.clone(), zone: origin.zone.clone(), functions, ..Compiler::new() };
         stack::with_room(|| match Study::new(&compiler, &origin.source) {
             Ok(study) => write(&study),
             Err(errors) => errors.to_string(),

@@ -1,8 +1,9 @@
 //! Quotes a rule's own text: on one line, cut short, and with control characters escaped.
 
-use followby_kernel::tables::{OpKind, Site};
+use followby_kernel::tables::{CausalOp, OpKind, Site};
 
 use super::study::RuleView;
+use crate::causes::HIDDEN;
 use crate::diagnostic::printable;
 use crate::emit::Awaited;
 use crate::rule::{Filter, Source};
@@ -35,7 +36,8 @@ impl RuleView<'_> {
     }
 
     pub fn quote_filter(&self, tag: Option<TagId>, filter: &Filter) -> String {
-        let tag = tag.map(|tag| cut(self.rule.tags[tag as usize].name.chars()) + "=");
+        let name = tag.map(|tag| &self.rule.tags[tag as usize].name).filter(|name| !name.starts_with(HIDDEN));
+        let tag = name.map(|name| cut(name.chars()) + "=");
         format!("`{}{}`", tag.unwrap_or_default(), self.text(filter.span))
     }
 
@@ -72,6 +74,10 @@ impl RuleView<'_> {
         let field = match *self.study.terms.kind(value) {
             Kind::Field(field) => &schema.fields[field as usize].name,
             Kind::Register(_) if tag.name == "#context" => return "context.key".to_owned(),
+            Kind::Reading(OpKind::Causal(op)) => {
+                let event = if tag.name.starts_with(HIDDEN) { &schema.name } else { &tag.name };
+                return if op == CausalOp::Serial { event.clone() } else { format!("root({event})") };
+            }
             _ => return "...".to_owned(),
         };
         match &self.rule.source {
@@ -105,6 +111,14 @@ impl RuleView<'_> {
             }
             Kind::Tagged { tag, value } => self.tagged(tag, value),
             Kind::Op(OpKind::ToDouble | OpKind::Copy | OpKind::Coalesce | OpKind::TextHash, inner, _) => part(inner),
+            Kind::Reading(OpKind::Causal(CausalOp::Serial)) => "event".to_owned(),
+            Kind::Reading(OpKind::Causal(CausalOp::Root { is_second })) => {
+                ["first_root(event)", "second_root(event)"][usize::from(is_second)].to_owned()
+            }
+            _ if terms.is_many_roots(term) => "the event has more than two roots".to_owned(),
+            Kind::Op(OpKind::Causal(CausalOp::Leads), cause, effect) => {
+                format!("{}.causes({})", part(cause), part(effect))
+            }
             // A partition's key, as one word.
             Kind::Op(OpKind::Mix, start, only) if terms.is_constant(start) => format!("hash({})", part(only)),
             Kind::Op(OpKind::Mix, earlier, last) => format!("hash({}, {})", part(earlier), part(last)),

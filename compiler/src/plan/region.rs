@@ -84,8 +84,8 @@ fn alternatives(terms: &Terms, filter: &Filter) -> Option<Vec<Filter>> {
             alternative.tests[index] = choice;
             alternative
         };
-        let are_keys =
-            choices.len() <= ALTERNATIVE_KEYS_MAX && choices.iter().all(|&choice| as_key(terms, choice).is_some());
+        let is_key = |&choice: &Term| as_key(terms, choice).is_some() || terms.is_many_roots(choice);
+        let are_keys = choices.len() <= ALTERNATIVE_KEYS_MAX && choices.iter().all(is_key);
         are_keys.then(|| choices.iter().map(with).collect())
     })
 }
@@ -155,7 +155,9 @@ impl<'a, 'p> Flattener<'a, 'p> {
                 (Shape::Sequence, None, steps.iter().map(|step| (step, false)).collect())
             }
             PatternKind::Or(operands) => (Shape::Or, None, operands.iter().map(|operand| (operand, false)).collect()),
-            PatternKind::And(operands) => (Shape::And, None, operands.iter().map(Pattern::as_operand).collect()),
+            PatternKind::And(operands) if pattern.pairing.is_none() => {
+                (Shape::And, None, operands.iter().map(Pattern::as_operand).collect())
+            }
             _ => return None,
         };
         operands.sort_by_key(|(_, under_not)| !under_not);

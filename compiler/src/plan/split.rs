@@ -42,6 +42,7 @@ pub fn split(pattern: &Pattern) -> (Head<'_>, Option<Pattern>) {
             // Nothing above a tail asks for these.
             binds: Vec::new(),
             traits: Traits::default(),
+            pairing: None,
         }),
     };
     (head, tail)

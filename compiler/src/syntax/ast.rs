@@ -75,6 +75,17 @@ pub struct SchemaDeclaration {
     /// From `starttimestamp` and `endtimestamp`.
     pub start: Option<Name>,
     pub end: Option<Name>,
+    pub caused_by: Vec<CausedBy>,
+}
+
+/// `caused [only] by Type(filter) or ... on field [= field], ...`
+#[derive(Clone, Debug)]
+pub struct CausedBy {
+    pub is_only: bool,
+    pub sources: Vec<Filter>,
+    /// Each a field of the effect, and then one of the cause.
+    pub keys: Vec<[Name; 2]>,
+    pub span: Span,
 }
 
 /// `int`, `java.util.Map` or `Party[]`. Only the checker knows the event types.
@@ -121,6 +132,16 @@ pub struct Filter {
 pub struct Pattern {
     pub kind: PatternKind,
     pub span: Span,
+    /// It is the step after a `=>`.
+    pub is_caused: bool,
+    /// It is an `and` that is written `||`.
+    pub is_independent: bool,
+}
+
+impl Pattern {
+    pub fn new(kind: PatternKind, span: Span) -> Self {
+        Self { kind, span, is_caused: false, is_independent: false }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! `create schema` and `create variable`.
 
-use followby_kernel::limits::FIELDS_MAX;
+use followby_kernel::limits::{FIELDS_MAX, KEY_PARTS_MAX};
 
 use super::ast::{FieldType, Name, SchemaDeclaration, StatementKind};
 use super::literal::is_type;
@@ -17,7 +17,7 @@ const UNSUPPORTED: [(&[&str], &str); 6] = [
     (&["xml", "schema"], "an XML schema"),
 ];
 
-const SCHEMA_OPTIONS: [&str; 4] = ["inherits", "copyfrom", "starttimestamp", "endtimestamp"];
+const SCHEMA_OPTIONS: [&str; 5] = ["inherits", "copyfrom", "starttimestamp", "endtimestamp", "caused"];
 
 /// How Esper holds an event in memory, which has no bearing on the rows.
 const REPRESENTATIONS: [&str; 4] = ["map", "objectarray", "json", "avro"];
@@ -64,9 +64,21 @@ impl Parser<'_> {
         self.expect("(")?;
         let fields = if self.at(")") { Vec::new() } else { self.list("fields", FIELDS_MAX, Self::field)? };
         self.close(opening, ")")?;
-        let mut schema =
-            SchemaDeclaration { name, fields, inherits: Vec::new(), copies: Vec::new(), start: None, end: None };
+        let mut schema = SchemaDeclaration {
+            name,
+            fields,
+            inherits: Vec::new(),
+            copies: Vec::new(),
+            start: None,
+            end: None,
+            caused_by: Vec::new(),
+        };
         while self.peek().is_any(&SCHEMA_OPTIONS) {
+            if self.at("caused") {
+                self.check_count(schema.caused_by.len(), KEY_PARTS_MAX, "`caused by` clauses")?;
+                schema.caused_by.push(self.caused_by()?);
+                continue;
+            }
             let option = self.bump();
             let is_repeated = if option.is("inherits") || option.is("copyfrom") {
                 let types = self.list("types", FIELDS_MAX, |parser| parser.name("an event type"))?;

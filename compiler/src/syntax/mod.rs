@@ -7,6 +7,7 @@
 
 pub mod ast;
 mod cap;
+mod causes;
 mod clauses;
 mod declaration;
 mod expr;

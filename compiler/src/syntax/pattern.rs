@@ -1,4 +1,5 @@
-//! Patterns. From loosest to tightest: `->`, `or`, `and`, `[n]` and `until`, `every` and `not`, the guards.
+//! Patterns. From loosest to tightest: `->` and `=>`, `or`, `and` and `||`, `[n]` and `until`, `every` and `not`,
+//! the guards.
 //!
 //! Nodes travel in boxes, and what doesn't recurse is kept out of line, so that a level of nesting takes little stack.
 
@@ -17,11 +18,7 @@ enum Precedence {
     Repeat,
 }
 
-const UNSUPPORTED_OPERATORS: [(&[&str], &str); 3] = [
-    (&["=>"], "the causal operator `=>`"),
-    (&["||"], "the independence operator `||`"),
-    (&["@", "consume"], "`@consume`"),
-];
+const UNSUPPORTED_OPERATORS: [(&[&str], &str); 1] = [(&["@", "consume"], "`@consume`")];
 
 impl Parser<'_> {
     /// `[pattern]`
@@ -39,6 +36,8 @@ impl Parser<'_> {
         loop {
             left = if self.at("and") && loosest <= Precedence::And {
                 self.pattern_operands(left, "and", Precedence::Repeat, PatternKind::And)
+            } else if self.at("||") && loosest <= Precedence::And {
+                self.pattern_operands(left, "||", Precedence::Repeat, PatternKind::And)
             } else if self.at("or") && loosest <= Precedence::Or {
                 self.pattern_operands(left, "or", Precedence::And, PatternKind::Or)
             } else if self.at_arrow() && loosest == Precedence::FollowedBy {
@@ -50,7 +49,7 @@ impl Parser<'_> {
     }
 
     pub fn node(&self, kind: PatternKind, start: Span) -> Box<Pattern> {
-        Box::new(Pattern { kind, span: self.since(start) })
+        Box::new(Pattern::new(kind, self.since(start)))
     }
 
     #[inline(never)]
@@ -77,7 +76,7 @@ impl Parser<'_> {
     }
 
     fn at_arrow(&self) -> bool {
-        self.at("->") || self.at_all(&["-", "["])
+        self.at("->") || self.at("=>") || self.at_all(&["-", "["])
     }
 
     #[inline(never)]
@@ -94,7 +93,9 @@ impl Parser<'_> {
             self.check_count(operands.len(), OPERANDS_MAX, "operands")?;
             operands.push(*self.child(|parser| parser.pattern_from(loosest))?);
         }
-        Ok(self.node(kind(operands), start))
+        let mut pattern = self.node(kind(operands), start);
+        pattern.is_independent = keyword == "||";
+        Ok(pattern)
     }
 
     #[inline(never)]
@@ -102,17 +103,18 @@ impl Parser<'_> {
         self.deepen()?;
         let (start, mut steps, mut limits) = (first.span, vec![*first], Vec::new());
         while self.at_arrow() {
+            let is_caused = self.at("=>");
             limits.push(self.arrow()?);
             self.check_count(steps.len(), OPERANDS_MAX, "steps")?;
-            steps.push(*self.child(|parser| parser.pattern_from(Precedence::Or))?);
+            steps.push(Pattern { is_caused, ..*self.child(|parser| parser.pattern_from(Precedence::Or))? });
         }
         Ok(self.node(PatternKind::FollowedBy { steps, limits }, start))
     }
 
-    /// `->`, or `-[limit]>`
+    /// `->`, `=>`, or `-[limit]>`
     #[inline(never)]
     fn arrow(&mut self) -> Parsed<Option<Expr>> {
-        if self.bump().is("->") {
+        if self.bump().is_any(&["->", "=>"]) {
             return Ok(None);
         }
         let opening = self.bump();

@@ -104,8 +104,8 @@ impl Parser<'_> {
         }
         let filter = self.filter("`after`, or `by` and an event type")?;
         let (span, tag) = (filter.span, self.alias()?);
-        let event = Box::new(Pattern { kind: PatternKind::Filter { tag, filter }, span });
-        Ok(ContextEnd::By(Pattern { kind: PatternKind::Every(event), span }))
+        let event = Box::new(Pattern::new(PatternKind::Filter { tag, filter }, span));
+        Ok(ContextEnd::By(Pattern::new(PatternKind::Every(event), span)))
     }
 
     /// `(keys, period)`

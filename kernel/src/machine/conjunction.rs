@@ -106,7 +106,13 @@ impl<O: Observer> Machine<O> {
                 self.merge(operand, if position == new { env } else { chosen }, merged);
             }
             let more = others().rev().any(|position| self.turn(memory_of(cx, frame, position)));
-            self.matched(cx, frame, merged, running == 0 && !more)?;
+            let last = running == 0 && !more;
+            if self.holds(operands.last().and_then(|operand| operand.test.as_ref()), merged)? {
+                self.matched(cx, frame, merged, last)?;
+            } else {
+                self.note_dropped(cx, frame, merged);
+                last.then(|| self.failed(cx, frame)).transpose()?;
+            }
             if !more || !self.is_running(frame) {
                 return Ok(());
             }

@@ -67,6 +67,9 @@ impl<O: Observer> Machine<O> {
             self.arena.set(set_word(node, copy), NONE.into());
         }
         self.begin(cx, node, next)?;
+        if !is_new {
+            self.note_dropped(cx, frame, env);
+        }
         if is_new && self.is_running(frame) { self.matched(cx, frame, env, false) } else { Ok(()) }
     }
 

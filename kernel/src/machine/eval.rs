@@ -125,6 +125,7 @@ impl<O: Observer> Machine<O> {
             return Ok(after);
         }
         match op.kind {
+            OpKind::Causal(kind) => return Ok(self.run_causal(kind, op, code)),
             OpKind::Lookup => self.regs[op.to as usize] = self.look_up(op.a, op.b)?,
             OpKind::Pass { counted } => self.set_register(Load { reg: op.to, counted }, self.regs[op.a as usize]),
             _ => self.regs[op.to as usize] = self.special(op)?,

@@ -128,6 +128,7 @@ impl<O: Observer> Machine<O> {
             self.stop(cx, child);
         }
         let Frame { node, state, previous, next, parent, .. } = *self.frame(frame);
+        self.observer.stopped(cx.id, frame, self.clock);
         match &cx.node(node).kind {
             NodeKind::Automaton(automaton) => self.leave(cx, automaton, frame, automaton.states[state as usize]),
             NodeKind::Guard { timer, .. } => self.leave_site(cx, *timer, frame),

@@ -9,6 +9,7 @@
 mod automaton;
 mod calls;
 mod caps;
+mod causes;
 mod classify;
 mod conjunction;
 mod dispatch;
@@ -40,8 +41,10 @@ mod snapshot;
 mod swap;
 mod text;
 mod timers;
+mod tracing;
 mod waits;
 
+pub(crate) use causes::Lineage;
 pub(crate) use env::read_slot;
 pub(crate) use express::Express;
 pub(crate) use fittings::Fittings;
@@ -50,6 +53,7 @@ pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
 pub(crate) use packed::PackedSite;
 pub(crate) use query::{Plan, Slider, Sliders};
+pub(crate) use snapshot::{Reader, Restored, Writer, require};
 pub(crate) use text::{held_bytes, text_bytes};
 
 use std::sync::{Arc, Weak};
@@ -210,6 +214,7 @@ pub(crate) struct Machine<O> {
     /// The step has left something to deliver or to tidy.
     unsettled: bool,
 
+    pub lineage: Option<Box<Lineage>>,
     pub fault: Option<RunError>,
     pub violations: u64,
     pub events: u64,
@@ -272,6 +277,7 @@ impl<O: Observer> Machine<O> {
             is_at_limit: false,
             any_halted: false,
             unsettled: false,
+            lineage: None,
             fault: None,
             violations: 0,
             events: 0,
@@ -291,7 +297,8 @@ impl<O: Observer> Machine<O> {
         let of_queries = [self.changes.pages(), self.notices.pages(), self.tuples.pages()];
         let others =
             [self.arena.pages(), self.keys.pages(), self.loans.pages(), self.queues[0].pages(), self.queues[1].pages()];
-        for pages in others.iter().chain(&of_patterns).chain(&of_queries) {
+        let of_causes: Vec<_> = self.lineage.iter().flat_map(|lineage| lineage.history.pages()).collect();
+        for pages in others.iter().chain(&of_patterns).chain(&of_queries).chain(&of_causes) {
             self.locks.push(pages.lock()?);
         }
         Ok(())

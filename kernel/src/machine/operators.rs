@@ -24,6 +24,7 @@ impl<O: Observer> Machine<O> {
     /// Sets a new frame going.
     #[inline(always)]
     pub(super) fn begin(&mut self, cx: &Cx, node: &Node, frame: Addr) -> Result<(), Full> {
+        self.note_begun(cx, frame);
         match &node.kind {
             NodeKind::Automaton(automaton) => self.enter(cx, automaton, frame, automaton.states[0]),
             _ => self.begin_operator(cx, node, frame),
@@ -52,6 +53,7 @@ impl<O: Observer> Machine<O> {
     /// Reports a match of a running frame.
     pub(super) fn matched(&mut self, cx: &Cx, frame: Addr, env: Addr, last: bool) -> Result<(), Full> {
         let Frame { node, parent, .. } = *self.frame(frame);
+        self.observer.reported(cx.id, node, frame, true);
         if last {
             self.stop(cx, frame);
         }
@@ -70,7 +72,8 @@ impl<O: Observer> Machine<O> {
     /// Reports the failure of a running frame.
     #[inline(always)]
     pub(super) fn failed(&mut self, cx: &Cx, frame: Addr) -> Result<(), Full> {
-        let parent = self.frame(frame).parent;
+        let Frame { node, parent, .. } = *self.frame(frame);
+        self.observer.reported(cx.id, node, frame, false);
         self.stop(cx, frame);
         if parent == NONE { Ok(()) } else { self.child_failed(cx, parent, frame) }
     }
@@ -97,7 +100,10 @@ impl<O: Observer> Machine<O> {
                     Some(&next) if self.takes_a_place(cx, limits, position + 1, frame)? => {
                         self.start(cx, next, frame, env)
                     }
-                    Some(_) => Ok(()),
+                    Some(_) => {
+                        self.note_dropped(cx, frame, env);
+                        Ok(())
+                    }
                     None => self.matched(cx, frame, env, self.frame(frame).child == NONE),
                 }
             }
@@ -113,11 +119,15 @@ impl<O: Observer> Machine<O> {
             NodeKind::Guard { max: max @ Some(_), .. } => {
                 let matches = self.tally(cx.own(frame) + TIMER_WORDS, 1);
                 if self.count(max.as_ref(), env_of(frame))?.is_some_and(|max| matches > max) {
+                    self.note_dropped(cx, frame, env);
                     return self.failed(cx, frame);
                 }
                 self.matched(cx, frame, env, last)
             }
-            NodeKind::While { test } if !self.holds(Some(test), env)? => self.failed(cx, frame),
+            NodeKind::While { test } if !self.holds(Some(test), env)? => {
+                self.note_dropped(cx, frame, env);
+                self.failed(cx, frame)
+            }
             NodeKind::Repeat { lists, .. } if position == 0 => self.round_matched(cx, node, lists, frame, env, last),
             NodeKind::Repeat { ending, .. } => self.until_matched(cx, ending, frame, env),
             _ => self.matched(cx, frame, env, last),

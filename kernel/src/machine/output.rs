@@ -4,7 +4,7 @@ use super::env::read_slot;
 use super::memory::busiest;
 use super::query::Qx;
 use super::{Cell, Cx, Machine, Match};
-use crate::observer::Observer;
+use crate::observer::{Clause, Observer};
 use crate::row::{Row, Sink};
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
@@ -197,6 +197,7 @@ impl<O: Observer> Machine<O> {
         }
         let output = &cx.rule.output;
         if !self.holds(output.test.as_ref(), env)? {
+            self.note_refused(cx, Clause::Where, env);
             return Ok(());
         }
         if let Body::Pattern(PatternBody { overlap: Some(overlap), .. }) = &cx.rule.body
@@ -221,8 +222,10 @@ impl<O: Observer> Machine<O> {
         let output = &cx.rule.output;
         for (index, cell) in output.cells.iter().enumerate() {
             self.row[index] = self.value(&cell.value, env)?;
-            if let (Effect::Assign { variables }, true) = (&output.effect, acts) {
-                self.assign(variables[index], self.row[index], cell.counted)?;
+            if let (Effect::Assign { variables }, true) = (&output.effect, acts)
+                && let Some(&variable) = variables.get(index)
+            {
+                self.assign(variable, self.row[index], cell.counted)?;
             }
         }
         if let (&Effect::Insert { event_type }, true) = (&output.effect, acts) {

@@ -11,8 +11,8 @@ use crate::store::arena::{Addr, Arena, NONE};
 use crate::tables::{Body, Identity, NodeKind, Overlap, PatternBody};
 use crate::word;
 
-fn tagged_events(arena: &Arena, overlap: &Overlap, env: Addr) -> impl Iterator<Item = u64> {
-    overlap.tags.iter().flat_map(move |tag| {
+pub(super) fn tagged_events(arena: &Arena, tags: &[Identity], env: Addr) -> impl Iterator<Item = u64> {
+    tags.iter().flat_map(move |tag| {
         let (single, list, item_slot) = match *tag {
             Identity::Event { slot } => (read_slot(arena, env, slot).long(), 0, 0),
             Identity::List { slot, item_slot } => (None, read_slot(arena, env, slot).word, item_slot),
@@ -31,13 +31,13 @@ impl Cx {
 
 impl<O: Observer> Machine<O> {
     fn overlaps(&self, overlap: &Overlap, env: Addr) -> bool {
-        tagged_events(&self.arena, overlap, env).any(|id| self.taken.binary_search(&id).is_ok())
+        tagged_events(&self.arena, &overlap.tags, env).any(|id| self.taken.binary_search(&id).is_ok())
     }
 
     /// Takes the match's events, and says whether it gives a row.
     pub(super) fn take_events(&mut self, overlap: &Overlap, env: Addr) -> Result<bool, Full> {
         let suppressed = overlap.suppress && self.overlaps(overlap, env);
-        for id in tagged_events(&self.arena, overlap, env) {
+        for id in tagged_events(&self.arena, &overlap.tags, env) {
             if !suppressed {
                 if let Err(place) = self.taken.binary_search(&id) {
                     self.taken.push(id)?;
@@ -71,6 +71,7 @@ impl<O: Observer> Machine<O> {
         self.taken.sort_unstable();
         self.find_overlapping(cx, overlap, self.rules[cx.id as usize].roots)?;
         self.sort_by_tree(cx, first..self.hits.len());
+        self.observer.discarding(cx.id);
         for index in first..self.hits.len() {
             let frame = self.hits[index].frame;
             if self.is_running(frame) {

@@ -23,6 +23,10 @@ impl<O: Observer> Machine<O> {
         let fields = table.network.fields.iter().map(|&field| self.row[field as usize]);
         let queued = std::iter::once(header).chain(fields).try_for_each(|cell| queue.push(cell));
         queued.inspect_err(|_| queue.truncate(start))?;
+        if self.lineage.is_some() {
+            let origin = [self.row[table.schema.fields.len()], Cell::of(cx.statement.into())];
+            origin.into_iter().try_for_each(|cell| queue.push(cell)).inspect_err(|_| queue.truncate(start))?;
+        }
         for &field in table.network.fields.iter().filter(|&&field| table.schema.fields[field as usize].ty.is_counted())
         {
             self.retain(self.row[field as usize].word);
@@ -49,10 +53,17 @@ impl<O: Observer> Machine<O> {
                 }
             }
             *next += 1;
+            let origin = self.lineage.is_some().then(|| {
+                *next += 2;
+                [2, 1].map(|back| self.queues[queue][*next - back].word)
+            });
             if *next * 2 >= self.queues[queue].len() {
                 self.queues[queue].drop_first(std::mem::take(next));
             }
             if loaded {
+                if let Some([members, statement]) = origin {
+                    self.admit_inserted(wiring, event_type, members, statement as usize);
+                }
                 let port = &wiring.ports[event_type];
                 self.dispatch(wiring, port, self.classify(port), sink);
                 self.settle(wiring, sink);
@@ -61,6 +72,7 @@ impl<O: Observer> Machine<O> {
             }
         }
         (self.generation, self.has_queued) = (0, false);
+        self.forget_current();
         self.settle(wiring, sink);
         self.arena.turn.stage = stage;
     }

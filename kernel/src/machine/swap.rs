@@ -54,7 +54,7 @@ impl<O: Observer> Machine<O> {
     }
 
     pub(crate) fn swap(&mut self, update: &mut Update) -> Result<(), Full> {
-        let Update { base, next, fittings, variables, .. } = update;
+        let Update { base, next, fittings, variables, lineage, .. } = update;
         swap(&mut self.regs, &mut fittings.regs);
         let held = self.hold_constants(next.tables());
         swap(&mut self.regs, &mut fittings.regs);
@@ -88,6 +88,9 @@ impl<O: Observer> Machine<O> {
         swap(&mut self.reached, &mut fittings.reached);
         swap(&mut self.remains, &mut fittings.remains);
         swap(&mut self.overdrawn, &mut fittings.overdrawn);
+        if next.program.tracks_causes() != self.lineage.is_some() {
+            swap(&mut self.lineage, lineage);
+        }
         (self.wiring, self.remains_slot) = (Arc::downgrade(next), 0);
         self.program = next.program.clone();
         self.note_halted(next);

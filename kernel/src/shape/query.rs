@@ -78,6 +78,7 @@ impl Shape {
                 AggregateKind::Ranked(pick, _) => [6, of_pick(pick)],
                 AggregateKind::Median | AggregateKind::MeanDeviation => [7, 0],
                 AggregateKind::User { words, .. } => [8, words],
+                AggregateKind::Members => [9, 0],
             });
             self.typed(aggregate.distinct.into(), &aggregate.arguments);
         }

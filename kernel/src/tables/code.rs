@@ -1,6 +1,6 @@
 //! Expressions, as typed register code.
 
-use super::{Builtin, table};
+use super::{Builtin, CausalOp, table};
 use crate::limits::FIELDS_MAX;
 
 /// A register. The current event's fields come first, and then the globals.
@@ -130,6 +130,8 @@ table! {
         Function(u32),
         /// List `a` as an array of events of this type. The next `b` ops each name the slot of one field.
         PackList(u32),
+        /// Reads the history of events, or adds to it.
+        Causal(CausalOp),
         /// Never runs: `a` is an argument or a slot for the op before it.
         Argument,
     }
@@ -242,6 +244,7 @@ impl OpKind {
                 | Self::Function(_)
                 | Self::PackList(_)
                 | Self::Argument
+                | Self::Causal(_)
                 | Self::Lookup
                 | Self::Pass { .. }
         )

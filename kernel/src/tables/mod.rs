@@ -6,6 +6,7 @@
 //!
 //! The enums of the hot path are `repr(u8)`: a plain tag is quicker to match than one packed into a field.
 
+mod causes;
 mod code;
 mod library;
 mod network;
@@ -16,6 +17,7 @@ mod sharding;
 mod statement;
 mod store;
 
+pub use causes::*;
 pub use code::*;
 pub use library::*;
 pub use network::*;
@@ -54,6 +56,8 @@ table! {
         pub library: Library,
         /// How many key spaces the probes and waits name.
         pub spaces: u32,
+        /// Only a program that reads the history of its events, or is traced, keeps one.
+        pub causes: Option<Causes>,
     }
 
     /// All that the compiler was given.

@@ -82,6 +82,8 @@ table! {
         pub negated: bool,
         /// The slots that it binds.
         pub slots: Vec<u32>,
+        /// The last operand of `||` has the test of its pairs.
+        pub test: Option<Operand>,
     }
 
     pub struct Distinct {

@@ -144,6 +144,8 @@ table! {
         Median,
         MeanDeviation,
         User { function: u32, words: u32 },
+        /// Has no value. It keeps the serials that are its arguments, for [`CausalOp::BundleGroup`](super::CausalOp).
+        Members,
     }
 
     /// Of equals, the oldest is picked.

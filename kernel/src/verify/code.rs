@@ -7,7 +7,7 @@ use super::registers::{Registers, Written};
 use super::slots::{Env, Kind};
 use super::{Verdict, item, require};
 use crate::schema::Type;
-use crate::tables::{EventTable, FIRST_GLOBAL, Load, Op, OpKind, Operand, Reg};
+use crate::tables::{CausalOp, EventTable, FIRST_GLOBAL, Load, Op, OpKind, Operand, Reg};
 
 /// An aggregate, and the lambdas that may nest in it.
 const LOOPS_MAX: usize = 5;
@@ -69,6 +69,10 @@ impl Registers {
                     callee => self.call(callee, arguments, scope)?,
                 };
                 self.assign(op.to, kind, loops)?;
+            } else if let OpKind::Causal(kind @ (CausalOp::Bundle | CausalOp::BundleList)) = op.kind {
+                let arguments = code.split_off(..op.b as usize).ok_or("a call runs past the end of its code")?;
+                self.bundle(kind, op.a, arguments, scope)?;
+                self.assign(op.to, Kind::Word, loops)?;
             } else if let OpKind::Pass { counted } = op.kind {
                 self.load(Load { reg: op.to, counted })?;
                 let kind = self.kind(op.a, scope)?;
@@ -120,6 +124,14 @@ impl Registers {
         Ok(Kind::Text)
     }
 
+    fn bundle(&mut self, kind: CausalOp, list: Reg, arguments: &[Op], scope: Scope<'_>) -> Verdict {
+        match (kind, arguments) {
+            (CausalOp::Bundle, _) => arguments.iter().try_for_each(|argument| self.kind(argument.a, scope).map(drop)),
+            (_, [slot]) => scope.env()?.item_kind(self.kind(list, scope)?.element()?, slot.a).map(drop),
+            _ => Err("a bundle of a list needs one slot"),
+        }
+    }
+
     fn assign(&mut self, reg: Reg, kind: Kind, loops: usize) -> Verdict {
         let is_own = self.written(reg)?.is_none_or(|written| written.loops == loops);
         require(is_own, "a loop overwrites a value from before it")?;
@@ -160,7 +172,8 @@ impl Registers {
                 let element = self.kind(op.a, scope)?;
                 return if element == Kind::Null { Ok(element) } else { scope.env()?.item_kind(element, op.b) };
             }
-            OpKind::NowMillis | OpKind::NowNanos | OpKind::EventId => {
+            OpKind::Causal(CausalOp::Leads) => {}
+            OpKind::NowMillis | OpKind::NowNanos | OpKind::EventId | OpKind::Causal(_) => {
                 return require([op.a, op.b] == [0; 2], "an op that takes no operand has one").map(|()| Kind::Word);
             }
             _ => {}
@@ -180,7 +193,7 @@ impl Registers {
                 require((regexp as usize) < self.regexps, "code names a regular expression that it doesn't have")?;
                 a.or(b).must_be_text().and(Ok(Kind::Word))
             }
-            OpKind::Is | OpKind::And | OpKind::Or | OpKind::Average => Ok(Kind::Word),
+            OpKind::Is | OpKind::And | OpKind::Or | OpKind::Average | OpKind::Causal(_) => Ok(Kind::Word),
             kind => require(kind.is_plain(), "it has an op of no known kind").map(|()| Kind::Word),
         }
     }

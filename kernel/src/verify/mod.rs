@@ -7,6 +7,7 @@
 //! the loops of code recurse, to a fixed depth.
 
 mod automaton;
+mod causes;
 mod code;
 mod library;
 mod network;
@@ -54,6 +55,7 @@ pub(crate) fn verify(tables: &Tables) -> Verdict {
     sharding::verify(tables)?;
     let mut registers = Registers::new(tables)?;
     let routes = network::verify(tables, &mut registers)?;
+    causes::verify(tables, &mut registers)?;
     for (id, parts) in tables.parts().flat_map(|(_, parts)| parts.clone().map(move |id| (id, parts.clone()))) {
         let rule = &tables.rules[id as usize];
         let env = Env::of(rule)?;

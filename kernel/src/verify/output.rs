@@ -49,6 +49,8 @@ impl RuleVerifier<'_> {
             Effect::Insert { event_type } => {
                 let table = event_table(self.tables, *event_type)?;
                 require(table.inserted, "a rule inserts into a type that isn't marked for it")?;
+                let has_members = self.tables.causes.is_none() || kinds.len() > table.schema.fields.len();
+                require(has_members, "a rule inserts an event with no members")?;
                 table.network.fields.iter().try_for_each(|&field| {
                     let kind = item(kinds, field, "a rule inserts an event with too few fields")?;
                     verify_value(*kind, table.schema.fields[field as usize].ty)

@@ -42,7 +42,8 @@ impl AtOnce {
             NodeKind::And { operands } => {
                 let sides =
                     || children.iter().zip(operands).map(|(&it, of)| if of.negated { it.negated() } else { it });
-                Self { matches: sides().all(|side| side.matches), fails: sides().any(|side| side.fails) }
+                let all = Self { matches: sides().all(|side| side.matches), fails: sides().any(|side| side.fails) };
+                if operands.iter().any(|operand| operand.test.is_some()) { all.refusable() } else { all }
             }
             NodeKind::Not => children[0].negated(),
             NodeKind::Hold | NodeKind::Guard { max: None, .. } => children[0],
@@ -164,7 +165,10 @@ impl<'a> RuleVerifier<'a> {
             }
             NodeKind::Or | NodeKind::Not | NodeKind::Hold | NodeKind::Every { distinct: None } => {}
             NodeKind::Sequence { limits } => self.words(limits.iter().flatten(), tags)?,
-            NodeKind::And { operands } => operands.iter().try_for_each(|it| self.env.verify_slots(&it.slots))?,
+            NodeKind::And { operands } => {
+                operands.iter().try_for_each(|it| self.env.verify_slots(&it.slots))?;
+                self.words(operands.iter().flat_map(|it| &it.test), tags)?;
+            }
             NodeKind::Every { distinct: Some(distinct) } => {
                 self.words(&distinct.expiry, tags)?;
                 for key in &distinct.keys {

@@ -278,6 +278,7 @@ impl<'a> RuleVerifier<'a> {
                         && !result.counted
                         && takes.eq(arguments.iter().map(|it| it.counted))
                 }
+                AggregateKind::Members => !result.counted && arguments.iter().all(|it| !it.counted),
                 _ => arguments.len() <= 1 && !result.counted,
             };
             require(is_sound, "an aggregate doesn't fit its arguments")?;

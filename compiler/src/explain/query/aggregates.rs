@@ -63,6 +63,7 @@ impl<'v> QueryView<'v> {
             AggregateKind::Queue(_) => "O(1) amortised, a queue of candidates, since rows leave in order",
             AggregateKind::Ranked(..) | AggregateKind::Median => "O(log n), a tree of its values",
             AggregateKind::MeanDeviation => "O(n) for each result, from a tree of its values",
+            AggregateKind::Members => "O(log n), a tree of the events that its rows were made from",
             AggregateKind::User { .. } => "one call of a user's aggregate",
         };
         let distinct = if table.distinct { ", behind a hash map of distinct values" } else { "" };

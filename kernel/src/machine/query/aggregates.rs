@@ -36,6 +36,7 @@ impl AggregateKind {
         match self {
             Self::Count | Self::Ranked(..) | Self::Median | Self::MeanDeviation => 1,
             Self::Sum => 2,
+            Self::Members => super::members::MEMBERS_WORDS,
             Self::SumDouble | Self::Mean => 1 + SUM_WORDS,
             Self::Variance { .. } => 1 + 2 * SUM_WORDS,
             Self::Best(_) => 1 + super::picks::BEST_WORDS,
@@ -151,6 +152,7 @@ impl<O: Observer> Machine<O> {
             AggregateKind::User { function, words } => {
                 self.change_user(cx, aggregate, [function, words], at, is_leaving)?
             }
+            AggregateKind::Members => self.change_members(cx, aggregate, at, is_leaving)?,
             _ => self.change_ranked(cx, aggregate, at, value, identity, is_leaving)?,
         }
         Ok(())
@@ -289,6 +291,7 @@ impl<O: Observer> Machine<O> {
         for aggregate in aggregates {
             let cell = match aggregate.kind {
                 AggregateKind::Count => Cell::of(0),
+                AggregateKind::Members => self.load_members(NONE),
                 AggregateKind::User { function, words } => {
                     user_value(cx, function, &[0; crate::limits::AGGREGATE_BYTES_MAX / 8][..words as usize])
                 }
@@ -310,6 +313,7 @@ impl<O: Observer> Machine<O> {
                 )
             }
             AggregateKind::User { function, words } => user_value(cx, function, self.arena.slice(at, words)),
+            AggregateKind::Members => self.load_members(at),
             kind => self.picked_value(kind, at),
         }
     }

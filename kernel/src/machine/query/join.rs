@@ -9,7 +9,7 @@ use super::rows::{ENTERING, LEAVING};
 use super::{Change, NEW, OLD, Qx};
 use crate::limits::SOURCES_MAX;
 use crate::machine::Machine;
-use crate::observer::Observer;
+use crate::observer::{Clause, Observer};
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
 use crate::tables::{JoinStep, Rows};
@@ -140,6 +140,8 @@ impl<O: Observer> Machine<O> {
         }
         if self.holds(q.table.select.test.as_ref(), NONE)? {
             rows.iter().chain(&[NONE]).try_for_each(|&row| self.tuples.push(row))?;
+        } else {
+            self.note_refused(q.cx, Clause::Where, NONE);
         }
         Ok(())
     }

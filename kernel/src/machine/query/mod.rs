@@ -17,6 +17,7 @@ mod instances;
 mod join;
 mod lookups;
 mod maps;
+mod members;
 mod merge;
 mod picks;
 mod plan;

@@ -250,7 +250,20 @@ impl<O: Observer> Machine<O> {
         identity: Identity,
         is_leaving: bool,
     ) -> Result<(), Full> {
-        let (item, identity) = (self.item(aggregate, value)?, [identity.latest, identity.hash]);
+        let item = self.item(aggregate, value)?;
+        self.change_item(cx, aggregate, at, item, identity, is_leaving)
+    }
+
+    pub(super) fn change_item(
+        &mut self,
+        cx: &Cx,
+        aggregate: &Aggregate,
+        at: Addr,
+        item: Item,
+        identity: Identity,
+        is_leaving: bool,
+    ) -> Result<(), Full> {
+        let identity = [identity.latest, identity.hash];
         if !is_leaving {
             return self.rank_item(cx, aggregate, at, item, identity);
         }
@@ -317,7 +330,11 @@ impl<O: Observer> Machine<O> {
                     self.dequeue(cx, aggregate, at, node);
                 }
             }
-            AggregateKind::Ranked(..) | AggregateKind::Median | AggregateKind::MeanDeviation => {
+            AggregateKind::Ranked(..)
+            | AggregateKind::Median
+            | AggregateKind::MeanDeviation
+            | AggregateKind::Members => {
+                self.unload_members(at);
                 while let node @ 1.. = tree::root(&self.arena, at) {
                     self.unrank(cx, aggregate, at, node);
                 }

@@ -95,6 +95,7 @@ impl Operand {
             | OpKind::Slot
             | OpKind::ItemSlot
             | OpKind::ForEach
+            | OpKind::Causal(_)
             | OpKind::PackList(_) => None,
             _ => Some(Op { a: name(op.a), b: name(op.b), ..*op }),
         };

@@ -9,7 +9,7 @@ use super::join::Tuples;
 use super::updates::Manner;
 use super::{NEW, OLD, Qx, maps};
 use crate::machine::Machine;
-use crate::observer::Observer;
+use crate::observer::{Clause, Observer};
 use crate::row::Sink;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE};
@@ -267,7 +267,11 @@ impl<O: Observer> Machine<O> {
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
         let select = &pass.q.table.select;
-        if pass.is_muted || !self.holds(select.having.as_ref(), NONE)? {
+        if pass.is_muted {
+            return Ok(());
+        }
+        if !self.holds(select.having.as_ref(), NONE)? {
+            self.note_refused(pass.q.cx, Clause::Having, NONE);
             return Ok(());
         }
         self.offered += 1;

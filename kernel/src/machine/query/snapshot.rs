@@ -198,7 +198,11 @@ impl<O: Observer> Saver<'_, O> {
                     self.out.word(chain::members(arena, at).count() as u64);
                     chain::members(arena, at).for_each(|node| self.item(aggregate, node + IN_QUEUE));
                 }
-                AggregateKind::Ranked(..) | AggregateKind::Median | AggregateKind::MeanDeviation => {
+                AggregateKind::Ranked(..)
+                | AggregateKind::Median
+                | AggregateKind::MeanDeviation
+                | AggregateKind::Members => {
+                    self.numbers(at, 1..aggregate.kind.words());
                     self.out.word(tree::len(arena, at));
                     for node in tree::members(arena, at) {
                         self.item(aggregate, node + IN_TREE);
@@ -441,7 +445,11 @@ impl<O: Observer> Loader<'_, O> {
                         self.machine.enqueue_item(cx, aggregate, at, item)?;
                     }
                 }
-                AggregateKind::Ranked(..) | AggregateKind::Median | AggregateKind::MeanDeviation => {
+                AggregateKind::Ranked(..)
+                | AggregateKind::Median
+                | AggregateKind::MeanDeviation
+                | AggregateKind::Members => {
+                    self.numbers(at, 1..aggregate.kind.words())?;
                     for _ in 0..self.input.count()? {
                         let (item, identity) = (self.item(aggregate)?, [self.input.word()?, self.input.word()?]);
                         self.machine.rank_item(cx, aggregate, at, item, identity)?;

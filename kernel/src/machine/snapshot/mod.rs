@@ -5,7 +5,7 @@
 //! | 8 | The magic number |
 //! | 4 | The version, little-endian |
 //! | 4 | The CRC-32 of all that follows |
-//! | the rest | The clock and the counters; the variables; then each statement, with the length of its state |
+//! | the rest | The clock and the counters; the variables; then each statement, with the length of its state; then the history of causes, if the program keeps one |
 //!
 //! Numbers are LEB128. Text and lists are written where a statement first holds them, and named by number after that.
 //! Restoring builds the state with the machine's own routines, and checks all that they would assume.
@@ -18,7 +18,7 @@ mod values;
 
 use std::collections::HashMap;
 
-use bytes::{Reader, Writer};
+pub(crate) use bytes::{Reader, Writer};
 
 use super::query::Qx;
 use super::{Cx, Machine};
@@ -39,7 +39,7 @@ const VERSION: u32 = 1;
 const LEFT_OVER: &str = "it has bytes that belong to nothing";
 
 /// Why state could not be restored.
-pub(super) enum Fault {
+pub(crate) enum Fault {
     Damaged(&'static str),
     Full,
 }
@@ -50,9 +50,9 @@ impl From<Full> for Fault {
     }
 }
 
-pub(super) type Restored<T = ()> = Result<T, Fault>;
+pub(crate) type Restored<T = ()> = Result<T, Fault>;
 
-pub(super) fn require(holds: bool, cause: &'static str) -> Restored {
+pub(crate) fn require(holds: bool, cause: &'static str) -> Restored {
     if holds { Ok(()) } else { Err(Fault::Damaged(cause)) }
 }
 
@@ -89,9 +89,8 @@ struct Saved<'a> {
 }
 
 impl<'a> Saved<'a> {
-    fn read_all(mut input: Reader<'a>) -> Restored<Vec<Self>> {
-        let all = (0..input.count()?).map(|_| Self::read(&mut input)).collect::<Restored<_>>()?;
-        require(input.0.is_empty(), LEFT_OVER).map(|()| all)
+    fn read_all(input: &mut Reader<'a>) -> Restored<Vec<Self>> {
+        (0..input.count()?).map(|_| Self::read(input)).collect()
     }
 
     fn read(input: &mut Reader<'a>) -> Restored<Self> {
@@ -142,6 +141,11 @@ impl<O: Observer> Machine<O> {
             identity.iter().chain(&counts).for_each(|&word| out.word(word));
             out.bytes(&state.out.0);
         }
+        if let Some(lineage) = &self.lineage {
+            let mut history = Writer::default();
+            lineage.history.save(&mut history);
+            out.bytes(&history.0);
+        }
         [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&out.0).to_le_bytes(), &out.0].concat()
     }
 
@@ -154,8 +158,9 @@ impl<O: Observer> Machine<O> {
         };
         let mut loader = Loader::new(self, wiring, open(snapshot).map_err(SetupError::Snapshot)?);
         loader.header(shared).map_err(error)?;
-        let statements = &snapshot[snapshot.len() - std::mem::take(&mut loader.input.0).len()..];
-        let saved = loader.finish().and_then(|()| Saved::read_all(Reader(statements))).map_err(error)?;
+        let mut rest = Reader(&snapshot[snapshot.len() - std::mem::take(&mut loader.input.0).len()..]);
+        let saved = loader.finish().and_then(|()| Saved::read_all(&mut rest)).map_err(error)?;
+        self.restore_history(rest).map_err(error)?;
 
         let identities = wiring.program.identities();
         let sources = pair_off(
@@ -177,6 +182,15 @@ impl<O: Observer> Machine<O> {
         }
         self.start_late(wiring, wiring.live_rules().filter(|cx| sources[cx.statement as usize].is_none()));
         Ok(Changes::new(&saved.iter().map(|saved| saved.name).collect::<Vec<_>>(), &wiring.program, &sources))
+    }
+
+    fn restore_history(&mut self, mut rest: Reader<'_>) -> Restored {
+        let history = (!rest.0.is_empty()).then(|| rest.bytes()).transpose()?;
+        if let (Some(mut input), Some(lineage)) = (history.map(Reader), &mut self.lineage) {
+            lineage.history.restore(&mut input, self.events)?;
+            require(input.0.is_empty(), LEFT_OVER)?;
+        }
+        require(rest.0.is_empty(), LEFT_OVER)
     }
 
     fn restore_statement(&mut self, wiring: &Wiring, main: &Cx, saved: &Saved<'_>) -> Restored {
