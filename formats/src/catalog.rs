@@ -26,13 +26,24 @@ pub struct InputType {
 pub struct Catalog {
     types: Vec<InputType>,
     by_name: Names,
+    /// For each type, whether some rule reads each field. A field that it leaves out counts as read.
+    read_fields: Vec<Vec<bool>>,
 }
 
 impl Catalog {
     pub fn new(types: impl IntoIterator<Item = InputType>) -> Self {
         let types: Vec<_> = types.into_iter().collect();
         let by_name = Names::new(types.iter().map(|ty| ty.schema.name.as_str()));
-        Self { types, by_name }
+        Self { types, by_name, read_fields: Vec::new() }
+    }
+
+    /// Lets readers leave null the fields that no rule reads.
+    pub fn with_read_fields(self, read_fields: Vec<Vec<bool>>) -> Self {
+        Self { read_fields, ..self }
+    }
+
+    pub(crate) fn is_field_read(&self, ty: usize, field: usize) -> bool {
+        self.read_fields.get(ty).is_none_or(|fields| fields[field])
     }
 
     pub fn types(&self) -> &[InputType] {

@@ -18,7 +18,7 @@ const RECOGNISERS: &[Recogniser] = &[text::unwrap, feeds::recognise, refuse_know
 
 /// Enough to tell any binary format.
 pub(crate) const SIGNATURE_LEN: usize = 8;
-const FORMATS: &str = "the formats are JSON Lines, CSV, LOBSTER and ITCH 5.0";
+const FORMATS: &str = "the formats are JSON Lines, CSV, LOBSTER, ITCH 5.0, pcap, DBN and FIX";
 
 /// How formats that are known, but not read, begin; and what to do about them.
 const SIGNATURES: &[(&[u8], &str)] = &[
@@ -28,17 +28,9 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"7z\xBC\xAF", "a 7z archive; unpack it first"),
     (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
-    (b"\xD4\xC3\xB2\xA1", "a pcap capture"),
-    (b"\xA1\xB2\xC3\xD4", "a pcap capture"),
-    (b"\x4D\x3C\xB2\xA1", "a pcap capture"),
-    (b"\xA1\xB2\x3C\x4D", "a pcap capture"),
-    (b"\n\r\r\n", "a pcapng capture"),
     (b"PAR1", "Parquet"),
     (b"ARROW1", "Arrow"),
     (b"\xFF\xFF\xFF\xFF", "an Arrow stream"),
-    (b"DBN\x01", "Databento DBN"),
-    (b"DBN\x02", "Databento DBN"),
-    (b"DBN\x03", "Databento DBN"),
     (b"\x89HDF", "HDF5"),
     (b"SQLite f", "an SQLite database"),
     (b"\xFF\xFE\0\0", "UTF-32 text; save it as UTF-8"),

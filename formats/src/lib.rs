@@ -7,12 +7,17 @@
 //! `Decoder`, and add its recogniser to `detect.rs`.
 
 mod ahead;
+mod capture;
 mod catalog;
 mod chunk;
 mod csv;
+mod databento;
 mod detect;
 mod error;
+mod feed;
+mod fix;
 mod format;
+mod iex;
 mod input;
 mod itch;
 mod jsonl;

@@ -1,33 +1,62 @@
 //! `OrderEvent`, the one event that every order-level feed offers.
+//!
+//! Its first six fields are always written. The rest are details, which a feed works out only if a rule reads one.
 
-use followby_kernel::{Layout, Nulls, Schema, TextTooLong, Type};
+use followby_kernel::{Layout, Nulls, Schema, Type, word};
 
 use crate::catalog::Catalog;
 use crate::chunk::{Chunk, set_text_word};
-use crate::error::{Fault, list, quote};
+use crate::error::Fault;
+use crate::feed::Declared;
+use crate::store::SLOT_LEN;
 
 pub(crate) const ORDER_EVENT: &str = "OrderEvent";
 
-const FIELDS: [(&str, Type); 6] = [
+const FIELDS: [(&str, Type); 15] = [
     ("sym", Type::Text),
     ("kind", Type::Text),
     ("oid", Type::Long),
     ("price", Type::Double),
     ("qty", Type::Long),
     ("side", Type::Int),
+    ("owner", Type::Text),
+    ("remaining", Type::Long),
+    ("replaces", Type::Long),
+    ("px", Type::Long),
+    ("printable", Type::Bool),
+    ("bid", Type::Double),
+    ("bid_size", Type::Long),
+    ("ask", Type::Double),
+    ("ask_size", Type::Long),
 ];
+const SYM: usize = 0;
+const KIND: usize = 1;
+const OID: usize = 2;
+const PRICE: usize = 3;
+const QTY: usize = 4;
+const SIDE: usize = 5;
+const OWNER: usize = 6;
+const REMAINING: usize = 7;
+const REPLACES: usize = 8;
+const PX: usize = 9;
+const PRINTABLE: usize = 10;
+const BID: usize = 11;
+const BID_SIZE: usize = 12;
+const ASK: usize = 13;
+const ASK_SIZE: usize = 14;
 
-/// Both LOBSTER and ITCH give prices in ten-thousandths.
-const PRICE_SCALE: f64 = 10_000.0;
+/// LOBSTER, ITCH and IEX give prices in ten-thousandths.
+pub(crate) const SCALE_E4: f64 = 1e4;
 
 /// Past the end of the widest record, and with room for a field before the slot ends.
-const SCRATCH_OFFSET: u8 = 63;
+const SCRATCH_OFFSET: u8 = 127;
+const _: () = assert!(SCRATCH_OFFSET as usize + 8 <= SLOT_LEN);
 
 pub fn order_event_schema() -> Schema {
     Schema::new(ORDER_EVENT, FIELDS)
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Kind {
     Added = b'A',
@@ -39,8 +68,6 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OrderEvent {
     pub time: i64,
-    /// The kernel's word for text of up to eight bytes.
-    pub symbol: Option<u64>,
     pub kind: Kind,
     pub oid: i64,
     pub price: Option<f64>,
@@ -48,47 +75,78 @@ pub(crate) struct OrderEvent {
     pub side: Option<i32>,
 }
 
-/// Writes order events as the rules declare them: any of the fields, in any order.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Details<'a> {
+    pub owner: Option<&'a str>,
+    pub remaining: Option<i64>,
+    pub replaces: Option<i64>,
+    pub px: Option<i64>,
+    pub printable: Option<bool>,
+    pub top: Top,
+}
+
+/// The best price on each side, as the feed's integer, and the shares there.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Top {
+    pub bid: Option<(i64, i64)>,
+    pub ask: Option<(i64, i64)>,
+}
+
+/// Writes order events as the rules declare them. An input writes all its events with text, or none.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OrderWriter {
     /// `None` if the type is not used.
     ty: Option<usize>,
+    /// What the feed's prices are divided by.
+    scale: f64,
+    /// A bit for each of `FIELDS` that some rule reads.
+    read: u16,
     /// For each of `FIELDS`, its position in the declared schema.
-    positions: [Option<usize>; FIELDS.len()],
+    positions: [Option<u8>; FIELDS.len()],
     /// For each of `FIELDS`, where it lies in a record. One that is not declared is written past the record's end.
     offsets: [u8; FIELDS.len()],
-    /// For each of `FIELDS`, its presence bit, or 0. They all fit in one byte.
-    presence_masks: [u8; FIELDS.len()],
+    /// For each of `FIELDS`, its presence bit, or 0. They all fit in two bytes.
+    presence_masks: [u16; FIELDS.len()],
     presence_offset: u8,
 }
 
+/// A record that is being packed.
+struct Packer<'a> {
+    writer: &'a OrderWriter,
+    slot: &'a mut [u8; SLOT_LEN],
+    presence: u16,
+}
+
+impl Packer<'_> {
+    #[inline(always)]
+    fn put<const N: usize>(&mut self, index: usize, bytes: Option<[u8; N]>) {
+        // The mask changes no offset, and spares the bounds check.
+        let offset = usize::from(self.writer.offsets[index] & SCRATCH_OFFSET);
+        self.slot[offset..][..N].copy_from_slice(&bytes.unwrap_or([0; N]));
+        self.presence |= self.writer.presence_masks[index] * u16::from(bytes.is_some());
+    }
+}
+
 impl OrderWriter {
-    pub fn new(catalog: &Catalog, feed: &str) -> Result<Self, Fault> {
-        let ty = catalog.find_used(ORDER_EVENT.as_bytes());
-        let mut positions = [None; FIELDS.len()];
-        for (position, field) in ty.iter().flat_map(|&ty| &catalog.schema(ty).fields).enumerate() {
-            let name = quote(&field.name);
-            let Some(index) = FIELDS.iter().position(|(offered, _)| *offered == field.name) else {
-                let offered = list(FIELDS.map(|(name, _)| name));
-                return Err(Fault::usage(format!(
-                    "the rules declare {name} in `{ORDER_EVENT}`, but {feed} supplies only {offered}"
-                )));
-            };
-            if field.ty != FIELDS[index].1 {
-                let (declared, supplied) = (field.ty, FIELDS[index].1);
-                return Err(Fault::usage(format!(
-                    "the rules declare {name} in `{ORDER_EVENT}` as {declared}, but {feed} supplies it as {supplied}"
-                )));
-            }
-            positions[index] = Some(position);
-        }
-        let (offsets, presence_masks) = ([SCRATCH_OFFSET; FIELDS.len()], [0; FIELDS.len()]);
-        let mut writer = Self { ty, positions, offsets, presence_masks, presence_offset: SCRATCH_OFFSET };
-        let places = ty.map_or(Vec::new(), |ty| Layout::native(catalog.schema(ty)).fields);
-        for (index, place) in (0..FIELDS.len()).filter_map(|index| Some((index, places[positions[index]?]))) {
-            let Nulls::PresenceBit { offset, bit } = place.nulls else { unreachable!("native fields have a bit each") };
-            (writer.offsets[index], writer.presence_masks[index]) = (place.offset as u8, 1 << bit);
-            writer.presence_offset = offset as u8;
+    pub fn new(catalog: &Catalog, feed: &str, scale: f64) -> Result<Self, Fault> {
+        let mut writer = Self {
+            ty: None,
+            scale,
+            read: 0,
+            positions: [None; FIELDS.len()],
+            offsets: [SCRATCH_OFFSET; FIELDS.len()],
+            presence_masks: [0; FIELDS.len()],
+            presence_offset: SCRATCH_OFFSET,
+        };
+        let Some(declared) = Declared::find(catalog, feed, &order_event_schema())? else { return Ok(writer) };
+        writer.ty = Some(declared.ty);
+        for (field, place) in declared.fields.iter().zip(Layout::native(catalog.schema(declared.ty)).fields) {
+            let Nulls::PresenceBit { offset, .. } = place.nulls else { unreachable!("native fields have a bit each") };
+            writer.read |= u16::from(field.is_read) << field.index;
+            writer.positions[field.index] = Some(field.position as u8);
+            writer.offsets[field.index] = place.offset as u8;
+            writer.presence_masks[field.index] = 1 << field.position;
+            writer.presence_offset = writer.presence_offset.min(offset as u8);
         }
         Ok(writer)
     }
@@ -97,63 +155,111 @@ impl OrderWriter {
         self.ty == Some(ty)
     }
 
-    pub fn writes_symbol(&self) -> bool {
-        self.positions[0].is_some()
+    #[inline(always)]
+    pub fn is_used(&self) -> bool {
+        self.ty.is_some()
+    }
+
+    pub fn reads_symbol(&self) -> bool {
+        self.read & 1 << SYM != 0
     }
 
     #[inline(always)]
-    pub fn write(&self, chunk: &mut Chunk, event: OrderEvent) {
-        let Some(ty) = self.ty else { return chunk.add_unused(event.time) };
-        let slot = chunk.add_packed(ty, event.time);
-        let mut presence = 0;
-        let mut put = |index: usize, bytes: &[u8], is_present: bool| {
-            // The mask changes no offset, and spares the bounds check.
-            slot[usize::from(self.offsets[index] & SCRATCH_OFFSET)..][..bytes.len()].copy_from_slice(bytes);
-            presence |= self.presence_masks[index] * u8::from(is_present);
-        };
-        put(0, &event.symbol.unwrap_or(0).to_le_bytes(), event.symbol.is_some());
-        put(1, &kind_word(event.kind).to_le_bytes(), true);
-        put(2, &event.oid.to_le_bytes(), true);
-        put(3, &event.price.unwrap_or(0.0).to_le_bytes(), event.price.is_some());
-        put(4, &event.qty.unwrap_or(0).to_le_bytes(), event.qty.is_some());
-        put(5, &event.side.unwrap_or(0).to_le_bytes(), event.side.is_some());
-        slot[usize::from(self.presence_offset & SCRATCH_OFFSET)] = presence;
+    pub fn reads_details(&self) -> bool {
+        self.read >> OWNER != 0
     }
 
-    /// Writes an event whose symbol is too long for a word. An input must write all its events so, or none.
-    pub fn write_with_symbol(&self, chunk: &mut Chunk, event: OrderEvent, symbol: &str) -> Result<(), TextTooLong> {
-        let Some(ty) = self.ty else {
-            chunk.add_unused(event.time);
-            return Ok(());
-        };
-        let [sym, kind, oid, price, qty, side] = self.positions;
-        chunk.add(ty, event.time, |record| {
-            if let Some(field) = kind {
+    pub fn reads_owner(&self) -> bool {
+        self.read & 1 << OWNER != 0
+    }
+
+    #[inline(always)]
+    pub fn reads_remaining(&self) -> bool {
+        self.read & 1 << REMAINING != 0
+    }
+
+    #[inline(always)]
+    pub fn reads_top(&self) -> bool {
+        self.read >> BID != 0
+    }
+
+    #[inline(always)]
+    pub fn price(&self, px: i64) -> f64 {
+        px as f64 / self.scale
+    }
+
+    /// `symbol` is the kernel's word for text of up to eight bytes. An owner must be as short.
+    #[inline(always)]
+    pub fn write(&self, chunk: &mut Chunk, symbol: Option<u64>, event: OrderEvent, details: Option<&Details<'_>>) {
+        let Some(ty) = self.ty else { return chunk.add_unused(event.time) };
+        let mut record = Packer { writer: self, slot: chunk.add_packed(ty, event.time), presence: 0 };
+        record.put(SYM, symbol.map(u64::to_le_bytes));
+        record.put(KIND, Some(kind_word(event.kind).to_le_bytes()));
+        record.put(OID, Some(event.oid.to_le_bytes()));
+        record.put(PRICE, event.price.map(f64::to_le_bytes));
+        record.put(QTY, event.qty.map(i64::to_le_bytes));
+        record.put(SIDE, event.side.map(i32::to_le_bytes));
+        if let Some(details) = details {
+            record.put(OWNER, details.owner.and_then(|text| word::short_text(text.as_bytes())).map(u64::to_le_bytes));
+            record.put(PRINTABLE, details.printable.map(|printable| [u8::from(printable)]));
+            for (index, word) in self.detail_words(details) {
+                record.put(index, word.map(i64::to_le_bytes));
+            }
+        }
+        let offset = usize::from(self.presence_offset & SCRATCH_OFFSET);
+        record.slot[offset..][..2].copy_from_slice(&record.presence.to_le_bytes());
+    }
+
+    /// The details that are eight bytes wide, as their bits.
+    #[inline(always)]
+    fn detail_words(&self, details: &Details<'_>) -> [(usize, Option<i64>); 7] {
+        let Top { bid, ask } = details.top;
+        let price = |(px, _)| self.price(px).to_bits() as i64;
+        [
+            (REMAINING, details.remaining),
+            (REPLACES, details.replaces),
+            (PX, details.px),
+            (BID, bid.map(price)),
+            (BID_SIZE, bid.map(|(_, size)| size)),
+            (ASK, ask.map(price)),
+            (ASK_SIZE, ask.map(|(_, size)| size)),
+        ]
+    }
+
+    /// Writes an event whose text may be too long for a word. It comes from one line or message, and so fits a record.
+    pub fn write_with_text(&self, chunk: &mut Chunk, symbol: Option<&str>, event: OrderEvent, details: &Details<'_>) {
+        let Some(ty) = self.ty else { return chunk.add_unused(event.time) };
+        let field = |index: usize| self.positions[index].map(usize::from);
+        let written = chunk.add(ty, event.time, |record| {
+            if let Some(field) = field(KIND) {
                 set_text_word(record, field, kind_word(event.kind));
             }
-            if let Some(field) = oid {
-                record.set_long(field, event.oid);
+            if let (Some(field), Some(side)) = (field(SIDE), event.side) {
+                record.set_int(field, side);
             }
-            if let (Some(field), Some(value)) = (price, event.price) {
-                record.set_double(field, value);
+            if let (Some(field), Some(printable)) = (field(PRINTABLE), details.printable) {
+                record.set_bool(field, printable);
             }
-            if let (Some(field), Some(value)) = (qty, event.qty) {
-                record.set_long(field, value);
+            let mut set_word = |(index, word): (usize, Option<i64>)| {
+                if let (Some(field), Some(word)) = (field(index), word) {
+                    record.set_long(field, word);
+                }
+            };
+            let price = event.price.map(|price| price.to_bits() as i64);
+            [(OID, Some(event.oid)), (PRICE, price), (QTY, event.qty)].into_iter().for_each(&mut set_word);
+            if self.reads_details() {
+                self.detail_words(details).into_iter().for_each(&mut set_word);
             }
-            if let (Some(field), Some(value)) = (side, event.side) {
-                record.set_int(field, value);
-            }
-            sym.map_or(Ok(()), |field| record.set_text(field, symbol))
-        })
+            let mut texts = [field(SYM).zip(symbol), field(OWNER).zip(details.owner)].into_iter().flatten();
+            texts.try_for_each(|(field, text)| record.set_text(field, text))
+        });
+        if let Err(error) = written {
+            chunk.warnings.push(format!("an `{ORDER_EVENT}` is left out: {error}"));
+        }
     }
 }
 
 #[inline(always)]
 fn kind_word(kind: Kind) -> u64 {
     u64::MAX << 8 | kind as u64
-}
-
-#[inline(always)]
-pub(crate) fn price(price_e4: i64) -> f64 {
-    price_e4 as f64 / PRICE_SCALE
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use followby_kernel::{Batch, Layout, Records, Schema};
 
 /// The room that a record is packed into. What lies past the record's size is scratch.
-pub(crate) const SLOT_LEN: usize = 128;
+pub(crate) const SLOT_LEN: usize = 136;
 
 #[derive(Debug)]
 pub struct Store {

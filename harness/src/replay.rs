@@ -224,11 +224,17 @@ impl Replay {
 
 /// The program's types, in its order.
 pub(crate) fn catalog(program: &Program) -> Arc<Catalog> {
-    Arc::new(Catalog::new(program.event_types().map(|ty| InputType {
+    let types = program.event_types().map(|ty| InputType {
         schema: program.schema(ty).clone(),
         is_used: program.is_read(ty),
         is_derived: program.is_inserted(ty),
-    })))
+    });
+    // Rules on a parent type read an heir's fields too.
+    let is_heir = |ty: EventType| program.tables().types[ty.index()].parent.is_some();
+    let read_fields = program.event_types().map(|ty| {
+        (0..program.schema(ty).fields.len()).map(|field| is_heir(ty) || program.reads_field(ty, field)).collect()
+    });
+    Arc::new(Catalog::new(types).with_read_fields(read_fields.collect()))
 }
 
 /// Pushes records in calls of at most `batch_max`.

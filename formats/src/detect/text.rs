@@ -13,7 +13,7 @@ use crate::error::{Fault, Position};
 use crate::format::{Format, Probe};
 use crate::jsonl::{self, JsonLines};
 use crate::lobster::{self, Lobster};
-use crate::order::{ORDER_EVENT, order_event_schema};
+use crate::order::ORDER_EVENT;
 use crate::reader::Decoder;
 use crate::source::Window;
 
@@ -96,7 +96,7 @@ impl Format for Delimited {
     }
 
     fn offered(&self) -> Vec<Schema> {
-        if self.is_lobster { vec![order_event_schema()] } else { Vec::new() }
+        if self.is_lobster { lobster::schemas() } else { Vec::new() }
     }
 
     fn decoder(&mut self, probe: &mut Probe, catalog: &Arc<Catalog>) -> Result<Box<dyn Decoder>, Fault> {

@@ -1,17 +1,20 @@
-//! NASDAQ TotalView-ITCH 5.0, as length-prefixed messages, seen as `OrderEvent`s.
-//!
-//! The reader remembers each order while it has shares left, since later messages leave out its price and side.
-//! That is its only state that grows, and it follows the size of the book, not of the file.
+//! NASDAQ TotalView-ITCH 5.0: each message as an event of its own type, and then as `OrderEvent`s.
 
+mod messages;
 mod orders;
+mod view;
 
-use followby_kernel::word;
+use std::sync::Arc;
 
-use self::orders::{Order, Orders};
+use followby_kernel::{ByteOrder, Schema, word};
+
+use self::view::{Placed, View};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, Position};
-use crate::order::{self, Kind, OrderEvent, OrderWriter};
+use crate::feed::wire::{MessageType, Messages, at};
+use crate::format::{Format, Probe};
+use crate::order::{OrderWriter, SCALE_E4, order_event_schema};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
@@ -41,145 +44,161 @@ pub(crate) fn starts(bytes: &[u8]) -> bool {
     matches!(*bytes, [0, length, ty, ..] if LENGTHS[usize::from(ty)] != 0 && [0, LENGTHS[usize::from(ty)]].contains(&length))
 }
 
+/// Whether these bytes have the type and the length of a message.
+pub(crate) fn is_message(bytes: &[u8]) -> bool {
+    bytes.first().is_some_and(|&code| usize::from(LENGTHS[usize::from(code)]) == bytes.len())
+}
+
+pub(crate) fn schemas() -> Vec<Schema> {
+    [order_event_schema()].into_iter().chain(messages::types().iter().map(MessageType::schema)).collect()
+}
+
 /// A message and whatever follows it, so that fields at fixed offsets need no bounds checks.
 #[derive(Clone, Copy)]
 struct Message<'a>(&'a [u8; MESSAGE_LEN_MAX]);
 
 impl Message<'_> {
     #[inline(always)]
-    fn bytes<const N: usize>(self, offset: usize) -> [u8; N] {
-        self.0[offset..offset + N].try_into().expect("the slice has N bytes")
+    fn code(self) -> u8 {
+        self.0[0]
     }
 
     #[inline(always)]
     fn locate(self) -> usize {
-        u16::from_be_bytes(self.bytes(1)).into()
+        u16::from_be_bytes(at(self.0, 1)).into()
     }
 
     #[inline(always)]
     fn time(self) -> i64 {
-        i64::from_be_bytes(self.bytes(3)) & ((1 << 48) - 1)
+        i64::from_be_bytes(at(self.0, 3)) & ((1 << 48) - 1)
     }
 
     #[inline(always)]
     fn u32(self, offset: usize) -> u32 {
-        u32::from_be_bytes(self.bytes(offset))
-    }
-
-    #[inline(always)]
-    fn price(self, offset: usize) -> f64 {
-        order::price(self.u32(offset).into())
+        u32::from_be_bytes(at(self.0, offset))
     }
 
     #[inline(always)]
     fn oid(self, offset: usize) -> Result<i64, &'static str> {
-        i64::try_from(u64::from_be_bytes(self.bytes(offset))).map_err(|_| "its order reference is too large for a long")
+        i64::try_from(u64::from_be_bytes(at(self.0, offset))).map_err(|_| "its order reference is too large for a long")
+    }
+
+    fn mpid(self, offset: usize) -> Result<[u8; 4], &'static str> {
+        Some(at(self.0, offset)).filter(|mpid| mpid.is_ascii()).ok_or("its `mpid` is not ASCII")
     }
 
     fn symbol(self, offset: usize) -> Result<u64, &'static str> {
-        let padded: [u8; 8] = self.bytes(offset);
+        let padded: [u8; 8] = at(self.0, offset);
         let text = padded.trim_ascii_end();
         word::short_text(text).filter(|_| text.is_ascii()).ok_or("its stock symbol is not ASCII")
+    }
+
+    #[cold]
+    fn fault(self, cause: &str) -> String {
+        format!("in a message of type `{}`, {cause}", self.code().escape_ascii())
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Stock {
     symbol: Option<u64>,
-    /// The stock directory gave the symbol. Otherwise the last message that spelled it out did.
+    /// The stock directory gave the symbol. Otherwise the last add or trade did.
     is_listed: bool,
 }
 
 pub(crate) struct Itch {
-    writer: OrderWriter,
     midnight: i64,
     /// By stock locate.
     stocks: Box<[Stock; 1 << 16]>,
-    orders: Orders,
+    messages: Messages,
+    view: View,
+    /// The rules read `OrderEvent` alone, and none of its details.
+    is_plain: bool,
 }
 
 impl Itch {
     pub fn new(catalog: &Catalog, options: &ReadOptions) -> Result<Self, Fault> {
+        let writer = OrderWriter::new(catalog, NAME, SCALE_E4)?;
+        let messages = Messages::new(catalog, NAME, &messages::types(), ByteOrder::Big)?;
         Ok(Self {
-            writer: OrderWriter::new(catalog, NAME)?,
             midnight: feed_midnight(options)?,
             stocks: vec![Stock::default(); 1 << 16].try_into().expect("it has that length"),
-            orders: Orders::new(),
+            is_plain: writer.is_used() && !writer.reads_details() && !messages.are_used(),
+            messages,
+            view: View::new(writer),
         })
     }
 
+    /// Learns the symbol if the message spells it out, and gives that of its stock locate.
     #[inline(always)]
-    fn learn_symbol(&mut self, message: Message<'_>) -> Result<(), &'static str> {
+    fn symbol(&mut self, message: Message<'_>) -> Result<Option<u64>, &'static str> {
         let stock = &mut self.stocks[message.locate()];
-        if !stock.is_listed {
+        if message.code() == b'R' {
+            *stock = Stock { symbol: Some(message.symbol(11)?), is_listed: true };
+        } else if !stock.is_listed && matches!(message.code(), b'A' | b'F' | b'P') {
             stock.symbol = Some(message.symbol(24)?);
         }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn event(&self, message: Message<'_>, kind: Kind, oid: i64, order: Option<Order>) -> OrderEvent {
-        OrderEvent {
-            time: self.midnight + message.time(),
-            symbol: self.stocks[message.locate()].symbol,
-            kind,
-            oid,
-            price: order.map(|order| order.price),
-            qty: order.map(|order| order.remaining.into()),
-            side: order.map(|order| order.side).filter(|&side| side != 0),
-        }
+        Ok(stock.symbol)
     }
 
     /// Decodes one message, whose length has been checked.
     #[inline(always)]
-    fn message(&mut self, message: Message<'_>, chunk: &mut Chunk) -> Result<(), &'static str> {
-        let event = match message.0[0] {
-            b'A' | b'F' => {
-                let side = i32::from(message.0[19] == b'B') - i32::from(message.0[19] == b'S');
-                if side == 0 {
-                    return Err("its side is neither `B` nor `S`");
-                }
-                let (oid, order) =
-                    (message.oid(11)?, Order { price: message.price(32), remaining: message.u32(20), side });
-                self.learn_symbol(message)?;
-                self.orders.add(oid, order);
-                self.event(message, Kind::Added, oid, Some(order))
-            }
-            b'D' => {
-                let oid = message.oid(11)?;
-                let order = self.orders.take(oid, u32::MAX);
-                self.event(message, Kind::Cancelled, oid, order)
-            }
-            ty @ (b'X' | b'E' | b'C') => {
-                let (oid, shares) = (message.oid(11)?, message.u32(19));
-                let order = self.orders.take(oid, shares);
-                let event = self.event(message, if ty == b'X' { Kind::Cancelled } else { Kind::Executed }, oid, order);
-                let price = if ty == b'C' { Some(message.price(32)) } else { event.price };
-                OrderEvent { qty: Some(shares.into()), price, ..event }
-            }
-            b'U' => {
-                let (old_oid, oid) = (message.oid(11)?, message.oid(19)?);
-                let old = self.orders.take(old_oid, u32::MAX);
-                self.writer.write(chunk, self.event(message, Kind::Cancelled, old_oid, old));
-                let side = old.map_or(0, |old| old.side);
-                let order = Order { price: message.price(31), remaining: message.u32(27), side };
-                self.orders.add(oid, order);
-                self.event(message, Kind::Added, oid, Some(order))
-            }
-            b'P' => {
-                self.learn_symbol(message)?;
-                let trade = Order { price: message.price(32), remaining: message.u32(20), side: 0 };
-                self.event(message, Kind::Traded, message.oid(11)?, Some(trade))
-            }
-            other => {
-                if other == b'R' {
-                    self.stocks[message.locate()] = Stock { symbol: Some(message.symbol(11)?), is_listed: true };
-                }
-                chunk.add_unused(self.midnight + message.time());
-                return Ok(());
-            }
+    fn take<const PLAIN: bool>(&mut self, message: Message<'_>, chunk: &mut Chunk) -> Result<(), String> {
+        let fault = |cause: &str| message.fault(cause);
+        let (time, symbol) = (self.midnight + message.time(), self.symbol(message).map_err(fault)?);
+        let writer = if PLAIN { None } else { self.messages.writer(message.code()) };
+        if let Some(writer) = writer {
+            let text = symbol.as_ref().and_then(|word| str::from_utf8(word::short_text_bytes(word)).ok());
+            writer.write(chunk, time, message.0, text).map_err(|cause| fault(&cause))?;
+        }
+        let placed = Placed { message, time, symbol };
+        let is_order = if PLAIN {
+            self.view.take::<false>(placed, chunk).map_err(fault)?
+        } else {
+            self.view.writer.is_used() && self.view.take::<true>(placed, chunk).map_err(fault)?
         };
-        self.writer.write(chunk, event);
+        if !is_order && writer.is_none() {
+            chunk.add_unused(time);
+        }
+        Ok(())
+    }
+
+    /// Decodes a message that a transport has framed.
+    pub fn message(&mut self, bytes: &[u8], chunk: &mut Chunk) -> Result<(), String> {
+        let Some(&code) = bytes.first() else { return Ok(()) };
+        let len = if is_message(bytes) { bytes.len() } else { unusual_length(bytes.len(), code)?.min(MESSAGE_LEN_MAX) };
+        let mut padded = [0; MESSAGE_LEN_MAX];
+        padded[..len].copy_from_slice(&bytes[..len]);
+        let message = Message(&padded);
+        if self.is_plain { self.take::<true>(message, chunk) } else { self.take::<false>(message, chunk) }
+    }
+
+    fn decode_prefixed<const PLAIN: bool>(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
+        while !chunk.is_full() && window.len() > 0 {
+            let position = Position::Byte(window.offset);
+            let fault = |cause: String| Fault::at(position, cause);
+            let mut needed = PREFIX_LEN + 1;
+            if let [high, low, ty, ..] = *window.bytes() {
+                let (prefix, known) = (u16::from_be_bytes([high, low]).into(), LENGTHS[usize::from(ty)].into());
+                let is_usual = known != 0 && (prefix == known || prefix == 0);
+                needed = PREFIX_LEN
+                    + match if is_usual { Ok(known) } else { unusual_length(prefix, ty) } {
+                        Ok(len) => len,
+                        Err(cause) => return pass_misframed(window, fault(cause), [prefix, known]),
+                    };
+            }
+            if window.len() < needed {
+                let left = window.len();
+                if window.is_last {
+                    window.advance(left, 0);
+                    return Err(fault(format!("the input is cut short, {left} bytes into a message")).skippable());
+                }
+                break;
+            }
+            let message = Message(window.padded[PREFIX_LEN..].first_chunk().expect("the padding outlasts any message"));
+            window.advance(needed, 0);
+            self.take::<PLAIN>(message, chunk).map_err(|cause| fault(cause).skippable())?;
+        }
         Ok(())
     }
 }
@@ -196,31 +215,48 @@ fn unusual_length(prefix: usize, ty: u8) -> Result<usize, String> {
     }
 }
 
+/// A message whose prefix and type disagree can be skipped if one of them leads to another message, or to the end.
+#[cold]
+fn pass_misframed(window: &mut Window<'_>, fault: Fault, lengths: [usize; 2]) -> Result<(), Fault> {
+    if window.len() < 2 * PREFIX_LEN + MESSAGE_LEN_MAX + 1 && !window.is_last {
+        return Ok(());
+    }
+    let leads_on = |&len: &usize| {
+        (HEADER_LEN..=MESSAGE_LEN_MAX).contains(&len)
+            && window.bytes().get(PREFIX_LEN + len..).is_some_and(|rest| rest.is_empty() || starts(rest))
+    };
+    let Some(len) = lengths.into_iter().find(leads_on) else { return Err(fault) };
+    window.advance(PREFIX_LEN + len, 0);
+    Err(fault.skippable())
+}
+
 impl Decoder for Itch {
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        while !chunk.is_full() && window.len() > 0 {
-            let fault = |cause: String| Fault::at(Position::Byte(window.offset), cause);
-            let mut needed = PREFIX_LEN + 1;
-            if let [high, low, ty, ..] = *window.bytes() {
-                let (prefix, known) = (u16::from_be_bytes([high, low]).into(), LENGTHS[usize::from(ty)].into());
-                let is_usual = known != 0 && (prefix == known || prefix == 0);
-                needed = PREFIX_LEN + if is_usual { known } else { unusual_length(prefix, ty).map_err(fault)? };
-            }
-            if window.len() < needed {
-                if window.is_last {
-                    return Err(fault(format!("the input is cut short, {} bytes into a message", window.len())));
-                }
-                break;
-            }
-            let message = Message(window.padded[PREFIX_LEN..].first_chunk().expect("the padding outlasts any message"));
-            self.message(message, chunk)
-                .map_err(|cause| fault(format!("in a message of type `{}`, {cause}", message.0[0].escape_ascii())))?;
-            window.advance(needed, 0);
+        if self.is_plain {
+            self.decode_prefixed::<true>(window, chunk)
+        } else {
+            self.decode_prefixed::<false>(window, chunk)
         }
-        Ok(())
     }
 
     fn supplies(&self, ty: usize) -> bool {
-        self.writer.supplies(ty)
+        self.view.writer.supplies(ty) || self.messages.supplies(ty)
+    }
+}
+
+/// Messages that each follow their length, as in NASDAQ's daily files.
+pub(crate) struct ItchFile;
+
+impl Format for ItchFile {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn offered(&self) -> Vec<Schema> {
+        schemas()
+    }
+
+    fn decoder(&mut self, probe: &mut Probe, catalog: &Arc<Catalog>) -> Result<Box<dyn Decoder>, Fault> {
+        Ok(Box::new(Itch::new(catalog, &probe.options)?))
     }
 }

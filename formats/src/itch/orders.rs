@@ -11,8 +11,10 @@ const VACANT: i64 = -1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Order {
-    pub price: f64,
+    pub px: u32,
     pub remaining: u32,
+    /// Blank unless the order is attributed.
+    pub mpid: [u8; 4],
     /// 0 where the order replaced one whose add was never seen.
     pub side: i32,
 }
@@ -30,16 +32,15 @@ impl Orders {
         Self { ring, older: HashMap::default(), older_max: VACANT }
     }
 
-    /// Adds an order, in place of any with the same number.
+    /// Adds an order, in place of any with the same number, which it gives.
     #[inline(always)]
-    pub fn add(&mut self, oid: i64, order: Order) {
-        if oid <= self.older_max {
-            self.take_older(oid, u32::MAX);
-        }
+    pub fn add(&mut self, oid: i64, order: Order) -> Option<Order> {
+        let older = if oid <= self.older_max { self.take_older(oid, u32::MAX) } else { None };
         let (evicted_oid, evicted) = std::mem::replace(&mut self.ring[oid as usize % RING_LEN], (oid, order));
         if evicted_oid != VACANT && evicted_oid != oid {
             self.keep_older(evicted_oid, evicted);
         }
+        if evicted_oid == oid { Some(evicted) } else { older }
     }
 
     /// Takes up to so many shares off an order, and gives the order as it was.
@@ -87,9 +88,8 @@ mod tests {
         for step in 0..50_000 {
             let (oid, shares) = (random.i64(0..4) + random.i64(0..6) * RING_LEN as i64, random.u32(..10));
             if random.u8(..3) == 0 {
-                let order = Order { price: step.into(), remaining: shares, side: 1 };
-                orders.add(oid, order);
-                model.insert(oid, order);
+                let order = Order { px: step, remaining: shares, mpid: [0; 4], side: 1 };
+                assert_eq!(orders.add(oid, order), model.insert(oid, order));
             } else {
                 let expected = model.remove(&oid);
                 assert_eq!(orders.take(oid, shares), expected);

@@ -10,8 +10,8 @@ use std::io::{self, Read};
 
 use followby::{EngineOptions, Output, Progress, Replay, Summary};
 use followby_compiler::Compiler;
-use followby_formats::{Input, JsonRows, ReadOptions, order_event_schema};
-use followby_kernel::{Row, Sink};
+use followby_formats::{Input, JsonRows, ReadOptions, feed_schemas, order_event_schema};
+use followby_kernel::{Program, Row, Sink};
 use serde_json::Value;
 
 const TICKS: &str = "create schema T(sym string, price double, qty long, side int, ok boolean);
@@ -75,10 +75,19 @@ impl Output for Collector {
     }
 }
 
+fn program(rules: &str) -> Program {
+    let compiler = Compiler::new().schema(order_event_schema());
+    let with_feeds = |_| feed_schemas().into_iter().fold(Compiler::new(), Compiler::schema).compile(rules);
+    compiler.compile(rules).or_else(with_feeds).unwrap().program
+}
+
 fn replay(rules: &str, inputs: Vec<Input>, options: &ReadOptions) -> Seen {
-    let program = Compiler::new().schema(order_event_schema()).compile(rules).unwrap().program;
+    replay_program(&program(rules), inputs, options)
+}
+
+fn replay_program(program: &Program, inputs: Vec<Input>, options: &ReadOptions) -> Seen {
     let mut collector = Collector { json: JsonRows::new(program.rules()), seen: Seen::default() };
-    match Replay::open(&program, inputs, options)
+    match Replay::open(program, inputs, options)
         .and_then(|replay| replay.run(&EngineOptions::default(), &mut collector))
     {
         Ok(summary) => collector.seen.summary = Some(summary),
@@ -127,12 +136,7 @@ fn an_empty_input_is_no_error() {
 fn other_formats_are_refused_by_name() {
     let samples: &[(&[u8], &str)] = &[
         (b"\xfd7zXZ\0\0\x04", "xz"),
-        (b"\x4d\x3c\xb2\xa1\x02\0\x04\0", "pcap"),
-        (b"\n\r\r\n\x1c\0\0\0", "pcapng"),
         (b"PAR1\x15\x04", "Parquet"),
-        (b"DBN\x03\x60\x01\0\0", "DBN"),
-        (b"20111107-10:52:22.133: 8=FIX.4.4\x019=100\x01", "FIX"),
-        (b"8=FIX.4.4|9=73|35=A|\r\n", "FIX"),
         (b"<ticks>\n<tick time=\"1\"/>", "XML"),
         (b"[\n  {\"@time\": 1}\n]", "JSON array"),
         (b"\xff\xfe\0\0t\0\0\0", "UTF-32"),

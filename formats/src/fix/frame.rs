@@ -1,0 +1,164 @@
+//! Finds the messages in a log, among whatever else it holds, and cuts them into tags.
+//!
+//! Logs mask fields, swap the separator and drop the last one, so a message's length and checksum are checked but not
+//! relied on.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::tags::DATA_LENGTHS;
+
+pub(super) const START: &[u8] = b"8=FIX";
+/// Enough for the version, a separator as long as `<SOH>`, the length and another separator.
+const HEAD_LEN: usize = 40;
+const SEPARATOR_LEN_MAX: usize = 6;
+/// A longer length is not waited for.
+const BODY_LEN_MAX: usize = 1 << 20;
+const SOH: u8 = 1;
+
+/// What follows a `8=FIX`.
+pub(super) enum Found<'a> {
+    /// More bytes are needed to tell.
+    Unfinished,
+    /// It is only text.
+    Nothing,
+    /// A message that stops in the middle, after so many bytes.
+    Torn(usize),
+    Message(Frame<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Frame<'a> {
+    /// All the tags before the checksum, with their last separator.
+    pub tags: &'a [u8],
+    pub separator: &'a [u8],
+    checksum: &'a [u8],
+    /// With the checksum.
+    pub len: usize,
+    pub has_right_length: bool,
+}
+
+fn digits(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().take_while(|byte| byte.is_ascii_digit()).count()]
+}
+
+/// The number that these bytes start with, and the bytes after it.
+#[inline]
+fn number(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let digits = Some(digits(bytes)).filter(|digits| (1..=9).contains(&digits.len()))?;
+    Some((digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')), &bytes[digits.len()..]))
+}
+
+/// The tag that these bytes start with, and how long it is with its `=`.
+#[inline]
+fn tag(bytes: &[u8]) -> Option<(u32, usize)> {
+    let (tag, rest) = number(bytes)?;
+    rest.starts_with(b"=").then_some((tag, bytes.len() - rest.len() + 1))
+}
+
+/// Where the separator is, after the version that these bytes start with.
+pub(super) fn separator(bytes: &[u8]) -> Option<Range<usize>> {
+    let head = &bytes[..bytes.len().min(HEAD_LEN)];
+    let version = head[START.len()..].iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'.');
+    let start = START.len() + version.count();
+    let rest = head[start..].split(|byte| b"\r\n".contains(byte)).next()?;
+    let before_length = (1..=SEPARATOR_LEN_MAX.min(rest.len())).find(|&len| rest[len..].starts_with(b"9="));
+    let len = match rest {
+        [SOH | b'|', after @ ..] if tag(after).is_some() => 1,
+        _ => before_length.filter(|&len| !rest[..len].contains(&b'='))?,
+    };
+    Some(start..start + len)
+}
+
+/// Where the next message starts. One that a digit precedes is some other tag's value.
+fn next_start(bytes: &[u8]) -> Option<usize> {
+    let is_start = |&at: &usize| at > 0 && !bytes[at - 1].is_ascii_digit();
+    memmem::find_iter(bytes, START).find(is_start)
+}
+
+/// `bytes` start with `START`.
+pub(super) fn find(bytes: &[u8], is_last: bool) -> Found<'_> {
+    if bytes.len() < HEAD_LEN && !is_last && !bytes.contains(&b'\n') {
+        return Found::Unfinished;
+    }
+    let Some(range) = separator(bytes) else {
+        let is_cut = bytes.len() < HEAD_LEN && !bytes.contains(&b'\n');
+        return if is_cut { Found::Torn(bytes.len()) } else { Found::Nothing };
+    };
+    let (separator, after) = (&bytes[range.clone()], &bytes[range.end..]);
+    let is_trailer = |at: usize| bytes[at..].starts_with(b"10=") && bytes[..at].ends_with(separator);
+    let stated = after.strip_prefix(b"9=").and_then(number).and_then(|(len, rest)| {
+        let body = rest.strip_prefix(separator).filter(|_| len as usize <= BODY_LEN_MAX)?;
+        Some(bytes.len() - body.len() + len as usize)
+    });
+    if stated.is_some_and(|at| bytes.len() < at + 3) && !is_last {
+        return Found::Unfinished;
+    }
+    let stated = stated.filter(|&at| at < bytes.len() && is_trailer(at));
+    let next = if stated.is_some() { None } else { next_start(bytes) };
+    let region = &bytes[..next.unwrap_or(bytes.len())];
+    let Some(trailer) = stated.or_else(|| memmem::find_iter(region, b"10=").find(|&at| is_trailer(at))) else {
+        if next.is_none() && !is_last {
+            return Found::Unfinished;
+        }
+        // A line that ends between two tags has lost no part of a value.
+        return match memchr::memchr2(b'\n', b'\r', region) {
+            Some(len) if region[..len].ends_with(separator) => {
+                Found::Message(Frame { tags: &region[..len], separator, checksum: b"", len, has_right_length: false })
+            }
+            end => Found::Torn(end.unwrap_or(region.len())),
+        };
+    };
+    let rest = &region[trailer + 3..];
+    if rest.len() < 3 && digits(rest) == rest && next.is_none() && !is_last {
+        return Found::Unfinished;
+    }
+    let checksum = digits(&rest[..rest.len().min(3)]);
+    let (len, has_right_length) = (trailer + 3 + checksum.len(), stated.is_some() || separator.len() > 1);
+    Found::Message(Frame { tags: &bytes[..trailer], separator, checksum, len, has_right_length })
+}
+
+impl<'a> Frame<'a> {
+    /// The sum may have been taken before or after the separators were swapped.
+    pub fn has_right_checksum(&self) -> bool {
+        let sum = |bytes: &[u8]| bytes.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));
+        let as_it_stands = sum(self.tags);
+        let with_soh = || {
+            let separators = memmem::find_iter(self.tags, self.separator).count() as u8;
+            as_it_stands.wrapping_sub(sum(self.separator).wrapping_sub(SOH).wrapping_mul(separators))
+        };
+        number(self.checksum)
+            .is_some_and(|(stated, _)| stated == u32::from(as_it_stands) || stated == u32::from(with_soh()))
+    }
+
+    #[inline]
+    fn find_separator(&self, from: usize) -> Option<usize> {
+        let rest = &self.tags[from..];
+        let found = if let [only] = *self.separator {
+            rest.iter().position(|&byte| byte == only)
+        } else {
+            memmem::find(rest, self.separator)
+        };
+        found.map(|at| from + at)
+    }
+
+    /// Each tag, and where its value is in `tags`. A separator that no tag follows is part of a value.
+    pub fn split(&self, fields: &mut Vec<(u32, Range<usize>)>) {
+        let (bytes, gap) = (self.tags, self.separator.len());
+        let (mut at, mut data_len) = (0, 0);
+        fields.clear();
+        while let Some((number, len)) = bytes.get(at..).and_then(tag) {
+            let start = at + len;
+            let fits = bytes.get(start + data_len..).is_some_and(|after| after.starts_with(self.separator));
+            let mut end = self.find_separator(if fits { start + data_len } else { start }).unwrap_or(bytes.len());
+            while end + gap < bytes.len() && tag(&bytes[end + gap..]).is_none() {
+                end = self.find_separator(end + gap).unwrap_or(bytes.len());
+            }
+            let length = DATA_LENGTHS.contains(&number).then(|| self::number(&bytes[start..end])).flatten();
+            data_len = length.map_or(0, |(len, _)| len as usize);
+            fields.push((number, start..end));
+            at = end + gap;
+        }
+    }
+}
