@@ -15,8 +15,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-import compare
-from compare import FOLDER, HERE, TARGET, output_of
+from comparison.tools import FOLDER, HERE, TARGET, output_of, tape_of
 
 WORKLOADS = ["scan", "sequence", "alarm", "absence"]
 PASSES = 5
@@ -25,7 +24,7 @@ PASSES = 5
 def write_tapes(events: int) -> tuple[Path, Path]:
     """The tape as big-endian messages of 32 bytes, and as native records."""
     wire, native = FOLDER / "embedding.wire", FOLDER / "embedding.native"
-    with compare.tape_of(events).open() as text, wire.open("wb") as messages, native.open("wb") as records:
+    with tape_of(events).open() as text, wire.open("wb") as messages, native.open("wb") as records:
         for row in csv.DictReader(text):
             time, oid, qty, side = (int(row[name]) for name in ("time", "oid", "qty", "side"))
             sym, kind, price = row["sym"].encode(), row["kind"].encode(), float(row["price"])

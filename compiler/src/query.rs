@@ -27,6 +27,7 @@ pub struct Query {
 pub struct Context {
     pub keys: Vec<Load>,
     pub id: Reg,
+    pub reads_id: bool,
 }
 
 pub struct Feeder {

@@ -101,7 +101,7 @@ impl Checker<'_> {
         let (mut keys, mut loads): (Vec<Term>, Vec<_>) =
             (parts.iter().map(tagged).collect(), parts.iter().map(|(load, _)| *load).collect());
         let (id, id_load) = keys.pop().zip(loads.pop()).expect("the number is there");
-        self.query.context = Some(Context { keys: loads, id: id_load.reg });
+        self.query.context = Some(Context { keys: loads, id: id_load.reg, reads_id: false });
         self.draft.context = Some(ContextScope { declaration, streams, tag, keys, id, is_in_pattern: false });
         Ok(())
     }
@@ -198,7 +198,10 @@ impl Checker<'_> {
         let part = name.text.strip_prefix("key").and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
         let term = match (name.text.as_str(), part.filter(|&part| part < context.keys.len())) {
             ("name", _) => return Some(Ok(Meaning::Value(self.terms.text(&context.declaration.name.text.clone())))),
-            ("id", _) => context.id,
+            ("id", _) => {
+                self.query.context.iter_mut().for_each(|context| context.reads_id = true);
+                context.id
+            }
             (_, Some(part)) => context.keys[part],
             (text, _)
                 if matches!(text, "startTime" | "endTime" | "label")

@@ -9,7 +9,7 @@ mod queries;
 
 use std::collections::HashMap;
 
-use followby_kernel::tables::{Effect, Group, KeyField, Split, Stored, Tables};
+use followby_kernel::tables::{Effect, Group, KeyField, Split, Tables};
 use keys::{Keys, Types};
 use petgraph::unionfind::UnionFind;
 
@@ -90,12 +90,11 @@ impl Prover<'_> {
     }
 
     fn reason_for_one_group(&self) -> Option<&'static str> {
-        let window_prints = |table: &followby_kernel::tables::EventTable| matches!(table.stored, Some(Stored::Window(rule)) if self.tables.rules[rule as usize].output.prints);
-        self.tables
-            .types
-            .iter()
-            .any(window_prints)
-            .then_some("a named window gives rows in the midst of other statements'")
+        if self.tables.causes.is_some() {
+            return Some("the rules follow causes, which may lead from any event to any other");
+        }
+        let prints = |&rule: &u32| self.tables.rules[rule as usize].output.prints;
+        self.types.windows.iter().any(prints).then_some("a named window gives rows in the midst of other statements'")
     }
 
     /// The type that a statement inserts into, if some statement reads it.

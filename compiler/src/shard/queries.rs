@@ -55,7 +55,7 @@ impl Prover<'_> {
             return Ok(Need { choices, anchors, ..Need::default() });
         }
         let choices = match &query.context {
-            Some(_) => self.context_keys(main, feeders, query)?,
+            Some(_) => self.context_keys(feeders, query)?,
             None => self.stream_keys(main, feeders, query, table)?,
         };
         if timer_rows { Err(TIMER_ROWS) } else { Ok(Need { choices, anchors, ..Need::default() }) }
@@ -86,16 +86,10 @@ impl Prover<'_> {
         filter.tests.iter().filter_map(choice).take(CHOICES_MAX).collect()
     }
 
-    fn context_keys(&self, main: &Rule, feeders: &[Rule], query: &Query) -> Result<Vec<Keys>, Refusal> {
+    fn context_keys(&self, feeders: &[Rule], query: &Query) -> Result<Vec<Keys>, Refusal> {
         const UNKEYED: Refusal = "reads a stream that its context has no key for";
         let context = query.context.as_ref().expect("it is in a context");
-        let is_id = |kind: &Kind| matches!(*kind, Kind::Tagged { value, .. } if *self.terms.kind(value) == Kind::Register(context.id));
-        if self
-            .terms
-            .walk(main.columns.iter().flat_map(|(_, column)| column.cells()), |_| true)
-            .into_iter()
-            .any(|it| is_id(self.terms.kind(it)))
-        {
+        if context.reads_id {
             return Err("reads `context.id`, which counts the partitions of all keys");
         }
         let mut streams = Vec::new();

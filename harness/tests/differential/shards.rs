@@ -72,6 +72,7 @@ const STATEMENTS: &[(&str, &str)] = &[
     ("select 1 as one from pattern [timer:interval(0) -> every timer:interval(1 sec)]", "!"),
     ("select a.j as a from pattern [every a=A -> timer:interval(0) -> timer:interval(0) and not B]", "!"),
     ("select * from A#length(4) match_recognize (partition by k measures X.j as x pattern (X Y))", "!"),
+    ("select a.j as a from pattern [every a=A => B(k = a.k)]", "!"),
     ("select sum(n) as s from A", "!"),
     ("select k, sum(n) as s from A#length(4) group by k", "!"),
     ("select k, sum(n) as s from A#time(2 sec) group by k", "!"),
@@ -80,6 +81,7 @@ const STATEMENTS: &[(&str, &str)] = &[
     ("select count(*) as c from B(j = 1)#time_batch(2 sec, 'FORCE_UPDATE, START_EAGER')", "!"),
     ("select a.j as a, b.j as b from A#time(1 sec) as a left outer join B#time(2 sec) as b on a.k = b.k", "!"),
     ("context ByK select context.id as id from A", "!"),
+    ("context ByK select k from A where context.id = 1", "!"),
     ("context ByK select count(*) as c from A#time(1 sec)", "!"),
     ("insert into D# select j + 1 as j from A; @name('d#') select j, count(*) as c from D# group by j", "!"),
     (

@@ -72,8 +72,9 @@ fn files_pipes_and_options_give_the_same_rows_and_summary() {
 
 #[test]
 fn a_cell_of_many_lines_is_read_whole_wherever_the_file_is_cut() {
-    let tall =
-        |n: usize| (n % 9 == 0).then(|| format!("{},key number 1,{n},\"{}\"", 100 + n / 2, "1,k,2,x\n".repeat(40)));
+    let tall = |n: usize| {
+        n.is_multiple_of(9).then(|| format!("{},key number 1,{n},\"{}\"", 100 + n / 2, "1,k,2,x\n".repeat(40)))
+    };
     same_on_any_threads(&folder(csv(tall)), "run rules.epl t.csv --only rise", 0, "24,000");
 }
 
