@@ -46,6 +46,16 @@ impl Catalog {
         self.read_fields.get(ty).is_none_or(|fields| fields[field])
     }
 
+    /// The type that stands for all the unused ones, where rules track causes.
+    pub(crate) fn other_type(&self) -> Option<usize> {
+        self.by_name.find(followby_kernel::tables::OTHER_TYPE.as_bytes())
+    }
+
+    /// Whether the events' `@id` and `@causes` are wanted.
+    pub fn reads_links(&self) -> bool {
+        self.other_type().is_some()
+    }
+
     pub fn types(&self) -> &[InputType] {
         &self.types
     }

@@ -27,6 +27,10 @@ pub struct Chunk {
     pub(crate) unused_events: u64,
     /// Bad records that `--on-error skip` passed.
     pub(crate) skipped_records: u64,
+    /// An unused event is kept as one of this type, since it has a position and may be a cause.
+    other_type: Option<usize>,
+    /// The type that the next unused event names.
+    pub(crate) unused_name: String,
     /// Records taken since `begin_fill`.
     taken: usize,
 }
@@ -34,7 +38,16 @@ pub struct Chunk {
 impl Chunk {
     pub fn new(catalog: &Catalog) -> Self {
         let stores = catalog.types().iter().map(|ty| Store::new(&ty.schema)).collect();
-        Self { stores, steps: Vec::new(), warnings: Vec::new(), unused_events: 0, skipped_records: 0, taken: 0 }
+        Self {
+            stores,
+            steps: Vec::new(),
+            warnings: Vec::new(),
+            unused_events: 0,
+            skipped_records: 0,
+            taken: 0,
+            other_type: catalog.other_type(),
+            unused_name: String::new(),
+        }
     }
 
     pub fn clear(&mut self) {
@@ -123,7 +136,34 @@ impl Chunk {
 
     pub(crate) fn add_unused(&mut self, time: i64) {
         self.unused_events += 1;
-        self.add_clock(time);
+        match self.other_type {
+            None => self.add_clock(time),
+            Some(ty) => self.add_other(ty, time),
+        }
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, ty: usize, time: i64) {
+        let name = std::mem::take(&mut self.unused_name);
+        // A name that doesn't fit is left out.
+        let Ok(()) = self.add(ty, time, |event| {
+            _ = (!name.is_empty()).then(|| event.set_text(0, &name));
+            Ok::<_, std::convert::Infallible>(())
+        });
+    }
+
+    /// Runs `add`, and gives these links to the event that it adds, if it adds one.
+    pub(crate) fn add_linked<E>(
+        &mut self,
+        links: &[u8],
+        add: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let taken = self.taken;
+        add(self)?;
+        if let (true, Some(&Step::Events { ty, end, .. })) = (self.taken > taken, self.steps.last()) {
+            self.stores[ty].links.set(end - 1, links);
+        }
+        Ok(())
     }
 }
 

@@ -21,6 +21,7 @@ mod iex;
 mod input;
 mod itch;
 mod jsonl;
+mod links;
 mod lobster;
 mod merge;
 mod names;
@@ -44,6 +45,7 @@ pub use {
     detect::feeds::feed_schemas,
     error::{InputError, printable},
     input::Input,
+    links::{Ids, Links},
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::Reader,

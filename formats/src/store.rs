@@ -13,6 +13,7 @@ pub(crate) const SLOT_LEN: usize = 136;
 #[derive(Debug)]
 pub struct Store {
     pub(crate) built: Batch,
+    pub links: crate::Links,
     record_size: usize,
     /// Only grows, so that a slot is nearly always there already.
     packed: Vec<u8>,
@@ -21,7 +22,13 @@ pub struct Store {
 
 impl Store {
     pub(crate) fn new(schema: &Schema) -> Self {
-        Self { built: Batch::new(schema), record_size: Layout::native(schema).size, packed: Vec::new(), packed_len: 0 }
+        Self {
+            built: Batch::new(schema),
+            links: Default::default(),
+            record_size: Layout::native(schema).size,
+            packed: Vec::new(),
+            packed_len: 0,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -30,6 +37,7 @@ impl Store {
 
     pub(crate) fn clear(&mut self) {
         self.built.clear();
+        self.links.clear();
         self.packed_len = 0;
     }
 

@@ -57,7 +57,7 @@ impl Choices {
         Ok(program.needed_by((0..wanted.len()).filter(|&rule| wanted[rule])))
     }
 
-    pub(crate) fn apply(&self, engine: &mut Engine) -> Result<(), ReplayError> {
+    pub(crate) fn apply<O: followby_kernel::Observer>(&self, engine: &mut Engine<O>) -> Result<(), ReplayError> {
         let program = engine.program().clone();
         let needed = self.needed(&program)?;
         (0..needed.len()).filter(|&rule| !needed[rule]).for_each(|rule| engine.set_enabled(rule, false));

@@ -10,6 +10,8 @@ mod load;
 mod memory;
 mod replay;
 mod sharded;
+#[doc(hidden)]
+pub mod trace;
 
 #[doc(hidden)]
 pub use {

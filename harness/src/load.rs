@@ -37,7 +37,7 @@ impl Load {
     }
 
     /// Stops at the first row that the table loses, since rules would give wrong answers without it.
-    pub(crate) fn apply(&self, engine: &mut Engine) -> Result<(), ReplayError> {
+    pub(crate) fn apply<O: followby_kernel::Observer>(&self, engine: &mut Engine<O>) -> Result<(), ReplayError> {
         let program = engine.program().clone();
         let (input, table) = (printable(self.data.input()), printable(&program.schema(self.table).name));
         for (line, row) in self.data.rows() {

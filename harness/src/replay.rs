@@ -9,14 +9,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use followby_formats::{Catalog, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
-use followby_kernel::{Counters, Engine, EventType, Isa, Memory, Program, RuleCounters, RunError, Sink};
+use followby_formats::{Catalog, Ids, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
+use followby_kernel::{
+    CauseCounters, Counters, DEFAULT_HORIZON, Engine, EngineBuilder, EventType, Isa, Memory, Observer, Program, Row,
+    RuleCounters, RunError, Sink,
+};
 use followby_shards::Encoder;
 
 use crate::choices::Choices;
 use crate::error::ReplayError;
 use crate::load::{Load, loss};
 use crate::memory::default_memory_cap;
+use crate::trace::{Provenance, Question};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -30,6 +34,10 @@ pub struct EngineOptions {
     pub threads: NonZeroUsize,
     /// All the threads match, each its share of the keys or of the rules.
     pub is_sharded: bool,
+    /// The input events within which ancestry is exact.
+    pub horizon: usize,
+    /// Rows go to `Output::traced_row`. The program must be traced.
+    pub provenance: bool,
     pub choices: Choices,
     /// What the tables start with.
     pub loads: Vec<Arc<Load>>,
@@ -43,6 +51,8 @@ impl Default for EngineOptions {
             memory: default_memory_cap(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             is_sharded: false,
+            horizon: DEFAULT_HORIZON,
+            provenance: false,
             choices: Choices::default(),
             loads: Vec::new(),
         }
@@ -51,11 +61,15 @@ impl Default for EngineOptions {
 
 impl EngineOptions {
     pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
-        let mut engine = Engine::builder(program).isa(self.isa).memory(memory).build().map_err(ReplayError::Setup)?;
+        let mut engine = self.builder(program, memory).build().map_err(ReplayError::Setup)?;
         self.prepare(&mut engine).map(|()| engine)
     }
 
-    pub(crate) fn prepare(&self, engine: &mut Engine) -> Result<(), ReplayError> {
+    pub(crate) fn builder(&self, program: &Program, memory: Memory) -> EngineBuilder {
+        Engine::builder(program).isa(self.isa).memory(memory).horizon(self.horizon)
+    }
+
+    pub(crate) fn prepare<O: Observer>(&self, engine: &mut Engine<O>) -> Result<(), ReplayError> {
         self.choices.apply(engine)?;
         self.loads.iter().try_for_each(|load| load.apply(engine))
     }
@@ -68,6 +82,11 @@ impl EngineOptions {
 /// Takes all that a replay gives while it runs.
 pub trait Output: Sink {
     fn warning(&mut self, text: &str);
+
+    /// Takes a row in place of `row`, if its provenance was asked for.
+    fn traced_row(&mut self, row: Row<'_>, _provenance: &Provenance) {
+        self.row(row);
+    }
 
     /// Called before each read, which may wait. An error stops the replay.
     fn pause(&mut self, progress: Progress) -> io::Result<()>;
@@ -87,6 +106,7 @@ pub trait Output: Sink {
 /// What the engines and the readers have counted.
 pub(crate) struct Totals {
     pub counters: Counters,
+    pub causes: CauseCounters,
     pub rules: Vec<RuleCounters>,
     pub unused_events: u64,
     pub skipped_records: u64,
@@ -150,20 +170,38 @@ impl Replay {
         self.readers.iter().map(Reader::size).sum()
     }
 
-    pub fn run(mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
+    pub fn run(self, options: &EngineOptions, output: &mut impl Output) -> Result<Summary, ReplayError> {
+        if options.provenance {
+            return self.trace(options, output, None, &Question::default()).0;
+        }
+        self.summarise(options, output, |replay, output| {
+            match options.shards(&replay.program, Memory::UpTo(options.memory))?.zip(output.encoder()) {
+                Some((builder, encoder)) => replay.play_sharded(builder, encoder, output),
+                None => {
+                    let mut engine = options.engine(&replay.program, Memory::UpTo(options.memory))?;
+                    Ok(replay.play_through(&mut engine, options, output))
+                }
+            }
+        })
+    }
+
+    /// Plays the inputs in some way, with the warnings before and the summary after.
+    pub(crate) fn summarise<T: Output>(
+        mut self,
+        options: &EngineOptions,
+        output: &mut T,
+        play: impl FnOnce(&mut Self, &mut T) -> Result<Played, ReplayError>,
+    ) -> Result<Summary, ReplayError> {
         let start = Instant::now();
         options.warnings().chain(&self.warnings).for_each(|warning| output.warning(warning));
-        let (totals, played) = match options.shards(&self.program, Memory::UpTo(options.memory))?.zip(output.encoder())
-        {
-            Some((builder, encoder)) => self.play_sharded(builder, encoder, output)?,
-            None => self.play_alone(options, output)?,
-        };
+        let (totals, played) = play(&mut self, output)?;
         let finished = output.finish().map_err(ReplayError::Output);
         finished.and(played)?;
         let wanted = options.choices.wanted(&self.program)?;
-        let Totals { counters, rules, unused_events, skipped_records, threads } = totals;
+        let Totals { counters, causes, rules, unused_events, skipped_records, threads } = totals;
         let losers = rules.iter().enumerate().filter(|(_, counters)| counters.lost > 0);
-        let losses = losers.map(|(rule, counters)| loss(&self.program, rule, counters.lost)).collect();
+        let losses = losers.map(|(rule, counters)| loss(&self.program, rule, counters.lost));
+        let losses = losses.chain(crate::trace::cause_warnings(&causes, options.horizon, counters.events)).collect();
         let rules: Vec<_> = rules.into_iter().zip(wanted).map(|(rule, wanted)| wanted.then_some(rule)).collect();
         let is_violated = self
             .program
@@ -172,7 +210,7 @@ impl Replay {
             .zip(&rules)
             .any(|(info, rule)| info.never && rule.is_some_and(|it| it.rows > 0));
         Ok(Summary {
-            events: counters.events + unused_events,
+            events: self.all_events(counters.events, unused_events),
             late_events: counters.late_events,
             unused_events,
             skipped_records,
@@ -185,20 +223,32 @@ impl Replay {
         })
     }
 
-    fn play_alone(&mut self, options: &EngineOptions, output: &mut impl Output) -> Result<Played, ReplayError> {
-        let mut engine = options.engine(&self.program, Memory::UpTo(options.memory))?;
-        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
-        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
-        let played = self.play(&mut merge, &mut engine, options.batch, output);
-        let (counters, rules) = (engine.counters(), engine.remote().rules());
-        let (unused_events, skipped_records) = (merge.unused_events(), merge.skipped_records());
-        Ok((Totals { counters, rules, unused_events, skipped_records, threads: 1 }, played))
+    /// An engine that tracks causes is given the unused events too.
+    fn all_events(&self, pushed: u64, unused: u64) -> u64 {
+        if self.program.tracks_causes() { pushed } else { pushed + unused }
     }
 
-    fn play(
+    pub(crate) fn play_through<O: Observer>(
+        &mut self,
+        engine: &mut Engine<O>,
+        options: &EngineOptions,
+        output: &mut impl Output,
+    ) -> Played {
+        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
+        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
+        let played = self.play(&mut merge, engine, options.batch, output);
+        let (counters, rules) = (engine.counters(), engine.remote().rules());
+        let (unused_events, skipped_records) = (merge.unused_events(), merge.skipped_records());
+        (
+            Totals { counters, causes: engine.cause_counters(), rules, unused_events, skipped_records, threads: 1 },
+            played,
+        )
+    }
+
+    fn play<O: Observer>(
         &self,
         merge: &mut Merge,
-        engine: &mut Engine,
+        engine: &mut Engine<O>,
         batch_max: NonZeroUsize,
         output: &mut impl Output,
     ) -> Result<(), ReplayError> {
@@ -211,7 +261,7 @@ impl Replay {
                     continue;
                 }
                 Piece::Pause => {
-                    let events = engine.events() + merge.unused_events();
+                    let events = self.all_events(engine.events(), merge.unused_events());
                     output.pause(Progress { events, bytes: merge.bytes_decoded() }).map_err(ReplayError::Output)?;
                     continue;
                 }
@@ -239,15 +289,20 @@ pub(crate) fn catalog(program: &Program) -> Arc<Catalog> {
 
 /// Pushes records in calls of at most `batch_max`.
 #[inline]
-pub(crate) fn push(
-    engine: &mut Engine,
+pub(crate) fn push<O: Observer>(
+    engine: &mut Engine<O>,
     ty: EventType,
     store: &Store,
     range: Range<usize>,
     batch_max: NonZeroUsize,
     sink: &mut impl Sink,
 ) -> Result<(), RunError> {
-    if batch_max.get() == 1 || range.len() == 1 {
+    if !store.links.is_empty() {
+        for index in range {
+            let (id, causes) = Ids::split(store.links.get(index));
+            engine.push_caused(ty, store.slice(index..index + 1), id, causes, sink)?;
+        }
+    } else if batch_max.get() == 1 || range.len() == 1 {
         for index in range {
             engine.push(ty, store.slice(index..index + 1), sink)?;
         }

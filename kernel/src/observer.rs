@@ -38,11 +38,11 @@ pub enum Clause {
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     /// The filter that starts a rule, on the latest event.
-    Start { rule: u32 },
+    Start,
     /// The filter of a copy that is watched, on the latest event.
     Watch { ticket: usize },
     /// A clause, on a row that it turned down.
-    Row { rule: u32, clause: Clause, time: i64, members: &'a [u64] },
+    Row { clause: Clause, time: i64, members: &'a [u64] },
 }
 
 /// A check that failed.
@@ -84,16 +84,16 @@ pub trait Observer: Sized {
     #[inline(always)]
     fn matched(&mut self, _rule: u32) {}
 
-    /// A running frame reports a match, or else its failure.
+    /// A running frame reports a match.
     #[inline(always)]
-    fn reported(&mut self, _rule: u32, _node: u32, _frame: u32, _is_match: bool) {}
+    fn reported(&mut self, _rule: u32, _node: u32, _frame: u32, _time: i64) {}
 
     #[inline(always)]
     fn stopped(&mut self, _rule: u32, _frame: u32, _time: i64) {}
 
-    /// The next frames to fail are those that `@DiscardPartialsOnMatch` ends.
+    /// The next frames to stop are ended by `@DiscardPartialsOnMatch`, or else by a cap or with their partition.
     #[inline(always)]
-    fn discarding(&mut self, _rule: u32) {}
+    fn ending(&mut self, _rule: u32, _is_discard: bool) {}
 
     /// A bundle was made of these events and bundles.
     fn bundled(&mut self, _serial: u64, _parts: &mut dyn Iterator<Item = u64>) {}
@@ -109,7 +109,7 @@ pub trait Observer: Sized {
     /// A node turned down a match that has these events.
     fn dropped(&mut self, _rule: u32, _node: u32, _time: i64, _members: Vec<u64>) {}
 
-    fn keeps(&mut self, _ticket: usize) -> bool {
+    fn keeps(&mut self, _rule: u32, _ticket: usize) -> bool {
         false
     }
 
@@ -118,11 +118,11 @@ pub trait Observer: Sized {
         false
     }
 
-    fn examined(&mut self, _subject: Subject<'_>, _failures: &[Verdict]) -> Examined {
+    fn examined(&mut self, _rule: u32, _subject: Subject<'_>, _failures: &[Verdict]) -> Examined {
         Examined::Done
     }
 
-    fn reading(&mut self, _text: &str, _value: Value<'_>) {}
+    fn reading(&mut self, _value: Value<'_>) {}
 }
 
 impl Observer for () {

@@ -100,6 +100,9 @@ pub struct ReplayOptions {
     /// The cap on all rules' state together, such as 256M or 4G [default: half the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Engine")]
     pub memory: Option<usize>,
+    /// The latest input events within which causes are followed exactly [default: 1000000]
+    #[arg(long, value_name = "EVENTS", help_heading = "Engine")]
+    pub horizon: Option<NonZeroUsize>,
     /// Share the keys and the rules out between N pinned threads [default: one matches, and another decodes]
     #[arg(long, value_name = "N", value_parser = threads, help_heading = "Engine")]
     pub threads: Option<NonZeroUsize>,

@@ -45,6 +45,7 @@ pub fn engine_options(program: &Program, args: &ReplayArgs) -> Result<EngineOpti
     options.isa = given.isa.unwrap_or(options.isa);
     options.batch = given.batch.unwrap_or(options.batch);
     options.memory = given.memory.unwrap_or(options.memory);
+    options.horizon = given.horizon.map_or(options.horizon, Into::into);
     (options.threads, options.is_sharded) = (given.threads.unwrap_or(options.threads), given.threads.is_some());
     (options.choices.only, options.choices.skip) = (given.only.clone(), given.skip.clone());
     options.choices.set = given.set.clone();

@@ -164,5 +164,12 @@ struct Read {
 }
 
 fn totals(pool: &Pool<u8>, plan: &Plan, Read { unused_events, skipped_records }: Read) -> Totals {
-    Totals { counters: pool.counters(), rules: pool.rules(), unused_events, skipped_records, threads: plan.workers() }
+    Totals {
+        causes: Default::default(),
+        counters: pool.counters(),
+        rules: pool.rules(),
+        unused_events,
+        skipped_records,
+        threads: plan.workers(),
+    }
 }

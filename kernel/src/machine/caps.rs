@@ -121,6 +121,7 @@ impl<O: Observer> Machine<O> {
             sibling = following(self, frame);
         }
         let copy = copy?;
+        self.observer.ending(cx.id, false);
         // `every` would start a failed copy again.
         if parent != NONE && matches!(cx.node(self.frame(parent).node).kind, NodeKind::Every { .. }) {
             self.stop(cx, copy);
@@ -140,6 +141,7 @@ impl<O: Observer> Machine<O> {
                 NodeKind::And { operands } => self.remembered(cx, operands.len(), frame).next().is_some(),
                 _ => false,
             };
+            self.observer.ending(cx.id, false);
             has_grown.then(|| self.failed(cx, frame))
         })
     }

@@ -53,7 +53,7 @@ impl<O: Observer> Machine<O> {
     /// Reports a match of a running frame.
     pub(super) fn matched(&mut self, cx: &Cx, frame: Addr, env: Addr, last: bool) -> Result<(), Full> {
         let Frame { node, parent, .. } = *self.frame(frame);
-        self.observer.reported(cx.id, node, frame, true);
+        self.observer.reported(cx.id, node, frame, self.clock);
         if last {
             self.stop(cx, frame);
         }
@@ -72,8 +72,7 @@ impl<O: Observer> Machine<O> {
     /// Reports the failure of a running frame.
     #[inline(always)]
     pub(super) fn failed(&mut self, cx: &Cx, frame: Addr) -> Result<(), Full> {
-        let Frame { node, parent, .. } = *self.frame(frame);
-        self.observer.reported(cx.id, node, frame, false);
+        let parent = self.frame(frame).parent;
         self.stop(cx, frame);
         if parent == NONE { Ok(()) } else { self.child_failed(cx, parent, frame) }
     }

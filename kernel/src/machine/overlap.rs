@@ -71,10 +71,10 @@ impl<O: Observer> Machine<O> {
         self.taken.sort_unstable();
         self.find_overlapping(cx, overlap, self.rules[cx.id as usize].roots)?;
         self.sort_by_tree(cx, first..self.hits.len());
-        self.observer.discarding(cx.id);
         for index in first..self.hits.len() {
             let frame = self.hits[index].frame;
             if self.is_running(frame) {
+                self.observer.ending(cx.id, true);
                 self.failed(cx, frame)?;
             }
         }

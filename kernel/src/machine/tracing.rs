@@ -43,17 +43,18 @@ impl<O: Observer> Machine<O> {
         for (rule, outline) in (0..).zip(&causes.outlines) {
             if let Some(start) = outline.start.as_ref().filter(|it| is_a(it.event_type) && self.observer.examines(rule))
             {
-                self.examine(Subject::Start { rule }, &start.checks, NONE);
+                self.examine(rule, Subject::Start, &start.checks, NONE);
             }
         }
         let mut watches = self.lineage.as_mut().map(|it| std::mem::take(&mut it.watches)).unwrap_or_default();
         watches.retain(|&Watch { ticket, rule, node, env }| {
-            let (part, is_kept) = (&causes.outlines[rule as usize].parts[node as usize], self.observer.keeps(ticket));
+            let (part, is_kept) =
+                (&causes.outlines[rule as usize].parts[node as usize], self.observer.keeps(rule, ticket));
             if !is_kept {
                 self.release_env(&wiring.cx(rule).rule.env, env);
                 self.arena.free(env, wiring.cx(rule).rule.env.words);
             } else if is_a(part.event_type) {
-                self.examine(Subject::Watch { ticket }, &part.checks, env);
+                self.examine(rule, Subject::Watch { ticket }, &part.checks, env);
             }
             is_kept
         });
@@ -61,13 +62,13 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Running out of memory here costs only a diagnosis.
-    fn examine(&mut self, subject: Subject<'_>, checks: &[Check], env: Addr) {
+    fn examine(&mut self, rule: u32, subject: Subject<'_>, checks: &[Check], env: Addr) {
         let loans = self.loans.len();
-        _ = self.try_examine(subject, checks, env);
+        _ = self.try_examine(rule, subject, checks, env);
         self.repay_loans(loans);
     }
 
-    fn try_examine(&mut self, subject: Subject<'_>, checks: &[Check], env: Addr) -> Result<(), Full> {
+    fn try_examine(&mut self, rule: u32, subject: Subject<'_>, checks: &[Check], env: Addr) -> Result<(), Full> {
         let mut failures = Vec::new();
         for (index, check) in checks.iter().enumerate() {
             if !self.holds(Some(&check.test), env)? {
@@ -75,11 +76,11 @@ impl<O: Observer> Machine<O> {
                 failures.push(Verdict { check: index, gap: gap.map(|gap| f64::from_bits(gap.word).abs()) });
             }
         }
-        if self.observer.examined(subject, &failures) == Examined::WantsReadings {
+        if self.observer.examined(rule, subject, &failures) == Examined::WantsReadings {
             for check in failures.iter().map(|failure| &checks[failure.check]) {
                 for reading in &check.readings {
                     let cell = self.value(&reading.value, env)?;
-                    self.observer.reading(&reading.text, Value::plain(&self.arena, cell, reading.ty));
+                    self.observer.reading(Value::plain(&self.arena, cell, reading.ty));
                 }
             }
         }
@@ -117,8 +118,8 @@ impl<O: Observer> Machine<O> {
     pub(super) fn note_refused(&mut self, cx: &Cx, clause: Clause, env: Addr) {
         if let Some(outline) = Self::outline(cx) {
             let members = &self.members_in(outline, env);
-            let subject = Subject::Row { rule: cx.id, clause, time: self.clock, members };
-            self.examine(subject, &outline.clauses[clause as usize], env);
+            let subject = Subject::Row { clause, time: self.clock, members };
+            self.examine(cx.id, subject, &outline.clauses[clause as usize], env);
         }
     }
 }

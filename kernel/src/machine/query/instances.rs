@@ -185,6 +185,7 @@ impl<O: Observer> Machine<O> {
         let patterns = q.table.context.iter().flat_map(|context| &context.patterns);
         for (at, &rule) in (instance + q.plan.frames_at..).zip(patterns) {
             if let frame @ 1.. = self.arena.get(at) as Addr {
+                self.observer.ending(rule, false);
                 self.stop(q.wiring.cx(rule), frame);
             }
         }
