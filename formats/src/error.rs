@@ -13,10 +13,10 @@ pub(crate) enum Position {
 }
 
 /// An error whose input is not yet named. It is boxed, so that the decoders' results fit in registers.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fault(Box<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Details {
     position: Position,
     cause: String,
@@ -43,10 +43,21 @@ impl Fault {
         Self(Box::new(Details { position: Position::Whole, cause: cause.into(), is_usage: true, is_skippable: false }))
     }
 
+    /// How a decoder's fork hands back lines that would teach it something. No user sees it.
+    pub fn lesson() -> Self {
+        Self::whole("these lines must be read in order")
+    }
+
     /// Says that only one record is bad, and that the decoder's window is past it, so `--on-error skip` can go on.
     #[cold]
     pub fn skippable(mut self) -> Self {
         self.0.is_skippable = !self.0.is_usage;
+        self
+    }
+
+    /// Says that the records after it would fail in the same way.
+    pub fn unskippable(mut self) -> Self {
+        self.0.is_skippable = false;
         self
     }
 

@@ -37,6 +37,7 @@ mod stretch;
 mod text;
 mod time;
 mod unpack;
+mod xml;
 
 #[doc(hidden)]
 pub use {
@@ -54,6 +55,6 @@ pub use {
     skip::OnError,
     store::Store,
     stretch::{Cutter, Fork, Joiner, Stretch},
-    text::*,
+    text::{DateOrder, DecimalMark, Encoding, Fractions, Separator, TextOptions},
     time::{FEED_ZONE, TimeUnit},
 };

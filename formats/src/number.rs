@@ -7,6 +7,8 @@ use followby_kernel::Type;
 
 use crate::error::quote;
 
+/// In place of a decimal mark, while that is not known: only whole numbers are then plain.
+pub(crate) const NO_MARK: u8 = 0;
 const ONES: u64 = 0x0101_0101_0101_0101;
 const HIGH_BITS: u64 = 0x80 * ONES;
 /// Any number of this many digits is exact as a double.
@@ -83,15 +85,15 @@ impl<'a> Token<'a> {
 
     /// The digits of an unsigned decimal as one number, and how many follow the point.
     #[inline(always)]
-    fn decimal(self, digits_max: usize) -> Option<(i64, usize)> {
+    fn decimal(self, digits_max: usize, mark: u8) -> Option<(i64, usize)> {
         let (word, len) = (self.word_at(self.start), self.len());
-        let zeroed = word ^ (u64::from(b'.') * ONES);
+        let zeroed = word ^ (u64::from(mark) * ONES);
         let point = ((zeroed.wrapping_sub(ONES) & !zeroed & HIGH_BITS).trailing_zeros() / 8) as usize;
         if point >= len.min(8) {
             return if len <= digits_max { Some((self.unsigned()?, 0)) } else { None };
         }
         let decimals = len - point - 1;
-        if point == 0 || decimals == 0 || len - 1 > digits_max {
+        if mark == NO_MARK || point == 0 || decimals == 0 || len - 1 > digits_max {
             return None;
         }
         if len <= 8 {
@@ -102,11 +104,16 @@ impl<'a> Token<'a> {
         Some((digits(word, point)? * POWERS_OF_TEN[decimals] + fraction, decimals))
     }
 
-    /// The digits and the power of ten are both exact, so their quotient is correctly rounded.
     #[inline(always)]
     pub fn plain_double(self) -> Option<f64> {
+        self.plain_double_with(b'.')
+    }
+
+    /// The digits and the power of ten are both exact, so their quotient is correctly rounded.
+    #[inline(always)]
+    pub fn plain_double_with(self, mark: u8) -> Option<f64> {
         let (is_negative, rest) = self.split_sign();
-        let (mantissa, decimals) = rest.decimal(EXACT_DIGITS_MAX)?;
+        let (mantissa, decimals) = rest.decimal(EXACT_DIGITS_MAX, mark)?;
         let magnitude = mantissa as f64 / POWERS_OF_TEN[decimals] as f64;
         Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
     }
@@ -114,7 +121,7 @@ impl<'a> Token<'a> {
     /// The number times 10^`scale`.
     #[inline(always)]
     pub fn plain_scaled(self, scale: usize) -> Option<i64> {
-        let (mantissa, decimals) = self.decimal(18)?;
+        let (mantissa, decimals) = self.decimal(18, b'.')?;
         mantissa.checked_mul(POWERS_OF_TEN[scale.checked_sub(decimals)?])
     }
 
@@ -153,9 +160,6 @@ impl Misfit {
     pub fn describe(self, text: &[u8], ty: Type) -> String {
         let shown = quote(text);
         match self {
-            Self::NotANumber if text.contains(&b',') && text.iter().any(u8::is_ascii_digit) => {
-                format!("{shown} is not a number: decimal commas and thousands separators are not supported")
-            }
             Self::NotANumber => format!("{shown} is not a number"),
             Self::NotWhole => format!("{shown} is not a whole number, as the type {ty} needs"),
             Self::OutOfRange => format!("{shown} is out of range for the type {ty}"),

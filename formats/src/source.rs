@@ -30,6 +30,11 @@ pub(crate) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
+    /// A window on all of a text, which has the padding after it.
+    pub fn whole(padded: &'a [u8], line: u64) -> Self {
+        Self { padded, is_last: true, offset: 0, line }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.padded.len() - PADDING
@@ -38,6 +43,22 @@ impl<'a> Window<'a> {
     #[inline]
     pub fn bytes(&self) -> &'a [u8] {
         &self.padded[..self.len()]
+    }
+
+    /// The first line, and its length with its LF, CRLF or CR. `None` means that no whole one is at hand.
+    #[inline]
+    pub fn first_line(&self) -> Option<(&'a [u8], usize)> {
+        let bytes = self.bytes();
+        let end = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+        let ending = match bytes[end..] {
+            [b'\n', ..] => 1,
+            [b'\r', b'\n', ..] => 2,
+            [] | [_] if !self.is_last => return None,
+            [] if end == 0 => return None,
+            [] => 0,
+            _ => 1,
+        };
+        Some((&bytes[..end], end + ending))
     }
 
     #[inline]
@@ -74,12 +95,6 @@ impl Source {
     /// How many of the input's own bytes have been decoded, packed or not.
     pub fn progress(&self) -> u64 {
         self.stream.packed_offset().unwrap_or(self.offset)
-    }
-
-    /// How many bytes have been decoded, counted after any unpacking.
-    #[allow(dead_code)]
-    pub fn offset(&self) -> u64 {
-        self.offset
     }
 
     /// Whether the bytes are the input's own. This is known once any have been read.
@@ -121,6 +136,12 @@ impl Source {
         }
     }
 
+    /// Reads until `look` has seen enough. A read that fails only ends the sample: a decoder will meet it in its turn.
+    pub fn sample(&mut self, mut look: impl FnMut(&mut Window<'_>) -> Result<bool, Fault>) -> Result<(), Fault> {
+        while !self.scan(&mut look)? && !self.has_ended && self.read_more().is_ok() {}
+        Ok(())
+    }
+
     /// Reads once, so that it waits no longer than the stream's next bytes take.
     pub fn read_more(&mut self) -> Result<(), Fault> {
         if self.start > 0 {
@@ -133,7 +154,8 @@ impl Source {
         if self.end + PADDING == self.buffer.len() {
             self.buffer.resize((2 * self.end).min(CAPACITY_MAX) + PADDING, 0);
         }
-        let capacity = self.buffer.len() - PADDING;
+        // A buffer that a long line has grown would outrun the cache.
+        let capacity = (self.buffer.len() - PADDING).min(self.end + self.end.max(INITIAL_CAPACITY));
         loop {
             match self.stream.read(&mut self.buffer[self.end..capacity]) {
                 Ok(count) => {

@@ -1,240 +1,226 @@
-//! CSV with a header. Columns bind to fields by name, and an empty cell is null.
+//! CSV, as programs, people and spreadsheets save it. Columns bind to fields, and an empty cell is null.
+//!
+//! The loop over records knows only plain ones. A record that fails gets a second look, in `recover`: as another
+//! encoding, or after a look at the rows to come.
 
+mod asides;
+mod bind;
+mod cells;
 mod header;
+mod infer;
+pub(crate) mod layout;
+mod rows;
 pub(crate) mod split;
-pub(crate) mod timeless;
 
 use std::sync::Arc;
 
-use followby_kernel::{RecordWriter, Schema, Type};
+pub(crate) use self::infer::schemas;
 
-use self::header::{Binding, Bindings, Header};
-use self::split::{Record, Splitter, refuse_rounded};
-use crate::catalog::{Catalog, ReadOptions};
-use crate::chunk::{Chunk, set_text_word};
+use self::asides::Aside;
+use self::header::Header;
+use self::layout::Layout;
+use self::rows::Rows;
+use self::split::{Record, Splitter};
+use crate::catalog::Catalog;
+use crate::chunk::Chunk;
 use crate::error::{Fault, quote};
-use crate::jsonl::nested;
-use crate::number;
+use crate::format::Probe;
 use crate::reader::Decoder;
 use crate::source::Window;
-use crate::time::TimeParser;
+use crate::text::charset::Charset;
+use crate::text::numbers;
+use crate::text::survey::{Sight, Survey};
 
 pub(crate) const NAME: &str = "CSV";
+const CLOSING_ROWS_MAX: usize = 100;
 
-/// Where a row's event type comes from.
-#[derive(Clone, Copy, Debug)]
-enum TypeFrom {
-    Fixed(usize),
-    /// The file's one type is not used.
-    Unused,
-    Column(usize),
+/// Reads the header, or looks at the first row, with which the source starts.
+fn header(probe: &mut Probe, layout: &Layout) -> Result<Header, Fault> {
+    let mut splitter = Splitter::new(layout.separator);
+    let header = probe.source.scan_until(|window| {
+        let mut after = *window;
+        let header = splitter.next(&mut after)?.map(|record| Header::new(record, layout.has_header, &probe.options));
+        if layout.has_header {
+            *window = after;
+        }
+        Ok(header)
+    })?;
+    Ok(header.expect("the layout starts at a record"))
 }
 
+/// What the rows to come must tell, before the one at hand can be read.
+#[derive(Clone)]
+enum Question {
+    /// Over a number in this column.
+    DecimalMark(numbers::Doubt, usize),
+    Time,
+    /// Whether any data follows this row. The number is of the rows that were seen.
+    IsClosing(Aside, usize),
+}
+
+#[derive(Clone)]
 pub(crate) struct Csv {
     splitter: Splitter,
-    columns: Columns,
+    rows: Rows,
+    charset: Charset,
+    /// Its reads may wait, so it is looked ahead in only where the other choice is an error.
+    is_live: bool,
+    /// With the fault that stands if there is no answer.
+    question: Option<(Question, Fault)>,
+    survey: Survey,
+    /// The rows before this line are known not to be closing notes.
+    data_line: u64,
+    is_fork: bool,
 }
 
 impl Csv {
-    pub fn new(splitter: Splitter, columns: Columns) -> Self {
-        Self { splitter, columns }
-    }
-}
-
-/// Turns records into events.
-pub(crate) struct Columns {
-    catalog: Arc<Catalog>,
-    header: Header,
-    type_from: TypeFrom,
-    time_column: usize,
-    date_column: Option<usize>,
-    times: TimeParser,
-    /// By event type, made when the type is first met.
-    bindings: Vec<Option<Bindings>>,
-}
-
-impl Columns {
-    pub fn new(header: Record<'_>, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<Self, Fault> {
-        let header = Header::new(header);
-        let time_column = header.time_column(options)?;
-        let fixed = |ty: usize| if catalog.types()[ty].is_used { TypeFrom::Fixed(ty) } else { TypeFrom::Unused };
-        let type_from = match (catalog.chosen(options)?, header.find("@type")?) {
-            (Some(ty), _) => fixed(ty),
-            (None, Some(column)) => TypeFrom::Column(column),
-            (None, None) => fixed(
-                catalog
-                    .only_candidate()
-                    .map_err(|why| Fault::usage(format!("there is no `@type` column, and {why}")))?,
-            ),
-        };
+    pub fn new(probe: &mut Probe, layout: &Layout, catalog: &Arc<Catalog>) -> Result<Self, Fault> {
+        let (header, is_live) = (header(probe, layout)?, probe.is_live());
+        probe.warnings.extend(layout.warning());
         Ok(Self {
-            catalog: Arc::clone(catalog),
-            type_from,
-            time_column,
-            date_column: header.find("date")?,
-            times: TimeParser::new(options, header.names[time_column].as_bytes()),
-            bindings: vec![None; catalog.types().len()],
-            header,
+            splitter: Splitter::new(layout.separator),
+            rows: Rows::new(header, (layout.separator, is_live), catalog, &probe.options, &mut probe.warnings)?,
+            charset: Charset::new(probe.options.text.encoding.is_some()),
+            is_live,
+            question: None,
+            survey: Survey::default(),
+            data_line: 0,
+            is_fork: false,
         })
     }
 
-    #[inline(always)]
-    fn add(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        let is_regular = record.len() == self.header.names.len();
-        let plain_time = if is_regular { self.times.plain(record.token(self.time_column)) } else { None };
-        let time = match plain_time {
-            Some(time) => time,
-            None if record.is_blank_from(0) => return Ok(()),
-            None => self.unusual_time(record, &mut chunk.warnings).map_err(|cause| Fault::line(record.line, cause))?,
-        };
-        let ty = match self.type_from {
-            TypeFrom::Fixed(ty) => Some(ty),
-            TypeFrom::Unused => None,
-            TypeFrom::Column(column) if record.token(column).plain_text_word().is_some() => {
-                self.catalog.find_used_token(record.token(column))
+    /// On a fault, it also gives the window as it was before the record.
+    #[inline(never)]
+    fn add_rows<'w>(&mut self, window: &mut Window<'w>, chunk: &mut Chunk) -> Result<(), (Fault, Option<Window<'w>>)> {
+        let mut rest = *window;
+        let result = loop {
+            let before = rest;
+            if chunk.is_full() {
+                break Ok(());
             }
-            TypeFrom::Column(column) if record.trimmed(column).is_empty() => {
-                return self.add_clock(record, time, chunk);
-            }
-            TypeFrom::Column(column) => {
-                let name = record.text(column).map_err(|cause| Fault::line(record.line, cause))?;
-                self.catalog.find_used(name.trim().as_bytes())
+            match self.splitter.next(&mut rest) {
+                Ok(Some(record)) => {
+                    if let Err(fault) = self.rows.add(record, chunk) {
+                        break Err((fault, Some(before)));
+                    }
+                }
+                Ok(None) => break Ok(()),
+                Err(fault) => break Err((fault, None)),
             }
         };
-        let Some(ty) = ty else {
-            chunk.add_unused(time);
-            return Ok(());
-        };
-        let bindings = match &mut self.bindings[ty] {
-            Some(bindings) => bindings,
-            unbound => unbound.insert(self.header.bind(self.catalog.schema(ty), &mut chunk.warnings)?),
-        };
-        chunk.add(
-            ty,
-            time,
-            #[inline(always)]
-            |event| fill(event, &self.catalog, ty, bindings, record),
-        )
+        *window = rest;
+        chunk.warnings.append(&mut self.rows.cells.warnings);
+        result
     }
 
-    /// A row with only a time moves the clock.
-    fn add_clock(&self, record: Record<'_>, time: i64, chunk: &mut Chunk) -> Result<(), Fault> {
-        let is_time = |column| column == self.time_column || Some(column) == self.date_column;
-        if (0..record.len()).any(|column| !is_time(column) && !record.trimmed(column).is_empty()) {
-            return Err(Fault::line(record.line, "the row has values, but its `@type` is empty"));
+    /// Takes a second look at the record between `before` and `window`.
+    #[cold]
+    fn recover<'w>(
+        &mut self,
+        mut fault: Fault,
+        before: Window<'w>,
+        window: &mut Window<'w>,
+        chunk: &mut Chunk,
+    ) -> Result<(), Fault> {
+        let mut question = self.take_question(before.line);
+        if question.is_none()
+            && let Some(recoded) = self.charset.recode(&before.bytes()[..before.len() - window.len()])
+        {
+            let Err((again, _)) = self.add_rows(&mut Window::whole(&recoded, before.line), chunk) else {
+                self.charset.note_recoded(before.line, &mut chunk.warnings);
+                return Ok(());
+            };
+            (fault, question) = (again, self.take_question(before.line));
         }
-        chunk.add_clock(time);
+        let Some(question) = question else { return Err(fault) };
+        (*window, self.question) = (before, Some((question, fault)));
         Ok(())
     }
 
-    /// Checks the row's width too, since a row of the wrong width has no plain time.
-    #[inline(never)]
-    fn unusual_time(&mut self, record: Record<'_>, warnings: &mut Vec<String>) -> Result<i64, String> {
-        self.header.check_width(record)?;
-        let mut parse = || {
-            let text = record.text(self.time_column)?.trim();
-            if text.is_empty() {
-                return Err("the cell is empty".to_owned());
+    fn take_question(&mut self, line: u64) -> Option<Question> {
+        let closing = self.rows.closing.take().filter(|&aside| aside == Aside::Totals || line >= self.data_line);
+        let doubt = self.rows.cells.doubt.take().map(|(doubt, column)| Question::DecimalMark(doubt, column));
+        let time = || self.rows.times.is_in_doubt().then_some(Question::Time);
+        closing.map(|aside| Question::IsClosing(aside, 0)).or(doubt).or_else(time)
+    }
+
+    /// `false` means that the answer must wait for more bytes.
+    #[cold]
+    fn answer(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<bool, Fault> {
+        let Some((mut question, fault)) = self.question.take() else { return Ok(true) };
+        let numeric = self.rows.numeric_columns();
+        let Self { splitter, rows, is_live, data_line, .. } = self;
+        let is_done = self.survey.run(window, |ahead| match splitter.next(ahead) {
+            Ok(Some(record)) if observe(&mut question, record, rows, &numeric, *is_live) => {
+                *data_line = if matches!(question, Question::IsClosing(..)) { record.line } else { *data_line };
+                Sight::Enough
             }
-            refuse_rounded(text)?;
-            let day = self.date_column.map(|column| record.text(column)).transpose()?;
-            self.times.parse(text, day.map(str::trim), warnings)
-        };
-        parse().map_err(|cause| format!("the time, in {}: {cause}", quote(&self.header.names[self.time_column])))
+            Ok(None) => Sight::Nothing,
+            _ => Sight::More,
+        });
+        match question {
+            _ if !is_done => self.question = Some((question, fault)),
+            Question::DecimalMark(..) if rows.cells.numbers.mark.is_some() => {}
+            Question::DecimalMark(doubt, column) => {
+                let (place, name) = (window.line, quote(&rows.header.names[column]));
+                let concluded = rows.cells.numbers.conclude(&doubt, &mut chunk.warnings);
+                concluded.map_err(|cause| Fault::line(place, format!("column {name}: {cause}")))?;
+            }
+            Question::Time if rows.times.conclude(&mut chunk.warnings) => {}
+            Question::Time => return Err(fault.unskippable()),
+            Question::IsClosing(aside, _) if *data_line > window.line => rows.suspects_totals &= aside != Aside::Totals,
+            Question::IsClosing(aside, _) => {
+                chunk.warnings.extend(splitter.next(window)?.and_then(|record| aside.warning(record)));
+            }
+        }
+        Ok(is_done)
     }
 }
 
-#[inline(always)]
-fn fill(
-    event: &mut RecordWriter<'_>,
-    catalog: &Catalog,
-    ty: usize,
-    bindings: &Bindings,
-    record: Record<'_>,
-) -> Result<(), Fault> {
-    for &binding in &bindings.plain {
-        if set_plain(event, binding, record).is_none() {
-            set_unusual(event, binding, record).map_err(|cause| {
-                let field = quote(&catalog.schema(ty).fields[binding.field].name);
-                Fault::line(record.line, format!("field {field}: {cause}"))
-            })?;
+/// Whether this row, which is the one in question or comes after it, answers the question.
+fn observe(question: &mut Question, record: Record<'_>, rows: &mut Rows, numeric: &[usize], is_live: bool) -> bool {
+    let text =
+        |column: usize| Some(column).filter(|&at| at < record.len()).and_then(|at| Some(record.text(at).ok()?.trim()));
+    match question {
+        Question::DecimalMark(doubt, doubted) => {
+            let numbers = &mut rows.cells.numbers;
+            let mut cells = numeric.iter().filter_map(|&column| Some((text(column)?, column == *doubted)));
+            cells.any(|(text, is_same)| numbers.observe(doubt, text, is_same))
+                || (is_live && numbers.customary(doubt).is_some())
+        }
+        Question::Time => {
+            rows.roles.time.and_then(text).is_some_and(|time| rows.times.observe(time, rows.roles.day.and_then(text)))
+        }
+        Question::IsClosing(_, seen) => {
+            *seen += 1;
+            *seen > CLOSING_ROWS_MAX || (*seen > 1 && Aside::of(record, &rows.header, rows.roles, false).is_none())
         }
     }
-    if bindings.nested.is_empty() && bindings.owners.is_empty() {
-        return Ok(());
-    }
-    set_nested(event, (catalog, catalog.schema(ty)), bindings, record)
-}
-
-#[inline(always)]
-fn set_plain(event: &mut RecordWriter<'_>, Binding { column, field, ty }: Binding, record: Record<'_>) -> Option<()> {
-    let token = record.token(column);
-    match ty {
-        Type::Long => event.set_long(field, token.plain_long()?),
-        Type::Int => event.set_int(field, token.plain_long()?.try_into().ok()?),
-        Type::Double => event.set_double(field, token.plain_double()?),
-        Type::Text => set_text_word(event, field, token.plain_text_word()?),
-        _ => return None,
-    }
-    Some(())
-}
-
-#[inline(never)]
-fn set_nested(
-    event: &mut RecordWriter<'_>,
-    (catalog, schema): (&Catalog, &Schema),
-    bindings: &Bindings,
-    record: Record<'_>,
-) -> Result<(), Fault> {
-    let is_filled = |column: usize| !record.trimmed(column).is_empty();
-    bindings.owners.iter().filter(|(column, _)| is_filled(*column)).for_each(|&(_, owner)| event.set_event(owner));
-    for &Binding { column, field, .. } in bindings.nested.iter().filter(|binding| is_filled(binding.column)) {
-        let set = record.text(column).and_then(|json| nested::set_from_text(catalog, event, (schema, field), json));
-        set.map_err(|cause| Fault::line(record.line, format!("field {}: {cause}", quote(&schema.fields[field].name))))?;
-    }
-    Ok(())
-}
-
-#[inline(never)]
-fn set_unusual(
-    event: &mut RecordWriter<'_>,
-    Binding { column, field, ty }: Binding,
-    record: Record<'_>,
-) -> Result<(), String> {
-    let text = record.text(column)?;
-    let text = if ty == Type::Text { text } else { text.trim() };
-    let is_any = |words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    match ty {
-        _ if text.is_empty() => {}
-        Type::Text => event.set_text(field, text).map_err(|error| error.to_string())?,
-        Type::Long => event.set_long(field, record.whole(column, ty)?),
-        Type::Int => event.set_int(field, record.whole(column, ty)? as i32),
-        Type::Double => {
-            event.set_double(field, number::double(text).map_err(|misfit| misfit.describe(text.as_bytes(), ty))?)
-        }
-        Type::Bool if is_any(["true", "1"]) => event.set_bool(field, true),
-        Type::Bool if is_any(["false", "0"]) => event.set_bool(field, false),
-        Type::Bool => return Err(format!("{} is not true, false, 1 or 0", quote(text))),
-        _ => return Err(format!("{NAME} cannot hold the type {ty}")),
-    }
-    Ok(())
 }
 
 impl Decoder for Csv {
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        while !chunk.is_full()
-            && let Some(record) = self.splitter.next(window)?
-        {
-            self.columns.add(record, chunk).map_err(Fault::skippable)?;
+        if self.is_fork {
+            let known = self.rows.lessons();
+            self.add_rows(window, chunk).map_err(|(fault, _)| fault)?;
+            return if known == self.rows.lessons() { Ok(()) } else { Err(Fault::lesson()) };
+        }
+        while self.question.is_none() || self.answer(window, chunk)? {
+            match self.add_rows(window, chunk) {
+                Ok(()) => break,
+                Err((fault, Some(before))) => self.recover(fault, before, window, chunk)?,
+                Err((fault, None)) => return Err(fault),
+            }
         }
         Ok(())
     }
 
     fn supplies(&self, ty: usize) -> bool {
-        match self.columns.type_from {
-            TypeFrom::Fixed(fixed) => fixed == ty,
-            TypeFrom::Unused => false,
-            TypeFrom::Column(_) => true,
-        }
+        self.rows.supplies(ty)
+    }
+
+    fn fork(&self) -> Option<Box<dyn Decoder>> {
+        // Reference data needs its true lines.
+        self.rows.roles.time.map(|_| Box::new(Self { is_fork: true, ..self.clone() }) as _)
     }
 }

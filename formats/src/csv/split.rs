@@ -1,16 +1,20 @@
 //! Cuts delimited text into records and cells.
 //!
 //! A record with no quote is cut 64 bytes at a time and read where it lies. One with quotes follows RFC 4180, and is
-//! copied without them. Lines end with LF, CRLF or CR.
+//! copied without them. Lines end with LF, CRLF or CR. Where spaces part the cells, a run of them counts as one.
 
 use followby_kernel::Type;
+use followby_kernel::limits::TEXT_BYTES_MAX;
 use wide::u8x16;
 
 use crate::error::{Fault, quote};
 use crate::number::{self, Token};
 use crate::source::{PADDING, Window};
+use crate::text::charset::not_utf8;
+use crate::text::numbers::refuse_rounded;
 
-pub(crate) const SEPARATORS: [u8; 4] = *b",;\t|";
+/// In a tie the first wins, since a comma may also lie inside a number. Spaces count only where no other does.
+pub(crate) const SEPARATORS: [u8; 4] = *b";\t|,";
 const BLOCK: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,12 +49,25 @@ impl<'a> Record<'a> {
         (column..self.len()).all(|column| self.trimmed(column).is_empty())
     }
 
+    /// How many cells it has, less the empty ones at its end.
+    pub fn width(self) -> usize {
+        (0..self.len()).rposition(|column| !self.trimmed(column).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// The first eight bytes, which may run past its end.
+    #[inline(always)]
+    pub fn first_word(self) -> u64 {
+        u64::from_le_bytes(*self.padded.first_chunk().expect("padding follows the record"))
+    }
+
     /// A cell's text, less the spaces round it that no quotes protect.
     pub fn text(self, column: usize) -> Result<&'a str, String> {
         let bytes = self.token(column).bytes();
-        let text =
-            str::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8; save the file as UTF-8", quote(bytes)))?;
-        Ok(if self.is_trimmed { text } else { text.trim() })
+        let text = str::from_utf8(bytes).map_err(|_| not_utf8(bytes))?;
+        let text = if self.is_trimmed { text } else { text.trim() };
+        // Exports write `="007"` so that a spreadsheet keeps the zeros.
+        let guarded = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+        Ok(guarded.filter(|inner| !inner.contains('"')).unwrap_or(text))
     }
 
     /// A whole number in any spelling that can be trusted.
@@ -66,15 +83,7 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Spreadsheets save long numbers as they show them, `1.58302E+15`, and the other digits are lost.
-pub(crate) fn refuse_rounded(text: &str) -> Result<(), String> {
-    if text.contains('.') && text.contains(['e', 'E']) && number::double(text).is_ok() {
-        return Err(format!("{} may have lost digits in a spreadsheet; write the number in full", quote(text)));
-    }
-    Ok(())
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Splitter {
     separator: u8,
     starts: Vec<u32>,
@@ -86,18 +95,19 @@ impl Splitter {
         Self { separator, starts: Vec::new(), unquoted: Vec::new() }
     }
 
-    /// The next record, or `None` if no whole one is at hand.
+    /// The next record, or `None` if no whole one is at hand. After a fault, the window is at the next line.
     #[inline(always)]
     pub fn next<'a, 'w: 'a>(&'a mut self, window: &mut Window<'w>) -> Result<Option<Record<'a>>, Fault> {
         let (padded, line) = (window.padded, window.line);
         let mut end = self.split_plain(window);
-        let has_quotes = padded[end] == b'"' && end < window.len();
+        let has_quotes = (padded[end] == b'"' && end < window.len()) || self.separator == b' ';
         let mut lines = 1;
         if has_quotes {
-            let Some(quoted_end) = self.split_quoted(window).map_err(|cause| Fault::line(line, cause))? else {
-                return Ok(None);
+            end = match self.split_quoted(window) {
+                Ok(Some(end)) => end,
+                Err(cause) if pass_line(window) => return Err(Fault::line(line, cause).skippable()),
+                _ => return Ok(None),
             };
-            end = quoted_end;
             lines += memchr::memchr_iter(b'\n', &padded[..end]).count() as u64;
         }
         let ending = match window.bytes()[end..] {
@@ -147,18 +157,20 @@ impl Splitter {
         self.unquoted.clear();
         let mut at = 0;
         loop {
-            let indent =
-                bytes[at..].iter().take_while(|&&byte| matches!(byte, b' ' | b'\t') && byte != separator).count();
-            let is_quoted = bytes.get(at + indent) == Some(&b'"');
+            at += bytes[at..].iter().take_while(|&&byte| byte == b' ' || (byte == b'\t' && byte != separator)).count();
+            let is_quoted = bytes.get(at) == Some(&b'"');
             if is_quoted {
-                match self.copy_quoted(bytes, at + indent + 1) {
+                match self.copy_quoted(bytes, at + 1) {
                     Some(after) => at = after,
-                    None if window.is_last => return Err("a quote opens a cell and is never closed".to_owned()),
+                    None if window.is_last || bytes.len() > TEXT_BYTES_MAX => {
+                        return Err("a quote opens a cell and is never closed".to_owned());
+                    }
                     None => return Ok(None),
                 }
             }
             let end = memchr::memchr3(separator, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |len| at + len);
-            let bare = str::from_utf8(&bytes[at..end]).map_or(&bytes[at..end], |text| text.trim().as_bytes());
+            let bare =
+                str::from_utf8(&bytes[at..end]).map_or(bytes[at..end].trim_ascii(), |text| text.trim().as_bytes());
             if end == bytes.len() && !window.is_last {
                 return Ok(None);
             }
@@ -188,6 +200,12 @@ impl Splitter {
             at = end + 2;
         }
     }
+}
+
+/// Moves to the next line, if this one has all come.
+#[cold]
+fn pass_line(window: &mut Window<'_>) -> bool {
+    window.first_line().map(|(_, len)| window.advance(len, 1)).is_some()
 }
 
 /// A bit for each separator, and a bit for each line end or quote.

@@ -2,15 +2,14 @@
 
 use followby_kernel::{Contents, Field, RecordWriter, Schema, Type, ValueWriter};
 
+use super::scalar::{self, Dialect, XML_TEXT};
 use super::scan::{self, Piece, Shape};
-use super::{check_ignored, set_unusual};
 use crate::catalog::Catalog;
 use crate::error::quote;
-use crate::number::{self, Misfit};
+use crate::source::PADDING;
+use crate::text::names::field_name;
 
 const DEPTH_MAX: usize = 100;
-/// The scanner reads this far past the end.
-const PADDING: usize = 64;
 
 /// Whether the field holds more than one plain value.
 pub(crate) fn is_nested(field: &Field) -> bool {
@@ -32,7 +31,7 @@ pub(crate) fn set_from_text(
     let padded = [b"[", json.as_bytes(), b"]", &[0; PADDING]].concat();
     let whole = Piece { shape: Shape::Nested, range: 0..json.len() + 2 };
     match scan::elements(&padded, &whole).as_deref() {
-        Some([value]) => Nested { catalog, padded: &padded }.set(event, schema, field, value),
+        Some([value]) => Nested { catalog, padded: &padded, dialect: Dialect::NATIVE }.set(event, schema, field, value),
         _ => Err(format!("{} is not one JSON value", quote(json))),
     }
 }
@@ -41,6 +40,7 @@ pub(crate) fn set_from_text(
 pub(super) struct Nested<'a> {
     pub catalog: &'a Catalog,
     pub padded: &'a [u8],
+    pub dialect: Dialect,
 }
 
 fn within(name: &str) -> impl Fn(String) -> String {
@@ -48,17 +48,15 @@ fn within(name: &str) -> impl Fn(String) -> String {
 }
 
 impl Nested<'_> {
-    pub fn is_null(self, value: &Piece) -> bool {
-        value.shape == Shape::Bare && &self.padded[value.range.clone()] == b"null"
-    }
-
     fn misfit(self, value: &Piece, wanted: &str) -> String {
-        let kind = if matches!(value.shape, Shape::Text | Shape::EscapedText) { "the string " } else { "" };
-        format!("{kind}{} does not fit the type {wanted}", quote(&self.padded[value.range.clone()]))
+        scalar::misfit(value, self.padded, wanted)
     }
 
     /// An object's members, sorted by key, so that equal maps have equal bytes.
     fn members(self, value: &Piece, wanted: &str) -> Result<Vec<(String, Piece)>, String> {
+        if self.dialect.is_xml && value.is_text() {
+            return Ok(vec![(XML_TEXT.to_owned(), value.clone())]);
+        }
         let members = scan::inner_members(self.padded, value).ok_or_else(|| self.misfit(value, wanted))?;
         let named = |scan::Member { key, value }| Ok((key.text(self.padded, &mut String::new())?.to_owned(), value));
         let mut members = members.into_iter().map(named).collect::<Result<Vec<_>, String>>()?;
@@ -76,7 +74,7 @@ impl Nested<'_> {
     pub fn set(self, event: &mut RecordWriter<'_>, schema: &Schema, field: usize, value: &Piece) -> Result<(), String> {
         let declared = &schema.fields[field];
         match &declared.contents {
-            _ if self.is_null(value) => Ok(()),
+            _ if value.is_null(self.padded) => Ok(()),
             Contents::Event { event_type, .. } => {
                 event.set_event(field);
                 let members = self.members(value, event_type)?;
@@ -88,18 +86,21 @@ impl Nested<'_> {
             _ if declared.ty == Type::Object => {
                 event.set_object(field, |out| self.field(out, declared, value, 0)).map_err(|error| error.to_string())?
             }
-            _ => set_unusual(event, field, declared.ty, value, self.padded, &mut String::new()),
+            _ => scalar::read(declared.ty, value, self.padded, self.dialect, &mut String::new())?.set(event, field),
         }
     }
 
     fn field(self, out: ValueWriter<'_>, field: &Field, value: &Piece, depth: usize) -> Result<(), String> {
         match &field.contents {
-            _ if self.is_null(value) => Ok(()),
+            _ if value.is_null(self.padded) => Ok(()),
             Contents::Event { event_type, .. } => self.event(out, event_type, value, depth),
             Contents::Events { event_type } => {
+                let is_field = |key: &str| self.catalog.named(event_type).is_some_and(|it| it.field(key).is_some());
+                let value = &self.unwrapped(value, is_field);
                 self.array(out, value, &field.type_name(), |out, value| self.event(out, event_type, value, depth + 1))
             }
             &Contents::Array(ty) => {
+                let value = &self.unwrapped(value, |_| false);
                 self.array(out, value, &field.type_name(), |out, value| self.plain(out, ty, value, depth + 1))
             }
             Contents::Map => self.map(out, value, depth),
@@ -108,7 +109,7 @@ impl Nested<'_> {
     }
 
     fn event(self, out: ValueWriter<'_>, event_type: &str, value: &Piece, depth: usize) -> Result<(), String> {
-        if self.is_null(value) {
+        if value.is_null(self.padded) {
             return Ok(());
         }
         let (members, schema) = (self.members(value, event_type)?, self.schema(event_type)?);
@@ -120,6 +121,16 @@ impl Nested<'_> {
         })
     }
 
+    /// XML often wraps a list: `<tags><tag/><tag/></tags>`. An only child that is a field is no such list.
+    fn unwrapped(self, value: &Piece, is_field: impl Fn(&str) -> bool) -> Piece {
+        match self.dialect.is_xml.then(|| self.members(value, "")) {
+            Some(Ok(members)) if members.len() == 1 && !value.is_text() && !is_field(&members[0].0) => {
+                members[0].1.clone()
+            }
+            _ => value.clone(),
+        }
+    }
+
     fn array(
         self,
         out: ValueWriter<'_>,
@@ -127,7 +138,8 @@ impl Nested<'_> {
         wanted: &str,
         write: impl Fn(ValueWriter<'_>, &Piece) -> Result<(), String>,
     ) -> Result<(), String> {
-        let elements = scan::elements(self.padded, value).ok_or_else(|| self.misfit(value, wanted))?;
+        let elements = scan::elements(self.padded, value).or_else(|| self.dialect.is_xml.then(|| vec![value.clone()]));
+        let elements = elements.ok_or_else(|| self.misfit(value, wanted))?;
         out.array(|array| elements.iter().try_for_each(|element| write(array.push(), element)))
     }
 
@@ -146,35 +158,12 @@ impl Nested<'_> {
                 _ => self.array(out, value, "object", |out, value| self.plain(out, ty, value, depth + 1)),
             };
         }
-        let mut scratch = String::new();
-        let text = value.text(self.padded, &mut scratch)?;
-        let describe = |misfit: Misfit| misfit.describe(text.as_bytes(), ty);
-        match (ty, value.shape, text) {
-            (_, Shape::Bare, "null") => {}
-            (Type::Text | Type::Object, Shape::Text | Shape::EscapedText, _) => out.text(text),
-            (Type::Bool | Type::Object, Shape::Bare, "true" | "false") => out.bool(text == "true"),
-            (Type::Int, Shape::Bare, _) => out.int(number::int(text).map_err(describe)?),
-            (Type::Long, Shape::Bare, _) => out.long(number::long(text).map_err(describe)?),
-            (Type::Double, Shape::Bare, _) | (Type::Double, Shape::Text, "NaN" | "Infinity" | "-Infinity") => {
-                out.double(number::double(text).map_err(describe)?);
-            }
-            (Type::Object, Shape::Bare, _) if text.contains(['.', 'e', 'E']) => {
-                check_ignored(value, self.padded)?;
-                self.plain(out, Type::Double, value, depth)?;
-            }
-            (Type::Object, Shape::Bare, _) => {
-                let whole = number::long(text).map_err(|misfit| misfit.describe(text.as_bytes(), Type::Long))?;
-                match i32::try_from(whole) {
-                    Ok(small) => out.int(small),
-                    Err(_) => out.long(whole),
-                }
-            }
-            _ => return Err(self.misfit(value, &ty.to_string())),
-        }
-        Ok(())
+        scalar::read(ty, value, self.padded, self.dialect, &mut String::new()).map(|plain| plain.write(out))
     }
 }
 
 fn find<'m>(members: &'m [(String, Piece)], key: &str) -> Option<&'m Piece> {
-    members.binary_search_by(|(known, _)| known.as_str().cmp(key)).ok().map(|at| &members[at].1)
+    let exact = members.binary_search_by(|(known, _)| known.as_str().cmp(key)).ok();
+    let renamed = || members.iter().position(|(known, _)| known.contains('.') && field_name(known) == key);
+    exact.or_else(renamed).map(|at| &members[at].1)
 }

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use wide::u8x16;
 
 use crate::error::quote;
+use crate::text::charset::not_utf8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -135,12 +136,14 @@ impl<'a> Scanner<'a> {
                 let key = self.rest_of_string()?;
                 self.expect(b':', "`:`")?;
                 members.push(Member { key, value: self.value()? });
-                if !self.take(b',') {
+                // People leave a comma after the last.
+                if !self.take(b',') || self.peek() == Some(b'}') {
                     break;
                 }
             }
             self.expect(b'}', "`,` or `}`")?;
         }
+        self.take(b',');
         self.peek().map_or(Ok(()), |_| Err("one object on the line, and no more"))
     }
 
@@ -177,12 +180,19 @@ impl<'a> Scanner<'a> {
 }
 
 impl Piece {
+    pub fn is_text(&self) -> bool {
+        matches!(self.shape, Shape::Text | Shape::EscapedText)
+    }
+
+    pub fn is_null(&self, padded: &[u8]) -> bool {
+        self.shape == Shape::Bare && &padded[self.range.clone()] == b"null"
+    }
+
     /// The text, with its escapes undone in `scratch` if it has any.
     #[inline]
     pub fn text<'a>(&self, line: &'a [u8], scratch: &'a mut String) -> Result<&'a str, String> {
         let bytes = &line[self.range.clone()];
-        let text =
-            str::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8; save the file as UTF-8", quote(bytes)))?;
+        let text = str::from_utf8(bytes).map_err(|_| not_utf8(bytes))?;
         if self.shape != Shape::EscapedText {
             return Ok(text);
         }

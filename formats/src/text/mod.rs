@@ -1,9 +1,12 @@
-//! What CSV, JSON Lines and XML share.
+//! What CSV, JSON Lines and XML share: the spellings of names, numbers and text, and looking ahead.
 
-/// What the user says of a text file, where its content alone can't.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct TextOptions {
-    /// The column, key or attribute that names each event's type, in place of `@type`.
-    pub type_field: Option<String>,
-}
+pub(crate) mod charset;
+pub(crate) mod kinds;
+pub(crate) mod names;
+pub(crate) mod numbers;
+mod options;
+pub(crate) mod start;
+pub(crate) mod survey;
+pub(crate) mod types;
+
+pub use options::{DateOrder, DecimalMark, Encoding, Fractions, Separator, TextOptions};

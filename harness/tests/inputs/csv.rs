@@ -41,7 +41,7 @@ fn quotes_protect_separators_spaces_and_line_ends() {
 fn a_bad_row_is_named_after_the_rows_before_it() {
     for (row, cause) in [
         ("3,X,high,1,1,true", "field `price`: `high` is not a number"),
-        ("3,X,\"1,5\",1,1,true", "field `price`: `1,5` is not a number: decimal commas"),
+        ("3,X,\"1,5\",1,1,true", "field `price`: `1,5` is not a number with a decimal point"),
         ("3,X,1,1.5,1,true", "field `qty`: `1.5` is not a whole number"),
         ("3,X,1,1.23457E+11,1,true", "field `qty`: `1.23457E+11` may have lost digits"),
         ("3,X,1,1,3000000000,true", "field `side`: `3000000000` is out of range for the type int"),
@@ -55,15 +55,13 @@ fn a_bad_row_is_named_after_the_rows_before_it() {
     ] {
         read(TICKS, format!("{CLEAN}{row}\n4,X,1,1,1,true\n")).fails(2, &format!("in, line 4: {cause}"));
     }
-    read(TICKS, b"time,sym\n1,caf\xe9\n").fails(0, "line 2: field `sym`: `caf\u{fffd}` is not UTF-8");
-    read(QTY, "time;qty\n1;5.000\n").fails(0, "`5.000` could be 5 or 5000");
+    read(QTY, "time;qty\n1;5.000\n").fails(0, "`5.000` could be 5.000 or 5000");
 }
 
 #[test]
 fn a_header_that_does_not_fit_is_explained() {
     read(QTY, "when,qty\n1,2\n").fails(0, "line 1: the header has no column `@time` or `time` or `timestamp`");
-    read(QTY, "1,2\n").fails(0, "CSV needs a header");
-    read(QTY, "Trades of the day\ntime,qty\n").fails(0, "expected a CSV header");
+    read(QTY, "Trades of the day\n").fails(0, "expected a table, with a column for the time");
     read(QTY, "time,qty,qty\n1,2,3\n").fails(0, "columns 2 and 3 are both named `qty`");
     read(QTY, "time,size\n1,2\n").gives(&["[1,null]"]).warns("the field `qty` of `T` is always null");
     let cased = "create schema T(p long, P long); @name('t') select p as small, P as big from T;";
@@ -136,12 +134,12 @@ fn a_doubtful_time_is_refused_or_warned_about() {
     at("time", "34200.5").fails(0, "give its unit with --time-unit");
     at("time", "1.58302E+15").fails(0, "may have lost digits");
     at("time", "9999-01-01").fails(0, "outside the years");
-    for text in ["01/02/2024 09:30", "12:03.5", "2024-02-30"] {
-        at("time", text).fails(0, "is not a number or an ISO 8601 time");
+    for text in ["12:03.5", "2024-02-30"] {
+        at("time", text).fails(0, "is not a number or a time in a known spelling");
     }
     at("time", "1500000000").gives(&["[1500000000000000000,1]"]).warns("read as epoch seconds");
     at("@time", "1500000000").gives(&["[1500000000,1]"]).warns("could be epoch seconds");
-    at("time", "200802010900").warns("could be a date");
+    at("@time", "200802010900").gives(&["[200802010900,1]"]).warns("could be a date");
     // The first row settles the unit, also where later numbers pass through an epoch's range.
     read(QTY, "time,qty\n5,1\n1500000000,1\n").gives(&["[5,1]", "[1500000000,1]"]);
 }

@@ -36,7 +36,7 @@ fn a_bad_line_is_named_after_the_rows_before_it() {
         (r#""qty":1,"qty":2"#, "the key `qty` comes twice"),
         (r#""@time":3"#, "the key `@time` comes twice"),
         (r#""other":nonsense"#, "`nonsense` is not a JSON value"),
-        (r#""qty":1,"#, "bad JSON at column 32: expected a key in double quotes"),
+        (r#""qty":1,,"#, "bad JSON at column 32: expected a key in double quotes"),
         (r#""qty":1}{"@time":3"#, "bad JSON at column 32: expected one object on the line"),
     ] {
         let text = format!("{GOOD}{{\"@type\":\"T\",\"@time\":2,{members}}}\n{GOOD}");
@@ -44,7 +44,6 @@ fn a_bad_line_is_named_after_the_rows_before_it() {
     }
     read(TICKS, format!("{GOOD}{{\"@type\":\"T\"}}")).fails(1, "line 2: the line has no `@time`");
     read(TICKS, format!("{GOOD}{{\"@time\":1.5}}")).fails(1, "line 2: `@time`: `1.5` is not a whole number");
-    read(TICKS, b"{\"@time\":1,\"sym\":\"\xe9\"}").fails(0, "is not UTF-8");
 }
 
 #[test]

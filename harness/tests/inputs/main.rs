@@ -137,8 +137,6 @@ fn other_formats_are_refused_by_name() {
     let samples: &[(&[u8], &str)] = &[
         (b"\xfd7zXZ\0\0\x04", "xz"),
         (b"PAR1\x15\x04", "Parquet"),
-        (b"<ticks>\n<tick time=\"1\"/>", "XML"),
-        (b"[\n  {\"@time\": 1}\n]", "JSON array"),
         (b"\xff\xfe\0\0t\0\0\0", "UTF-32"),
         (b"\x01\x02\x03", "binary data"),
     ];

@@ -2,9 +2,8 @@ use std::io::Write;
 
 use followby_formats::ReadOptions;
 
+use super::QTY;
 use crate::{read, replay, stream};
-
-const QTY: &str = "create schema T(qty long); @name('t') select qty from T;";
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

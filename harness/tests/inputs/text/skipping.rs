@@ -1,8 +1,7 @@
 use followby_formats::OnError;
 
+use super::QTY;
 use crate::{Seen, read_with};
-
-const QTY: &str = "create schema T(qty long); @name('t') select qty from T;";
 
 fn skipping(text: &str) -> Seen {
     read_with(QTY, text, |options| options.on_error = OnError::Skip)

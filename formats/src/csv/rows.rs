@@ -1,0 +1,209 @@
+//! Turns records into events.
+
+use std::sync::Arc;
+
+use followby_kernel::Type;
+
+use super::asides::{self, Aside};
+use super::bind::Bindings;
+use super::cells::Cells;
+use super::header::{Header, Roles};
+use super::split::Record;
+use crate::catalog::{Catalog, ReadOptions};
+use crate::chunk::Chunk;
+use crate::error::{Fault, quote};
+use crate::text::numbers::Numbers;
+use crate::text::types::TypeNames;
+use crate::time::TimeParser;
+
+/// Where a row's event type comes from.
+#[derive(Clone, Copy, Debug)]
+enum TypeFrom {
+    Fixed(usize),
+    /// The file's one type is not used.
+    Unused,
+    Column(usize),
+}
+
+#[derive(Clone)]
+pub(super) struct Rows {
+    catalog: Arc<Catalog>,
+    pub header: Header,
+    pub roles: Roles,
+    type_from: TypeFrom,
+    type_names: TypeNames,
+    pub times: TimeParser,
+    pub cells: Cells,
+    /// By event type, made when the type is first met.
+    bindings: Vec<Option<Bindings>>,
+    has_begun: bool,
+    /// A row that starts with `Total` is not yet known to be an event.
+    pub suspects_totals: bool,
+    /// The last fault was over a row that is this, if no data follows it.
+    pub closing: Option<Aside>,
+}
+
+impl Rows {
+    pub fn new(
+        header: Header,
+        (separator, is_live): (u8, bool),
+        catalog: &Arc<Catalog>,
+        options: &ReadOptions,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Fault> {
+        let chosen = options.reference.or(catalog.chosen(options)?);
+        let only = chosen.map_or_else(|| catalog.only_candidate(), Ok);
+        let roles = header.roles(options, only.as_ref().ok().map(|&ty| catalog.schema(ty)))?;
+        let type_from = match roles.event_type.filter(|_| chosen.is_none()) {
+            Some(column) => TypeFrom::Column(column),
+            None => match only {
+                Ok(ty) if catalog.types()[ty].is_used || options.reference.is_some() => TypeFrom::Fixed(ty),
+                Ok(_) => TypeFrom::Unused,
+                Err(why) => {
+                    let cause = format!("there is no `@type` column, and {why}, or its column with --type-field");
+                    return Err(Fault::usage(cause));
+                }
+            },
+        };
+        let mut bindings = vec![None; catalog.types().len()];
+        if let Some(ty) = options.reference {
+            bindings[ty] = Some(Bindings::new(&header, roles, (catalog, ty), warnings)?);
+        }
+        Ok(Self {
+            catalog: Arc::clone(catalog),
+            roles,
+            type_from,
+            type_names: TypeNames::new(options.text.type_field.is_some()),
+            times: header.time_parser(roles, options, warnings).surveying_fractions(!is_live),
+            cells: Cells::new(Numbers::new(options.text.decimal, separator), header.names.len()),
+            bindings,
+            has_begun: false,
+            suspects_totals: true,
+            closing: None,
+            header,
+        })
+    }
+
+    pub fn supplies(&self, ty: usize) -> bool {
+        match self.type_from {
+            TypeFrom::Fixed(fixed) => fixed == ty,
+            TypeFrom::Unused => false,
+            TypeFrom::Column(_) => true,
+        }
+    }
+
+    /// All that the rows so far have taught it.
+    pub fn lessons(&self) -> impl PartialEq + use<> {
+        (self.times.lessons(), self.cells.lessons(), self.has_begun, self.suspects_totals)
+    }
+
+    /// The columns that have filled a field with a number.
+    pub fn numeric_columns(&self) -> Vec<usize> {
+        let bound = self.bindings.iter().flatten().flat_map(|bindings| &bindings.plain);
+        bound.filter(|it| matches!(it.ty, Type::Int | Type::Long | Type::Double)).map(|it| it.column).collect()
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
+        let is_regular = record.len() == self.header.names.len() && !asides::starts_with_total(record);
+        let plain_time = self.roles.time.filter(|_| is_regular).and_then(|at| self.times.plain(record.token(at)));
+        let time = match plain_time {
+            Some(time) => time,
+            None => match self.unusual_time(record, &mut chunk.warnings)? {
+                Some(time) => time,
+                None => return Ok(()),
+            },
+        };
+        let ty = match self.type_from {
+            TypeFrom::Fixed(ty) => Some(ty),
+            TypeFrom::Unused => None,
+            TypeFrom::Column(column) => match self.catalog.find_used_token(record.token(column)) {
+                None if record.trimmed(column).is_empty() => return self.add_clock(record, column, time, chunk),
+                None => {
+                    let name = record.text(column).map_err(|cause| bad_row(record, cause))?;
+                    self.type_names.find_used(name.trim().as_bytes(), &self.catalog, &mut chunk.warnings)
+                }
+                found => found,
+            },
+        };
+        let Some(ty) = ty else {
+            chunk.add_unused(time);
+            return Ok(());
+        };
+        let bindings = match &mut self.bindings[ty] {
+            Some(bindings) => bindings,
+            unbound => {
+                unbound.insert(Bindings::new(&self.header, self.roles, (&self.catalog, ty), &mut chunk.warnings)?)
+            }
+        };
+        chunk.add(
+            ty,
+            time,
+            #[inline(always)]
+            |event| self.cells.fill(event, (&self.catalog, ty), bindings, record),
+        )
+    }
+
+    /// A row with only a time moves the clock.
+    fn add_clock(&self, record: Record<'_>, type_column: usize, time: i64, chunk: &mut Chunk) -> Result<(), Fault> {
+        if (0..record.len()).any(|column| !self.roles.has(column) && !record.trimmed(column).is_empty()) {
+            let name = quote(&self.header.names[type_column]);
+            return Err(bad_row(record, format!("the row has values, but its {name} is empty")));
+        }
+        chunk.add_clock(time);
+        Ok(())
+    }
+
+    /// `None` means that the row is no data. Reference data has its line in place of a time.
+    #[inline(never)]
+    fn unusual_time(&mut self, record: Record<'_>, warnings: &mut Vec<String>) -> Result<Option<i64>, Fault> {
+        warnings.append(&mut self.cells.warnings);
+        let time = self.header.check_width(record).and_then(|()| match self.roles.time {
+            Some(column) => self.time(record, column, warnings),
+            None => Ok(record.line as i64),
+        });
+        let is_summed = self.suspects_totals && asides::starts_with_total(record) && asides::is_total(record);
+        if let (Ok(time), Some(_), false) = (&time, self.roles.time, is_summed) {
+            self.has_begun = true;
+            return Ok(Some(*time));
+        }
+        match (Aside::of(record, &self.header, self.roles, !self.has_begun), time) {
+            (Some(Aside::Closing), Err(cause)) => {
+                self.closing = Some(Aside::Closing);
+                Err(bad_row(record, cause))
+            }
+            (Some(aside), _) => {
+                warnings.extend(aside.warning(record));
+                Ok(None)
+            }
+            (None, _) if is_summed && self.has_begun && self.roles.time.is_some_and(|at| is_number(record, at)) => {
+                self.closing = Some(Aside::Totals);
+                Err(bad_row(record, "this looks like a row of totals".to_owned()))
+            }
+            (None, time) => {
+                self.suspects_totals &= !is_summed;
+                time.map(Some).map_err(|cause| bad_row(record, cause))
+            }
+        }
+    }
+
+    fn time(&mut self, record: Record<'_>, column: usize, warnings: &mut Vec<String>) -> Result<i64, String> {
+        let mut parse = || {
+            let text = record.text(column)?.trim();
+            if text.is_empty() {
+                return Err("the cell is empty".to_owned());
+            }
+            let day = self.roles.day.map(|column| record.text(column)).transpose()?;
+            self.times.parse(text, day.map(str::trim), warnings)
+        };
+        parse().map_err(|cause| format!("the time, in {}: {cause}", quote(&self.header.names[column])))
+    }
+}
+
+fn is_number(record: Record<'_>, column: usize) -> bool {
+    record.text(column).is_ok_and(|text| text.parse::<f64>().is_ok())
+}
+
+fn bad_row(record: Record<'_>, cause: String) -> Fault {
+    Fault::line(record.line, cause).skippable()
+}
