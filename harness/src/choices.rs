@@ -25,7 +25,7 @@ fn literal(text: &str, ty: Type) -> Option<Literal<'_>> {
     }
 }
 
-pub(crate) fn unknown<'a>(option: &str, kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> ReplayError {
+pub fn unknown<'a>(option: &str, kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> ReplayError {
     const LISTED_MAX: usize = 12;
     let known: Vec<String> = known.take(LISTED_MAX + 1).map(|name| format!("`{}`", printable(name))).collect();
     let choices = match known.len() {

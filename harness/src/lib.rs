@@ -16,7 +16,7 @@ pub mod trace;
 #[doc(hidden)]
 pub use {
     bench::{Latencies, Measurement, Paced, measure},
-    choices::Choices,
+    choices::{Choices, unknown},
     error::ReplayError,
     followby_shards::Encoder,
     load::Load,

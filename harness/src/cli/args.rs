@@ -30,7 +30,15 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Replay the inputs, merged by time, and print the rules' rows
-    Run(ReplayArgs),
+    Run {
+        #[command(flatten)]
+        replay: ReplayArgs,
+        /// Add to each row the ids of the input events that it was made from, and of their root causes
+        #[arg(long)]
+        provenance: bool,
+    },
+    /// Say why rules fired, and why they did not
+    Why(super::why::WhyArgs),
     /// Compile the rules, and print their errors and warnings
     Check(RulesArgs),
     /// Write the compiled rules as an image
@@ -124,7 +132,7 @@ pub struct Zone {
     pub rules: TimeZone,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value")?;
     Ok((name.trim().to_owned(), value.to_owned()))
 }

@@ -12,6 +12,7 @@ mod run;
 mod summary;
 mod table;
 mod text;
+mod why;
 
 use std::fs;
 use std::path::Path;
@@ -25,7 +26,8 @@ use self::text::{counted, note, print};
 
 pub fn main() -> ExitCode {
     let result = match Args::parse().command {
-        Command::Run(args) => run::run(&args),
+        Command::Run { replay, provenance } => run::run(&replay, provenance),
+        Command::Why(args) => why::why(&args),
         Command::Check(args) => check(&args),
         Command::Compile { rules, output } => compile(&rules, &output),
         Command::Explain { rules, svg } => explain(&rules, svg),

@@ -32,6 +32,12 @@ pub fn read(args: &RulesArgs) -> Result<RuleFile<'_>, Failure> {
     Ok(RuleFile { args, name, bytes })
 }
 
+/// The same rules, compiled so that a replay can follow each event and each partial match.
+pub fn traced(program: &Program) -> Result<Program, Failure> {
+    let render = |errors: Diagnostics| errors.render("the rules", program.source(), console::colors_enabled_stderr());
+    followby_compiler::traced(program).map_err(|errors| Failure::bad_rules(render(errors)))
+}
+
 impl RuleFile<'_> {
     /// Loads the image, or compiles the text and prints its warnings. Another version's image is compiled again.
     pub fn program(&self) -> Result<Program, Failure> {

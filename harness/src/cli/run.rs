@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use followby::trace::Provenance;
 use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError};
 use followby_formats::{FEED_ZONE, Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
@@ -23,10 +24,12 @@ const BUFFER_BYTES: usize = 64 << 10;
 const GATHER_TIME: Duration = Duration::from_millis(1000);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn run(args: &ReplayArgs) -> Result<Status, Failure> {
+pub fn run(args: &ReplayArgs, provenance: bool) -> Result<Status, Failure> {
     let mut inputs = Inputs::of_replay(args);
     let program = rules::read(&args.rules)?.program_for(&mut inputs)?;
-    let engine_options = engine_options(&program, args)?;
+    let program = if provenance { rules::traced(&program)? } else { program };
+    let mut engine_options = engine_options(&program, args)?;
+    engine_options.provenance = provenance;
     let replay = inputs.replay(&program)?;
     let mut printer = Printer::new(&program, args, engine_options.choices.wanted(&program)?, replay.size());
     let summary = replay.run(&engine_options, &mut printer)?;
@@ -134,6 +137,21 @@ impl Sink for Printer {
 impl Output for Printer {
     fn warning(&mut self, text: &str) {
         self.bar.suspend(|| warn(text));
+    }
+
+    fn traced_row(&mut self, row: Row<'_>, provenance: &Provenance) {
+        let held_bytes = match &mut self.rows {
+            _ if !self.wanted[row.rule()] => return,
+            Rows::Json(json) => {
+                json.write(&mut self.buffer, &row);
+                provenance.add_to_line(&mut self.buffer);
+                self.buffer.len()
+            }
+            Rows::Tables(tables) => tables.add_noted(&row, &provenance.to_string()),
+        };
+        if held_bytes >= BUFFER_BYTES {
+            self.flush();
+        }
     }
 
     fn pause(&mut self, progress: Progress) -> io::Result<()> {

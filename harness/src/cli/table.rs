@@ -101,6 +101,14 @@ impl Tables {
         self.add_cells(row.rule(), cells(row, &self.zone))
     }
 
+    /// As `add`, with a note after its last column.
+    pub fn add_noted(&mut self, row: &Row<'_>, note: &str) -> usize {
+        let mut cells = cells(row, &self.zone);
+        let mark = cells.pop_if(|_| row.is_removed()).map_or(String::new(), |mark| mark + " ");
+        cells.push(mark + &printable(note));
+        self.add_cells(row.rule(), cells)
+    }
+
     /// Writes a row for `add_encoded`, on any thread.
     pub fn encoder(&self) -> impl Fn(&mut Vec<u8>, &Row<'_>) + use<> {
         let zone = self.zone.clone();
@@ -163,7 +171,7 @@ fn cell(value: &Value<'_>) -> String {
     }
 }
 
-fn clock(nanos: i64, zone: &TimeZone) -> String {
+pub fn clock(nanos: i64, zone: &TimeZone) -> String {
     if let Some(instant) = Timestamp::from_nanosecond(nanos.into()).ok().filter(|_| nanos >= EPOCH_NANOS_MIN) {
         return zone.to_datetime(instant).strftime("%F %T%.9f").to_string();
     }

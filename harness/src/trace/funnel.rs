@@ -14,6 +14,8 @@ pub struct Funnel {
     /// What each match has gone without: the operands of its `not`s.
     pub absences: Vec<String>,
     pub matches: u64,
+    /// The same again, if the source is a `match_recognize`, whose steps don't show it.
+    pub recognized: Option<u64>,
     /// Of the whole statement.
     pub rows: u64,
     /// The nearest first.

@@ -49,8 +49,9 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    /// Appends `,"@events":[...],"@roots":[...]`.
-    pub fn write_json(&self, out: &mut Vec<u8>) {
+    /// Adds `@events` and `@roots` to the JSON line that `out` ends with.
+    pub fn add_to_line(&self, out: &mut Vec<u8>) {
+        out.truncate(out.len() - b"}\n".len());
         for (key, ids) in [(r#","@events":["#, &self.events), (r#","@roots":["#, &self.roots)] {
             out.extend_from_slice(key.as_bytes());
             for (index, id) in ids.iter().enumerate() {
@@ -64,6 +65,14 @@ impl Provenance {
             }
             out.push(b']');
         }
+        out.extend_from_slice(b"}\n");
+    }
+}
+
+impl fmt::Display for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |ids: &[OwnedId]| ids.iter().map(OwnedId::to_string).collect::<Vec<_>>().join(", ");
+        write!(f, "from [{}], roots [{}]", list(&self.events), list(&self.roots))
     }
 }
 

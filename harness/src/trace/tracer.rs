@@ -181,6 +181,7 @@ impl<'a> State<'a> {
             funnel.rows = if self.scene.focus.is_narrow() { self.rows[funnel.rule].0 } else { funnel.rows };
             if is_recognizer {
                 funnel.matches = funnel.rows + funnel.drops.iter().map(|drop| drop.count).sum::<u64>();
+                funnel.recognized = Some(funnel.matches);
             }
             let sources = funnels.iter_mut().rev().take_while(|source| source.rule == funnel.rule);
             sources.for_each(|source| source.rows = funnel.rows);

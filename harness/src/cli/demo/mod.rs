@@ -36,11 +36,9 @@ pub fn demo(args: &DemoArgs) -> Result<Status, Failure> {
     let command = format!("followby run {} {}", text::path(&rules), text::path(&orders));
     let (size, planted) = (HumanBytes(size), incident::PLANTED.len());
     note(&format!("Made up a day of ITCH 5.0 order flow ({size}), with {planted} incidents planted.\n\n"));
-    let status = run::run(&ReplayArgs {
-        rules: RulesArgs { rules, zone: None },
-        inputs: vec![orders],
-        options: ReplayOptions::default(),
-    })?;
+    let replay =
+        ReplayArgs { rules: RulesArgs { rules, zone: None }, inputs: vec![orders], options: ReplayOptions::default() };
+    let status = run::run(&replay, false)?;
     let advice = match args.keep {
         Some(_) => format!("To replay it again: {command}"),
         None => "To keep the file and edit the rules: followby demo --keep DIR".to_owned(),
