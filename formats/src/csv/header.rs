@@ -38,11 +38,13 @@ pub(super) struct Roles {
     pub time: Option<usize>,
     pub day: Option<usize>,
     pub event_type: Option<usize>,
+    pub id: Option<usize>,
+    pub causes: Option<usize>,
 }
 
 impl Roles {
     pub fn has(self, column: usize) -> bool {
-        [self.time, self.day, self.event_type].contains(&Some(column))
+        [self.time, self.day, self.event_type, self.id, self.causes].contains(&Some(column))
     }
 }
 
@@ -69,7 +71,8 @@ impl Header {
     pub fn distance(&self, column: usize, field: &Forms) -> Option<usize> {
         let (own, [exact, lower, loosest, _]) = (&self.forms[column].0, &field.0);
         let is_near = [own[0] == *exact || self.field_names[column] == *exact, own[1] == *lower];
-        let is_loosely = |form: &String| !form.is_empty() && form == loosest;
+        // `@id` and its like are not fields.
+        let is_loosely = |form: &String| !form.is_empty() && form == loosest && !own[0].starts_with('@');
         is_near.into_iter().chain(own[2..].iter().map(is_loosely)).position(|is_near| is_near)
     }
 
@@ -100,9 +103,10 @@ impl Header {
         if options.reference.is_some() {
             return Ok(Roles::default());
         }
+        let marked = |mark: &str| self.names.iter().position(|name| name.eq_ignore_ascii_case(mark));
         let event_type = match &options.text.type_field {
             Some(name) => Some(self.given("--type-field", name)?),
-            None => self.names.iter().position(|name| name.eq_ignore_ascii_case("@type")),
+            None => marked("@type"),
         };
         let wanted = options.time_column.as_deref();
         let (day, time) = match (wanted, schema.and_then(|schema| self.time_in_order(schema, wanted))) {
@@ -113,7 +117,7 @@ impl Header {
             },
             (None, None) => self.usual_time().map(|time| (self.day_beside(time), time))?,
         };
-        Ok(Roles { time: Some(time), day, event_type })
+        Ok(Roles { time: Some(time), day, event_type, id: marked("@id"), causes: marked("@causes") })
     }
 
     /// With no header, and a field for every column, the fields' names say where the day and the time are.

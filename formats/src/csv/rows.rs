@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use followby_kernel::Type;
+use followby_kernel::{Id, Type};
 
 use super::asides::{self, Aside};
 use super::bind::Bindings;
@@ -12,6 +12,8 @@ use super::split::Record;
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, quote};
+use crate::jsonl::links::read_causes;
+use crate::links::write_id;
 use crate::text::numbers::Numbers;
 use crate::text::types::TypeNames;
 use crate::time::TimeParser;
@@ -36,6 +38,8 @@ pub(super) struct Rows {
     pub cells: Cells,
     /// By event type, made when the type is first met.
     bindings: Vec<Option<Bindings>>,
+    /// Room for an event's `@id` and `@causes`, if those are wanted.
+    links: Option<Vec<u8>>,
     has_begun: bool,
     /// A row that starts with `Total` is not yet known to be an event.
     pub suspects_totals: bool,
@@ -77,6 +81,7 @@ impl Rows {
             times: header.time_parser(roles, options, warnings).surveying_fractions(!is_live),
             cells: Cells::new(Numbers::new(options.text.decimal, separator), header.names.len()),
             bindings,
+            links: catalog.reads_links().then(Vec::new),
             has_begun: false,
             suspects_totals: true,
             closing: None,
@@ -105,8 +110,26 @@ impl Rows {
 
     #[inline(always)]
     pub fn add(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
+        if self.links.is_none() { self.add_event(record, chunk) } else { self.add_linked(record, chunk) }
+    }
+
+    #[inline(never)]
+    fn add_linked(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
+        let mut links = self.links.take().unwrap_or_default();
+        let read =
+            read_links(record, self.roles, &mut links, &mut chunk.unused_name).map_err(|cause| bad_row(record, cause));
+        let added = read.and_then(|()| chunk.add_linked(&links, |chunk| self.add_event(record, chunk)));
+        self.links = Some(links);
+        added
+    }
+
+    #[inline(always)]
+    fn add_event(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
         let is_regular = record.len() == self.header.names.len() && !asides::starts_with_total(record);
-        let plain_time = self.roles.time.filter(|_| is_regular).and_then(|at| self.times.plain(record.token(at)));
+        let plain_time = self.roles.time.filter(|_| is_regular).and_then(|column| {
+            let token = record.token(column);
+            self.times.plain(token).or_else(|| self.time_in_minute(record, token.bytes()))
+        });
         let time = match plain_time {
             Some(time) => time,
             None => match self.unusual_time(record, &mut chunk.warnings)? {
@@ -142,6 +165,11 @@ impl Rows {
             #[inline(always)]
             |event| self.cells.fill(event, (&self.catalog, ty), bindings, record),
         )
+    }
+
+    #[inline(never)]
+    fn time_in_minute(&self, record: Record<'_>, text: &[u8]) -> Option<i64> {
+        self.times.in_minute(text, self.roles.day.map_or(&[], |column| record.token(column).bytes()))
     }
 
     /// A row with only a time moves the clock.
@@ -198,6 +226,20 @@ impl Rows {
         };
         parse().map_err(|cause| format!("the time, in {}: {cause}", quote(&self.header.names[column])))
     }
+}
+
+/// Causes are a JSON array, or ids with spaces or any separator between them.
+fn read_links(record: Record<'_>, roles: Roles, out: &mut Vec<u8>, type_name: &mut String) -> Result<(), String> {
+    let cell = |column: Option<usize>| column.filter(|&at| at < record.len()).map_or(Ok(""), |at| record.text(at));
+    let (id, causes) = (cell(roles.id)?, cell(roles.causes)?.trim());
+    cell(roles.event_type)?.clone_into(type_name);
+    out.clear();
+    write_id(out, (!id.is_empty()).then(|| Id::parse(id)));
+    if causes.starts_with('[') {
+        return read_causes(causes, out);
+    }
+    causes.split([' ', ';', '|', ',']).filter(|id| !id.is_empty()).for_each(|id| write_id(out, Some(Id::parse(id))));
+    Ok(())
 }
 
 fn is_number(record: Record<'_>, column: usize) -> bool {

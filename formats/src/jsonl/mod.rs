@@ -5,6 +5,7 @@
 mod envelope;
 pub(crate) mod frame;
 pub(crate) mod infer;
+pub(crate) mod links;
 pub(crate) mod nested;
 pub(crate) mod objects;
 pub(crate) mod scalar;

@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::nested::{self, Nested};
 use super::scalar::{self, Dialect, check_ignored};
 use super::scan::{self, Member, Piece, Shape};
-use super::{key_bytes, token};
+use super::{key_bytes, links, token};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::{Chunk, set_text_word};
 use crate::error::{Fault, quote};
@@ -69,6 +69,8 @@ pub(crate) struct Objects {
     /// By event type, made when the type is first met.
     keys: Vec<Option<Keys>>,
     members: Vec<Member>,
+    /// Room for an event's `@id` and `@causes`, if those are wanted.
+    links: Option<Vec<u8>>,
     count: u64,
     scratch: String,
     /// Held here while the chunk is lent out.
@@ -88,6 +90,7 @@ impl Objects {
             foreign: Dialect { is_foreign: true, is_xml, mark: options.text.decimal },
             keys: catalog.types().iter().map(|_| None).collect(),
             members: Vec::new(),
+            links: catalog.reads_links().then(Vec::new),
             count: 0,
             scratch: String::new(),
             warnings: Vec::new(),
@@ -97,7 +100,13 @@ impl Objects {
     /// `element` is the name that gives the type, unless `--type-field` does.
     #[inline(always)]
     pub fn add(&mut self, frame: Frame<'_>, element: Option<&str>, chunk: &mut Chunk) -> Result<(), String> {
-        let added = self.add_event(frame, element, chunk);
+        if !scan::members(frame.padded, frame.len, &mut self.members)? {
+            return Ok(());
+        }
+        let added = match self.links {
+            None => self.add_event(frame, element, chunk),
+            Some(_) => self.add_linked(frame, element, chunk),
+        };
         if !self.warnings.is_empty() {
             chunk.warnings.append(&mut self.warnings);
         }
@@ -125,12 +134,21 @@ impl Objects {
         self.type_names.all_unused().filter(|_| self.count == 0)
     }
 
+    #[inline(never)]
+    fn add_linked(&mut self, frame: Frame<'_>, element: Option<&str>, chunk: &mut Chunk) -> Result<(), String> {
+        let name = envelope::find(&self.members, frame.padded, self.type_key.as_deref().unwrap_or("@type"));
+        let name = name.as_ref().and_then(|name| name.text(frame.padded, &mut self.scratch).ok());
+        name.or(element).unwrap_or_default().clone_into(&mut chunk.unused_name);
+        let mut links = self.links.take().unwrap_or_default();
+        let added = links::read(&self.members, frame.padded, &mut links)
+            .and_then(|()| chunk.add_linked(&links, |chunk| self.add_event(frame, element, chunk)));
+        self.links = Some(links);
+        added
+    }
+
     #[inline(always)]
     fn add_event(&mut self, frame: Frame<'_>, element: Option<&str>, chunk: &mut Chunk) -> Result<(), String> {
         let padded = frame.padded;
-        if !scan::members(padded, frame.len, &mut self.members)? {
-            return Ok(());
-        }
         let marks @ [stated_type, stated_time] = envelope::marks(&self.members, padded, &mut self.scratch)?;
         let (time, dialect) = match stated_time {
             _ if self.reference.is_some() => (frame.line as i64, Dialect::NATIVE),

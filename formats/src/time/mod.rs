@@ -3,6 +3,7 @@
 //! A column's first number settles its unit, so that no row is read differently from its neighbours.
 
 mod habits;
+mod minute;
 mod numeric;
 mod spelling;
 
@@ -13,6 +14,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 
 use self::habits::{FractionTally, Orders, Unread};
+use self::minute::Minute;
 use self::numeric::Form;
 use self::spelling::{Clock, Spelled, Zone};
 use crate::catalog::ReadOptions;
@@ -140,6 +142,7 @@ pub(crate) struct TimeParser {
     /// The caller will look ahead at the first fraction that could be read in two ways.
     surveys_fractions: bool,
     doubt: Option<Doubt>,
+    minute: Minute,
 }
 
 impl TimeParser {
@@ -159,6 +162,7 @@ impl TimeParser {
             fractions: FractionTally::new(options.text.fractions),
             surveys_fractions: false,
             doubt: None,
+            minute: Minute::default(),
         }
     }
 
@@ -172,6 +176,12 @@ impl TimeParser {
         if self.factor == 0 { None } else { token.plain_long()?.checked_mul(self.factor) }
     }
 
+    /// Reads a time that is spelled as the last one was, but for its seconds.
+    #[inline]
+    pub fn in_minute(&self, text: &[u8], day: &[u8]) -> Option<i64> {
+        self.minute.read(text, day, &self.fractions)
+    }
+
     /// Reads any spelling. `day` is the date that another column gives, for a time of day.
     pub fn parse(&mut self, text: &str, day: Option<&str>, warnings: &mut Vec<String>) -> Result<i64, String> {
         self.doubt = None;
@@ -180,7 +190,13 @@ impl TimeParser {
 
     pub fn parse_text(&mut self, text: &str, day: Option<&str>) -> Result<i64, String> {
         self.doubt = None;
-        self.place(spelling::parse(text).ok_or_else(|| not_a_time(text))?, text, day)
+        let spelled_day = day.unwrap_or_default().as_bytes();
+        if let Some(time) = self.in_minute(text.as_bytes(), spelled_day) {
+            return Ok(time);
+        }
+        let time = self.place(spelling::parse(text).ok_or_else(|| not_a_time(text))?, text, day)?;
+        self.minute.remember(text.as_bytes(), spelled_day, time, &self.fractions);
+        Ok(time)
     }
 
     /// All that the times so far have taught it.

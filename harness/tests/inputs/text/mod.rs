@@ -3,6 +3,7 @@
 mod foreign;
 mod inferred;
 mod layouts;
+mod links;
 mod numbers;
 mod packed;
 mod skipping;

@@ -104,3 +104,24 @@ fn milliseconds_that_lack_their_zeros_are_recognised() {
     assert!(read(QTY, &unpadded).error.unwrap().contains("with --fractions ms or --fractions decimal"));
     read_with(QTY, &unpadded, |options| options.text.fractions = "ms".parse().ok()).gives(&rows);
 }
+
+#[test]
+fn a_time_is_read_alike_whatever_came_before_it() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut text, mut rows) = ("date;time;qty\n".to_owned(), Vec::new());
+    for index in 0..400_i64 {
+        let (day, minute, second) = (1 + index / 60, index / 10 % 2, index % 10 * 6);
+        let (fraction, nanos) =
+            [("", 0), (".05", 50_000_000), (",25", 250_000_000), (".000000001", 1)][random.usize(..4)];
+        let (ending, hours) = [("", 1), ("-05:00", 6), (" PM", 13)][index as usize / 20 % 3];
+        text += &format!("2024-01-{day:02};1:{minute:02}:{second:02}{fraction}{ending};{index}\n");
+        let seconds = (((19_722 + day) * 24 + hours) * 60 + minute) * 60 + second;
+        rows.push(format!("[{},{index}]", seconds * 1_000_000_000 + nanos));
+    }
+    assert_eq!(read(QTY, text).rows, rows);
+    read(QTY, "date,time,qty\n1970-01-01,0:00:01,1\n1970-01-02,0:00:01,1\n1970-01-02,0:00:02-01,1\n").gives(&[
+        &row(1_000_000_000),
+        &row(86_401_000_000_000),
+        &row(90_002_000_000_000),
+    ]);
+}
