@@ -99,6 +99,8 @@ pub(crate) struct OrderWriter {
     ty: Option<usize>,
     /// What the feed's prices are divided by.
     scale: f64,
+    /// No symbol or owner is too long for a word.
+    has_short_text: bool,
     /// A bit for each of `FIELDS` that some rule reads.
     read: u16,
     /// For each of `FIELDS`, its position in the declared schema.
@@ -132,6 +134,7 @@ impl OrderWriter {
         let mut writer = Self {
             ty: None,
             scale,
+            has_short_text: false,
             read: 0,
             positions: [None; FIELDS.len()],
             offsets: [SCRATCH_OFFSET; FIELDS.len()],
@@ -149,6 +152,11 @@ impl OrderWriter {
             writer.presence_offset = writer.presence_offset.min(offset as u8);
         }
         Ok(writer)
+    }
+
+    /// For a feed whose symbols and owners have at most eight bytes. Its events are all packed, however they come.
+    pub fn with_short_text(self) -> Self {
+        Self { has_short_text: true, ..self }
     }
 
     pub fn supplies(&self, ty: usize) -> bool {
@@ -229,6 +237,10 @@ impl OrderWriter {
     /// Writes an event whose text may be too long for a word. It comes from one line or message, and so fits a record.
     pub fn write_with_text(&self, chunk: &mut Chunk, symbol: Option<&str>, event: OrderEvent, details: &Details<'_>) {
         let Some(ty) = self.ty else { return chunk.add_unused(event.time) };
+        if self.has_short_text {
+            let symbol = symbol.and_then(|text| word::short_text(text.as_bytes()));
+            return self.write(chunk, symbol, event, self.reads_details().then_some(details));
+        }
         let field = |index: usize| self.positions[index].map(usize::from);
         let written = chunk.add(ty, event.time, |record| {
             if let Some(field) = field(KIND) {

@@ -4,6 +4,7 @@
 //! time in their message: the capture's clock only says how long a gap has been open.
 
 mod frames;
+mod outcome;
 mod packet;
 mod sequence;
 
@@ -14,8 +15,9 @@ use followby_kernel::Schema;
 
 pub(crate) use self::frames::starts;
 use self::frames::{Frame, Frames};
+use self::outcome::Outcome;
 use self::packet::{Feed, Packet};
-use self::sequence::{Arrival, Outcome, Session};
+use self::sequence::{Arrival, Session};
 use crate::catalog::Catalog;
 use crate::chunk::Chunk;
 use crate::error::{Fault, Position};
@@ -122,12 +124,16 @@ impl Capture {
             return Ok(());
         };
         let is_its = |session: &Session| session.name == packet.session && session.feed == packet.feed;
-        let session = self.sessions.iter().position(is_its).unwrap_or_else(|| {
+        let known = self.sessions.iter().position(is_its);
+        if known.is_none() && !self.feeds.contains(&packet.feed) {
+            self.feeds.push(packet.feed);
+        }
+        if known.is_none() && packet.count == 0 {
+            return Ok(());
+        }
+        let session = known.unwrap_or_else(|| {
             if self.sessions.len() == SESSIONS_MAX {
                 self.sessions.remove(0).finish(&mut self.outcome);
-            }
-            if !self.feeds.contains(&packet.feed) {
-                self.feeds.push(packet.feed);
             }
             self.sessions.push(Session::new(&packet));
             self.sessions.len() - 1

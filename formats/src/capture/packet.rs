@@ -16,6 +16,14 @@ pub(super) enum Feed {
 }
 
 impl Feed {
+    /// The time in a message, or 0 if it is too short to have one.
+    pub fn time_of(self, message: &[u8]) -> u64 {
+        match self {
+            Self::Itch => message.get(3..11).map_or(0, |bytes| u64::from_be_bytes(at(bytes, 0)) << 16 >> 16),
+            Self::Iex(_) => message.get(2..10).map_or(0, |bytes| u64::from_le_bytes(at(bytes, 0))),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Itch => "ITCH 5.0 in MoldUDP64",

@@ -1,15 +1,15 @@
 //! Puts one session's messages in the order of their numbers, once each, whichever lines they came by.
 //!
-//! A duplicate has the number and the bytes of an earlier message, or is too far behind to compare. Those after a gap are
-//! held back for a moment, in case another line fills it. All that is kept is bounded.
+//! A duplicate has the number and the bytes of an earlier message, or is too far behind to compare. Messages after a
+//! gap are held back for a moment, in case another line fills it. All that is kept is bounded.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
+use super::outcome::Outcome;
 use super::packet::{Feed, Packet};
-use crate::feed::Tally;
 
 /// How many of the last messages are remembered.
 const SEEN_LEN: u64 = 1 << 16;
@@ -20,7 +20,6 @@ const HELD_BYTES_MAX: usize = 4 << 20;
 /// What holding a message takes, beyond its bytes.
 const HELD_OVERHEAD: usize = 64;
 const LINES_MAX: usize = 64;
-const GAPS_SHOWN_MAX: u64 = 20;
 
 /// Where and when a packet was captured.
 #[derive(Clone, Copy, Debug)]
@@ -28,61 +27,6 @@ pub(super) struct Arrival {
     pub line: u64,
     pub offset: u64,
     pub time: u64,
-}
-
-/// The messages that are ready to decode, and what is to be said of the others.
-#[derive(Default)]
-pub(super) struct Outcome {
-    bytes: Vec<u8>,
-    /// Each message's feed, its packet's offset, and where it ends in `bytes`.
-    ready: Vec<(Feed, u64, usize)>,
-    taken: usize,
-    pub warnings: Vec<String>,
-    gaps: u64,
-    missing: u64,
-    copies: Tally,
-    restarts: Tally,
-    stragglers: Tally,
-}
-
-impl Outcome {
-    fn push(&mut self, feed: Feed, offset: u64, message: &[u8]) {
-        self.bytes.extend_from_slice(message);
-        self.ready.push((feed, offset, self.bytes.len()));
-    }
-
-    pub fn pop(&mut self) -> Option<(Feed, u64, &[u8])> {
-        let Some(&(feed, offset, end)) = self.ready.get(self.taken) else {
-            self.bytes.clear();
-            self.ready.clear();
-            self.taken = 0;
-            return None;
-        };
-        let start = self.taken.checked_sub(1).map_or(0, |before| self.ready[before].2);
-        self.taken += 1;
-        Some((feed, offset, &self.bytes[start..end]))
-    }
-
-    fn gap(&mut self, first: u64, end: u64, offset: u64) {
-        self.gaps += 1;
-        self.missing = self.missing.saturating_add(end - first);
-        if self.gaps <= GAPS_SHOWN_MAX {
-            let missing = match end - first {
-                1 => format!("message {first} is"),
-                count => format!("{count} messages, {first} to {}, are", end - 1),
-            };
-            self.warnings.push(format!("a sequence gap before the packet at byte {offset}: {missing} missing"));
-        }
-    }
-
-    pub fn report(&mut self) {
-        if self.gaps > GAPS_SHOWN_MAX {
-            self.warnings.push(format!("in all, {} sequence gaps leave out {} messages", self.gaps, self.missing));
-        }
-        self.restarts.report("restart", "of the sequence numbers", &mut self.warnings);
-        self.stragglers.report("message", "came too late to be put in sequence", &mut self.warnings);
-        self.copies.report("duplicate message", "dropped", &mut self.warnings);
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +46,8 @@ pub(super) struct Session {
     first: u64,
     next: u64,
     restarts: u64,
+    /// The time in the last packet that came in sequence.
+    time: u64,
     /// The highest number that a heartbeat has promised next, and its offset.
     promised: (u64, u64),
     /// A hash of each message and its number, by the number's low bits.
@@ -123,6 +69,7 @@ impl Session {
             first: 0,
             next: 0,
             restarts: 0,
+            time: 0,
             promised: (0, 0),
             seen: vec![UNSEEN; SEEN_LEN as usize],
             lines: Vec::new(),
@@ -144,7 +91,7 @@ impl Session {
             return;
         };
         let (start, end) = (packet.sequence, packet.sequence + u64::from(packet.count));
-        let before = self.lines[line];
+        let (before, time) = (self.lines[line], self.feed.time_of(lead));
         let is_copy = self.seen[(start % SEEN_LEN) as usize] == fingerprint(start, lead);
         self.lines[line] = Line { start, end, ..before };
         if before.restarts != self.restarts && start >= before.end && is_copy {
@@ -153,12 +100,15 @@ impl Session {
         }
         if self.first == 0 {
             (self.first, self.next) = (start, start);
-        } else if self.is_restart(before, start, is_copy) {
+        } else if self.is_restart(before, start, time, is_copy) {
             self.finish(outcome);
             outcome.restarts.add(1, || format!("byte {}", arrival.offset));
             (self.first, self.next, self.restarts) = (start, start, self.restarts + 1);
         }
         self.lines[line].restarts = self.restarts;
+        if start == self.next {
+            self.time = time;
+        }
         for (number, message) in (start..end).zip(packet.messages()) {
             self.place(number, message, arrival, outcome);
         }
@@ -177,15 +127,18 @@ impl Session {
         })
     }
 
-    fn is_restart(&self, line: Line, start: u64, is_copy: bool) -> bool {
+    fn is_restart(&self, line: Line, start: u64, time: u64, is_copy: bool) -> bool {
         let goes_back = start < line.end && line.restarts == self.restarts;
         if start >= self.next {
             false
         } else if goes_back && start == 1 {
             // A mirrored port repeats each packet at once. Once numbers have restarted, that can't be told from another.
             !(is_copy && line.start == 1 && self.restarts == 0)
-        } else if start < self.first || self.next - start > SEEN_LEN {
-            goes_back
+        } else if self.next - start > SEEN_LEN {
+            // A line that only lags is behind in time too.
+            goes_back || time >= self.time
+        } else if start < self.first {
+            goes_back || time > self.time
         } else {
             !is_copy && self.seen[(start % SEEN_LEN) as usize] != UNSEEN
         }
@@ -195,6 +148,9 @@ impl Session {
     fn place(&mut self, number: u64, message: &[u8], arrival: Arrival, outcome: &mut Outcome) {
         let place = || format!("byte {}", arrival.offset);
         let (seen, print) = (&mut self.seen[(number % SEEN_LEN) as usize], fingerprint(number, message));
+        // A line so far behind that its messages are forgotten is taken on trust.
+        let is_forgotten = self.next.saturating_sub(number) > SEEN_LEN;
+        let is_copy = if is_forgotten { number >= self.first } else { *seen == print };
         if number == self.next {
             *seen = print;
             self.next += 1;
@@ -209,11 +165,12 @@ impl Session {
                     self.held.insert(number, (arrival, message.to_vec()));
                 }
             }
-        } else if self.next - number > SEEN_LEN || *seen == print {
-            // A line so far behind that its messages are forgotten is taken on trust.
+        } else if is_copy {
             outcome.copies.add(1, place);
         } else {
-            *seen = print;
+            if !is_forgotten {
+                *seen = print;
+            }
             outcome.stragglers.add(1, place);
             outcome.push(self.feed, arrival.offset, message);
         }

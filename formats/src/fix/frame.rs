@@ -15,6 +15,8 @@ const HEAD_LEN: usize = 40;
 const SEPARATOR_LEN_MAX: usize = 6;
 /// A longer length is not waited for.
 const BODY_LEN_MAX: usize = 1 << 20;
+/// `10=` and three digits.
+const TRAILER_LEN: usize = 6;
 const SOH: u8 = 1;
 
 /// What follows a `8=FIX`.
@@ -33,10 +35,10 @@ pub(super) struct Frame<'a> {
     /// All the tags before the checksum, with their last separator.
     pub tags: &'a [u8],
     pub separator: &'a [u8],
-    checksum: &'a [u8],
     /// With the checksum.
     pub len: usize,
     pub has_right_length: bool,
+    pub has_right_checksum: bool,
 }
 
 fn digits(bytes: &[u8]) -> &[u8] {
@@ -73,8 +75,19 @@ pub(super) fn separator(bytes: &[u8]) -> Option<Range<usize>> {
 
 /// Where the next message starts. One that a digit precedes is some other tag's value.
 fn next_start(bytes: &[u8]) -> Option<usize> {
-    let is_start = |&at: &usize| at > 0 && !bytes[at - 1].is_ascii_digit();
+    let is_start = |&at: &usize| at > 0 && !bytes[at - 1].is_ascii_digit() && separator(&bytes[at..]).is_some();
     memmem::find_iter(bytes, START).find(is_start)
+}
+
+/// The sum may have been taken before or after the separators were swapped.
+fn is_checksum(digits: &[u8], tags: &[u8], separator: &[u8]) -> bool {
+    let sum = |bytes: &[u8]| bytes.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));
+    let as_it_stands = sum(tags);
+    let with_soh = || {
+        let separators = memmem::find_iter(tags, separator).count() as u8;
+        as_it_stands.wrapping_sub(sum(separator).wrapping_sub(SOH).wrapping_mul(separators))
+    };
+    number(digits).is_some_and(|(stated, _)| stated == u32::from(as_it_stands) || stated == u32::from(with_soh()))
 }
 
 /// `bytes` start with `START`.
@@ -92,46 +105,38 @@ pub(super) fn find(bytes: &[u8], is_last: bool) -> Found<'_> {
         let body = rest.strip_prefix(separator).filter(|_| len as usize <= BODY_LEN_MAX)?;
         Some(bytes.len() - body.len() + len as usize)
     });
-    if stated.is_some_and(|at| bytes.len() < at + 3) && !is_last {
+    if stated.is_some_and(|at| bytes.len() < at + TRAILER_LEN) && !is_last {
         return Found::Unfinished;
     }
-    let stated = stated.filter(|&at| at < bytes.len() && is_trailer(at));
-    let next = if stated.is_some() { None } else { next_start(bytes) };
-    let region = &bytes[..next.unwrap_or(bytes.len())];
-    let Some(trailer) = stated.or_else(|| memmem::find_iter(region, b"10=").find(|&at| is_trailer(at))) else {
-        if next.is_none() && !is_last {
-            return Found::Unfinished;
-        }
+    let ending_at = |trailer: usize, has_right_length| {
+        let (tags, checksum) = (&bytes[..trailer], digits(&bytes[trailer + 3..bytes.len().min(trailer + TRAILER_LEN)]));
+        let (len, has_right_checksum) = (trailer + 3 + checksum.len(), is_checksum(checksum, tags, separator));
+        Frame { tags, separator, len, has_right_length, has_right_checksum }
+    };
+    // A wrong length may lead to the end of a later message. A right one may span a message that this one carries.
+    if let Some(frame) = stated.filter(|&at| at < bytes.len() && is_trailer(at)).map(|at| ending_at(at, true))
+        && (frame.has_right_checksum || next_start(frame.tags).is_none())
+    {
+        return Found::Message(frame);
+    }
+    let next = next_start(bytes);
+    let (region, is_whole) = (&bytes[..next.unwrap_or(bytes.len())], next.is_some() || is_last);
+    match memmem::find_iter(region, b"10=").find(|&at| is_trailer(at)) {
+        // A longer separator has changed the length, so that can't be checked.
+        Some(at) if is_whole || at + TRAILER_LEN <= region.len() => Found::Message(ending_at(at, separator.len() > 1)),
+        _ if !is_whole => Found::Unfinished,
         // A line that ends between two tags has lost no part of a value.
-        return match memchr::memchr2(b'\n', b'\r', region) {
+        _ => match memchr::memchr2(b'\n', b'\r', region) {
             Some(len) if region[..len].ends_with(separator) => {
-                Found::Message(Frame { tags: &region[..len], separator, checksum: b"", len, has_right_length: false })
+                let tags = &region[..len];
+                Found::Message(Frame { tags, separator, len, has_right_length: false, has_right_checksum: false })
             }
             end => Found::Torn(end.unwrap_or(region.len())),
-        };
-    };
-    let rest = &region[trailer + 3..];
-    if rest.len() < 3 && digits(rest) == rest && next.is_none() && !is_last {
-        return Found::Unfinished;
+        },
     }
-    let checksum = digits(&rest[..rest.len().min(3)]);
-    let (len, has_right_length) = (trailer + 3 + checksum.len(), stated.is_some() || separator.len() > 1);
-    Found::Message(Frame { tags: &bytes[..trailer], separator, checksum, len, has_right_length })
 }
 
-impl<'a> Frame<'a> {
-    /// The sum may have been taken before or after the separators were swapped.
-    pub fn has_right_checksum(&self) -> bool {
-        let sum = |bytes: &[u8]| bytes.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));
-        let as_it_stands = sum(self.tags);
-        let with_soh = || {
-            let separators = memmem::find_iter(self.tags, self.separator).count() as u8;
-            as_it_stands.wrapping_sub(sum(self.separator).wrapping_sub(SOH).wrapping_mul(separators))
-        };
-        number(self.checksum)
-            .is_some_and(|(stated, _)| stated == u32::from(as_it_stands) || stated == u32::from(with_soh()))
-    }
-
+impl Frame<'_> {
     #[inline]
     fn find_separator(&self, from: usize) -> Option<usize> {
         let rest = &self.tags[from..];

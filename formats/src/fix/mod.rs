@@ -153,7 +153,7 @@ impl Fix {
 
     fn take(&mut self, frame: Frame<'_>, position: Position, chunk: &mut Chunk) -> Result<(), String> {
         let place = || shown(position);
-        if !frame.has_right_checksum() {
+        if !frame.has_right_checksum {
             self.flaws.checksums.add(1, place);
         }
         if !frame.has_right_length {

@@ -66,7 +66,7 @@ impl Iex {
     pub fn new(catalog: &Catalog) -> Result<Self, Fault> {
         Ok(Self {
             messages: Messages::new(catalog, NAME, &messages::types(), ByteOrder::Little)?,
-            writer: OrderWriter::new(catalog, NAME, SCALE_E4)?,
+            writer: OrderWriter::new(catalog, NAME, SCALE_E4)?.with_short_text(),
             books: HashMap::default(),
         })
     }

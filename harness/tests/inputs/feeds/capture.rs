@@ -156,6 +156,20 @@ fn numbers_that_are_zeroed_or_restart_drop_nothing() {
 }
 
 #[test]
+fn a_line_far_behind_in_numbers_but_not_in_time_has_restarted() {
+    check(&[(A, 900_000, &[1]), (B, 1, &[2]), (B, 2, &[3])], "1 2 3", &["1 restart"]);
+    let waiting = [(A, 3, &[][..]); 110];
+    let damaged = [&[(A, 1, &[1][..]), (A, 1 << 40, &[9]), (A, 2, &[2])], &waiting[..], &[(A, 3, &[3])]].concat();
+    check(&damaged, "1 2 9 3", &["a sequence gap", "1 restart"]);
+}
+
+#[test]
+fn one_capture_may_hold_several_feeds() {
+    let rows = untimed(&read(ORDERS, [pcap_day(), super::iex::day()].concat()));
+    assert_eq!(rows, [untimed(&read(ORDERS, pcap_day())), untimed(&read(ORDERS, super::iex::day()))].concat());
+}
+
+#[test]
 fn two_lossy_lines_give_every_message_once_and_in_order() {
     let mut random = fastrand::Rng::with_seed(3);
     let marks: Vec<u64> = (0..400).collect();

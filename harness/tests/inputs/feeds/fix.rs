@@ -144,3 +144,12 @@ fn a_bad_message_is_named_and_can_be_skipped() {
         seen.warns("the last message, at line 2, is cut short");
     }
 }
+
+#[test]
+fn a_length_that_leads_to_a_later_message_loses_none() {
+    let (rules, second) = (select("TestReqID", "FixMessage"), message("0", "112=b"));
+    let masked = message("0", &format!("112=a{}", "*".repeat(second.len()))).replace('*', "");
+    assert_eq!(untimed(&read(&rules, masked + &second)), ["\"a\"", "\"b\""]);
+    let carrier = message("n", &format!("112=a|212={}|213={second}", second.len()));
+    assert_eq!(untimed(&read(&rules, carrier)), ["\"a\""]);
+}
