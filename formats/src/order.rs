@@ -109,24 +109,9 @@ pub(crate) struct OrderWriter {
     offsets: [u8; FIELDS.len()],
     /// For each of `FIELDS`, its presence bit, or 0. They all fit in two bytes.
     presence_masks: [u16; FIELDS.len()],
+    /// The bits of the first six.
+    usual_presence: u16,
     presence_offset: u8,
-}
-
-/// A record that is being packed.
-struct Packer<'a> {
-    writer: &'a OrderWriter,
-    slot: &'a mut [u8; SLOT_LEN],
-    presence: u16,
-}
-
-impl Packer<'_> {
-    #[inline(always)]
-    fn put<const N: usize>(&mut self, index: usize, bytes: Option<[u8; N]>) {
-        // The mask changes no offset, and spares the bounds check.
-        let offset = usize::from(self.writer.offsets[index] & SCRATCH_OFFSET);
-        self.slot[offset..][..N].copy_from_slice(&bytes.unwrap_or([0; N]));
-        self.presence |= self.writer.presence_masks[index] * u16::from(bytes.is_some());
-    }
 }
 
 impl OrderWriter {
@@ -139,6 +124,7 @@ impl OrderWriter {
             positions: [None; FIELDS.len()],
             offsets: [SCRATCH_OFFSET; FIELDS.len()],
             presence_masks: [0; FIELDS.len()],
+            usual_presence: 0,
             presence_offset: SCRATCH_OFFSET,
         };
         let Some(declared) = Declared::find(catalog, feed, &order_event_schema())? else { return Ok(writer) };
@@ -151,6 +137,7 @@ impl OrderWriter {
             writer.presence_masks[field.index] = 1 << field.position;
             writer.presence_offset = writer.presence_offset.min(offset as u8);
         }
+        writer.usual_presence = writer.presence_masks[..OWNER].iter().sum();
         Ok(writer)
     }
 
@@ -200,38 +187,52 @@ impl OrderWriter {
     #[inline(always)]
     pub fn write(&self, chunk: &mut Chunk, symbol: Option<u64>, event: OrderEvent, details: Option<&Details<'_>>) {
         let Some(ty) = self.ty else { return chunk.add_unused(event.time) };
-        let mut record = Packer { writer: self, slot: chunk.add_packed(ty, event.time), presence: 0 };
-        record.put(SYM, symbol.map(u64::to_le_bytes));
-        record.put(KIND, Some(kind_word(event.kind).to_le_bytes()));
-        record.put(OID, Some(event.oid.to_le_bytes()));
-        record.put(PRICE, event.price.map(f64::to_le_bytes));
-        record.put(QTY, event.qty.map(i64::to_le_bytes));
-        record.put(SIDE, event.side.map(i32::to_le_bytes));
-        if let Some(details) = details {
-            record.put(OWNER, details.owner.and_then(|text| word::short_text(text.as_bytes())).map(u64::to_le_bytes));
-            record.put(PRINTABLE, details.printable.map(|printable| [u8::from(printable)]));
-            for (index, word) in self.detail_words(details) {
-                record.put(index, word.map(i64::to_le_bytes));
-            }
+        let slot = chunk.add_packed(ty, event.time);
+        // The mask changes no offset, and spares the bounds check.
+        let mut put = |offset: u8, bytes: &[u8]| {
+            slot[usize::from(offset & SCRATCH_OFFSET)..][..bytes.len()].copy_from_slice(bytes);
+        };
+        put(self.offsets[SYM], &symbol.unwrap_or(0).to_le_bytes());
+        put(self.offsets[KIND], &kind_word(event.kind).to_le_bytes());
+        put(self.offsets[OID], &event.oid.to_le_bytes());
+        put(self.offsets[PRICE], &event.price.unwrap_or(0.0).to_le_bytes());
+        put(self.offsets[QTY], &event.qty.unwrap_or(0).to_le_bytes());
+        put(self.offsets[SIDE], &event.side.unwrap_or(0).to_le_bytes());
+        let mask = |index: usize, is_set: bool| if is_set { self.presence_masks[index] } else { 0 };
+        let mut presence = self.usual_presence;
+        if !(symbol.is_some() && event.price.is_some() && event.qty.is_some() && event.side.is_some()) {
+            presence ^= mask(SYM, symbol.is_none())
+                | mask(PRICE, event.price.is_none())
+                | mask(QTY, event.qty.is_none())
+                | mask(SIDE, event.side.is_none());
         }
-        let offset = usize::from(self.presence_offset & SCRATCH_OFFSET);
-        record.slot[offset..][..2].copy_from_slice(&record.presence.to_le_bytes());
+        if let Some(details) = details {
+            put(self.offsets[PRINTABLE], &[u8::from(details.printable == Some(true))]);
+            presence |= mask(PRINTABLE, details.printable.is_some());
+            let mut put_word = |index: usize, word: Option<i64>| {
+                put(self.offsets[index], &word.unwrap_or(0).to_le_bytes());
+                presence |= mask(index, word.is_some());
+            };
+            put_word(OWNER, details.owner.and_then(|text| word::short_text(text.as_bytes())).map(u64::cast_signed));
+            self.for_each_word(details, put_word);
+        }
+        put(self.presence_offset, &presence.to_le_bytes());
     }
 
-    /// The details that are eight bytes wide, as their bits.
+    /// Gives the details that are eight bytes wide, as their bits.
     #[inline(always)]
-    fn detail_words(&self, details: &Details<'_>) -> [(usize, Option<i64>); 7] {
-        let Top { bid, ask } = details.top;
-        let price = |(px, _)| self.price(px).to_bits() as i64;
-        [
-            (REMAINING, details.remaining),
-            (REPLACES, details.replaces),
-            (PX, details.px),
-            (BID, bid.map(price)),
-            (BID_SIZE, bid.map(|(_, size)| size)),
-            (ASK, ask.map(price)),
-            (ASK_SIZE, ask.map(|(_, size)| size)),
-        ]
+    fn for_each_word(&self, details: &Details<'_>, mut put: impl FnMut(usize, Option<i64>)) {
+        put(REMAINING, details.remaining);
+        put(REPLACES, details.replaces);
+        put(PX, details.px);
+        if self.reads_top() {
+            let Top { bid, ask } = details.top;
+            let price = |(px, _)| self.price(px).to_bits() as i64;
+            put(BID, bid.map(price));
+            put(BID_SIZE, bid.map(|(_, size)| size));
+            put(ASK, ask.map(price));
+            put(ASK_SIZE, ask.map(|(_, size)| size));
+        }
     }
 
     /// Writes an event whose text may be too long for a word. It comes from one line or message, and so fits a record.
@@ -252,18 +253,21 @@ impl OrderWriter {
             if let (Some(field), Some(printable)) = (field(PRINTABLE), details.printable) {
                 record.set_bool(field, printable);
             }
-            let mut set_word = |(index, word): (usize, Option<i64>)| {
+            let mut set_word = |index: usize, word: Option<i64>| {
                 if let (Some(field), Some(word)) = (field(index), word) {
                     record.set_long(field, word);
                 }
             };
-            let price = event.price.map(|price| price.to_bits() as i64);
-            [(OID, Some(event.oid)), (PRICE, price), (QTY, event.qty)].into_iter().for_each(&mut set_word);
+            set_word(OID, Some(event.oid));
+            set_word(PRICE, event.price.map(|price| price.to_bits() as i64));
+            set_word(QTY, event.qty);
             if self.reads_details() {
-                self.detail_words(details).into_iter().for_each(&mut set_word);
+                self.for_each_word(details, set_word);
             }
-            let mut texts = [field(SYM).zip(symbol), field(OWNER).zip(details.owner)].into_iter().flatten();
-            texts.try_for_each(|(field, text)| record.set_text(field, text))
+            if let (Some(field), Some(owner)) = (field(OWNER), details.owner) {
+                record.set_text(field, owner)?;
+            }
+            field(SYM).zip(symbol).map_or(Ok(()), |(field, symbol)| record.set_text(field, symbol))
         });
         if let Err(error) = written {
             chunk.warnings.push(format!("an `{ORDER_EVENT}` is left out: {error}"));

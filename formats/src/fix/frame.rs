@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::tags::DATA_LENGTHS;
+use super::tags::is_data_length;
 
 pub(super) const START: &[u8] = b"8=FIX";
 /// Enough for the version, a separator as long as `<SOH>`, the length and another separator.
@@ -48,15 +48,18 @@ fn digits(bytes: &[u8]) -> &[u8] {
 /// The number that these bytes start with, and the bytes after it.
 #[inline]
 fn number(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let digits = Some(digits(bytes)).filter(|digits| (1..=9).contains(&digits.len()))?;
-    Some((digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')), &bytes[digits.len()..]))
+    let (mut number, mut len) = (0u32, 0);
+    while let Some(digit @ b'0'..=b'9') = bytes.get(len) {
+        (number, len) = (number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')), len + 1);
+    }
+    (1..=9).contains(&len).then(|| (number, &bytes[len..]))
 }
 
 /// The tag that these bytes start with, and how long it is with its `=`.
 #[inline]
 fn tag(bytes: &[u8]) -> Option<(u32, usize)> {
     let (tag, rest) = number(bytes)?;
-    rest.starts_with(b"=").then_some((tag, bytes.len() - rest.len() + 1))
+    (rest.first() == Some(&b'=')).then(|| (tag, bytes.len() - rest.len() + 1))
 }
 
 /// Where the separator is, after the version that these bytes start with.
@@ -64,11 +67,11 @@ pub(super) fn separator(bytes: &[u8]) -> Option<Range<usize>> {
     let head = &bytes[..bytes.len().min(HEAD_LEN)];
     let version = head[START.len()..].iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'.');
     let start = START.len() + version.count();
-    let rest = head[start..].split(|byte| b"\r\n".contains(byte)).next()?;
-    let before_length = (1..=SEPARATOR_LEN_MAX.min(rest.len())).find(|&len| rest[len..].starts_with(b"9="));
-    let len = match rest {
+    let len = match &head[start..] {
         [SOH | b'|', after @ ..] if tag(after).is_some() => 1,
-        _ => before_length.filter(|&len| !rest[..len].contains(&b'='))?,
+        rest => (1..=SEPARATOR_LEN_MAX.min(rest.len()))
+            .find(|&len| rest[len..].starts_with(b"9="))
+            .filter(|&len| !rest[..len].iter().any(|byte| b"=\r\n".contains(byte)))?,
     };
     Some(start..start + len)
 }
@@ -151,19 +154,24 @@ impl Frame<'_> {
     /// Each tag, and where its value is in `tags`. A separator that no tag follows is part of a value.
     pub fn split(&self, fields: &mut Vec<(u32, Range<usize>)>) {
         let (bytes, gap) = (self.tags, self.separator.len());
-        let (mut at, mut data_len) = (0, 0);
+        let (mut at, mut data_len, mut next) = (0, 0, tag(bytes));
         fields.clear();
-        while let Some((number, len)) = bytes.get(at..).and_then(tag) {
+        while let Some((number, len)) = next {
             let start = at + len;
-            let fits = bytes.get(start + data_len..).is_some_and(|after| after.starts_with(self.separator));
-            let mut end = self.find_separator(if fits { start + data_len } else { start }).unwrap_or(bytes.len());
-            while end + gap < bytes.len() && tag(&bytes[end + gap..]).is_none() {
-                end = self.find_separator(end + gap).unwrap_or(bytes.len());
-            }
-            let length = DATA_LENGTHS.contains(&number).then(|| self::number(&bytes[start..end])).flatten();
+            let is_data =
+                data_len > 0 && bytes.get(start + data_len..).is_some_and(|it| it.starts_with(self.separator));
+            at = if is_data { start + data_len } else { start };
+            let end = loop {
+                let end = self.find_separator(at).unwrap_or(bytes.len());
+                at = end + gap;
+                next = bytes.get(at..).and_then(tag);
+                if next.is_some() || at >= bytes.len() {
+                    break end;
+                }
+            };
+            let length = is_data_length(number).then(|| self::number(&bytes[start..end])).flatten();
             data_len = length.map_or(0, |(len, _)| len as usize);
             fields.push((number, start..end));
-            at = end + gap;
         }
     }
 }

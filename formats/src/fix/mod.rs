@@ -1,6 +1,7 @@
 //! FIX logs: an event for each message, one for each entry of market data, and `OrderEvent`s for execution reports.
 
 mod frame;
+mod report;
 mod tags;
 mod values;
 mod view;
@@ -12,6 +13,7 @@ use followby_kernel::Schema;
 use memchr::memmem::{self, Finder};
 
 use self::frame::{Found, Frame, START};
+use self::report::Report;
 use self::tags::{ENTRY, MESSAGE, MSG_TYPE, NO_MD_ENTRIES, SENDING_TIME, SESSION, SYMBOL, TRANSACT_TIME};
 use self::values::{TagWriter, Tags};
 use self::view::View;
@@ -39,6 +41,9 @@ pub(crate) fn schemas() -> Vec<Schema> {
 pub(crate) fn is_log(window: &Window<'_>, may_be_live: bool) -> Option<bool> {
     let bytes = &window.bytes()[..window.len().min(PREAMBLE_LEN_MAX)];
     let is_all = window.is_last || bytes.len() == PREAMBLE_LEN_MAX;
+    if is_all && !may_be_live && memmem::find(bytes, START).is_none() {
+        return Some(false);
+    }
     let mut is_first = true;
     for line in bytes.strip_prefix(UTF8_MARK).unwrap_or(bytes).split_inclusive(|&byte| byte == b'\n') {
         let (start, is_whole) = (memmem::find(line, START), is_all || line.ends_with(b"\n"));
@@ -187,7 +192,7 @@ impl Fix {
             is_used = true;
         }
         if self.view.writer.is_used() && message.get(MSG_TYPE) == Some(b"8") {
-            is_used |= self.view.take(message, time, chunk)?;
+            is_used |= self.view.take(&Report::new(message), time, chunk)?;
             if std::mem::take(&mut self.view.met_fraction) {
                 self.flaws.fractions.add(1, place);
             }

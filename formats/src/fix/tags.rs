@@ -16,9 +16,11 @@ pub(super) const NO_MD_ENTRIES: u32 = 268;
 /// These belong to the message wherever they stand, even after its entries.
 pub(super) const SESSION: [u32; 10] = [8, 9, 34, 35, 43, 49, 52, 56, 97, 262];
 
-/// Each tag that gives the length of the next, whose bytes may be anything.
-pub(super) const DATA_LENGTHS: [u32; 16] =
-    [90, 93, 95, 212, 348, 350, 352, 354, 356, 358, 360, 362, 364, 445, 618, 621];
+/// Whether the tag gives the length of the next, whose bytes may be anything.
+#[inline]
+pub(super) fn is_data_length(tag: u32) -> bool {
+    matches!(tag, 90 | 93 | 95 | 212 | 348 | 350 | 352 | 354 | 356 | 358 | 360 | 362 | 364 | 445 | 618 | 621)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {

@@ -4,45 +4,14 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::report::*;
 use super::tags::SYMBOL;
-use super::values::{Tags, text};
+use super::values::text;
 use crate::chunk::Chunk;
-use crate::error::quote;
-use crate::number;
 use crate::order::{Details, Kind, OrderEvent, OrderWriter};
 
-const ACCOUNT: u32 = 1;
-const CL_ORD_ID: u32 = 11;
-const CUM_QTY: u32 = 14;
-const EXEC_ID: u32 = 17;
-const EXEC_TRANS_TYPE: u32 = 20;
-const LAST_PX: u32 = 31;
-const LAST_QTY: u32 = 32;
-const ORDER_ID: u32 = 37;
-const ORDER_QTY: u32 = 38;
-const ORD_STATUS: u32 = 39;
-const ORIG_CL_ORD_ID: u32 = 41;
-const POSS_DUP_FLAG: u32 = 43;
-const PRICE: u32 = 44;
-const SECURITY_ID: u32 = 48;
-const SENDER: u32 = 49;
-const SIDE: u32 = 54;
-const TARGET: u32 = 56;
-const POSS_RESEND: u32 = 97;
-const EXEC_TYPE: u32 = 150;
-const LEAVES_QTY: u32 = 151;
-
-/// Prices and quantities are read in billionths.
-const DECIMALS: usize = 9;
-const UNIT: i128 = 1_000_000_000;
 /// At least so many of the last reports are known again if they are sent again.
 const RECENT_REPORTS: usize = 1 << 16;
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Price {
-    value: Option<f64>,
-    px: Option<i64>,
-}
 
 #[derive(Clone, Copy, Debug)]
 struct Order {
@@ -62,49 +31,6 @@ pub(super) struct View {
     pub met_fraction: bool,
 }
 
-/// FNV-1a, which unlike a map's hasher is the same in every run and version.
-fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> u64 {
-    let bytes = parts.into_iter().flat_map(|part| part.iter().chain(&[0]));
-    bytes.fold(0xCBF2_9CE4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
-}
-
-/// The tag's value as a name within the report's session.
-fn key(report: Tags<'_>, tag: u32) -> Option<u64> {
-    let value = report.get(tag)?;
-    Some(hash([report.get(SENDER).unwrap_or_default(), report.get(TARGET).unwrap_or_default(), value]))
-}
-
-/// A name that is no number gets a negative one, so that it meets none that is.
-fn oid(report: Tags<'_>) -> i64 {
-    let name = report.get(ORDER_ID).filter(|name| name != b"NONE").or(report.get(CL_ORD_ID)).unwrap_or_default();
-    let number = text(name).parse().ok().filter(|_| name.iter().all(u8::is_ascii_digit));
-    number.unwrap_or_else(|| hash([name]) as i64 | i64::MIN)
-}
-
-fn not_a_number(tag: u32, value: &[u8]) -> String {
-    format!("tag {tag}: {} is not a number", quote(value))
-}
-
-fn quantity(report: Tags<'_>, tag: u32) -> Result<Option<i128>, String> {
-    let read = |value: &[u8]| {
-        let text = text(value);
-        let billionths = number::scaled(&text, DECIMALS).map(|(billionths, _)| i128::from(billionths));
-        let large =
-            |_| number::scaled(&text, 0).map(|(units, is_exact)| i128::from(units) * UNIT + i128::from(!is_exact));
-        billionths.or_else(large).map_err(|_| not_a_number(tag, value))
-    };
-    report.get(tag).map(read).transpose()
-}
-
-fn price(report: Tags<'_>, tag: u32) -> Result<Option<Price>, String> {
-    let read = |value: &[u8]| {
-        let text = text(value);
-        let px = number::scaled(&text, DECIMALS).ok().and_then(|(px, is_exact)| is_exact.then_some(px));
-        Ok(Price { value: Some(number::double(&text).map_err(|_| not_a_number(tag, value))?), px })
-    };
-    report.get(tag).map(read).transpose()
-}
-
 /// What a report does to an order.
 struct Change {
     kind: Kind,
@@ -119,8 +45,8 @@ impl View {
         Self { writer, orders: HashMap::default(), recent: Default::default(), met_fraction: false }
     }
 
-    fn is_resent(&mut self, report: Tags<'_>) -> bool {
-        let Some(key) = key(report, EXEC_ID) else { return false };
+    fn is_resent(&mut self, report: &Report<'_>) -> bool {
+        let Some(key) = report.key(EXEC_ID) else { return false };
         let may_be = [POSS_DUP_FLAG, POSS_RESEND].iter().any(|&tag| report.get(tag) == Some(b"Y"));
         let is_resent = may_be && self.recent.iter().any(|reports| reports.contains(&key));
         if self.recent[0].len() == RECENT_REPORTS {
@@ -132,20 +58,21 @@ impl View {
     }
 
     /// Gives whether the report changed an order.
-    pub fn take(&mut self, report: Tags<'_>, time: i64, chunk: &mut Chunk) -> Result<bool, String> {
+    pub fn take(&mut self, report: &Report<'_>, time: i64, chunk: &mut Chunk) -> Result<bool, String> {
         let [ordered, done, stated_leaves, last] =
-            [ORDER_QTY, CUM_QTY, LEAVES_QTY, LAST_QTY].map(|tag| quantity(report, tag));
+            [ORDER_QTY, CUM_QTY, LEAVES_QTY, LAST_QTY].map(|tag| report.quantity(tag));
         let (ordered, done, stated_leaves, last) = (ordered?, done?, stated_leaves?, last?.filter(|&qty| qty > 0));
-        let (limit, last_price) = (price(report, PRICE)?, price(report, LAST_PX)?.unwrap_or_default());
+        let (limit, last_price) = (report.price(PRICE)?, report.price(LAST_PX)?.unwrap_or_default());
         // Corrections, busts and answers to a query tell of nothing new.
         if report.get(EXEC_TRANS_TYPE).is_some_and(|kind| kind != b"0") || self.is_resent(report) {
             return Ok(false);
         }
-        let own_key = key(report, CL_ORD_ID).or(key(report, ORDER_ID));
-        let keys = [own_key, key(report, ORIG_CL_ORD_ID)];
+        let own_key = report.key(CL_ORD_ID).or_else(|| report.key(ORDER_ID));
+        let keys = [own_key, report.key(ORIG_CL_ORD_ID)];
         let known = keys.into_iter().flatten().find_map(|key| Some((key, *self.orders.get(&key)?)));
         let unfilled = ordered.map(|ordered| (ordered - done.unwrap_or(0)).max(0));
-        let was = known.map_or(Order { oid: oid(report), price: Price::default(), leaves: None }, |(_, order)| order);
+        let was = known
+            .map_or_else(|| Order { oid: report.oid(), price: Price::default(), leaves: None }, |(_, order)| order);
         let is = Order { price: limit.unwrap_or(was.price), leaves: stated_leaves.or(unfilled), ..was };
         let change = |kind, order, qty| Change { kind, order, qty, replaces: None };
         let removal = |qty| change(Kind::Cancelled, Order { leaves: Some(0), ..is }, qty);
@@ -159,7 +86,7 @@ impl View {
                 ([Some(change(Kind::Executed, Order { price: last_price, ..is }, Some(qty))), None], now)
             }
             (b"0", ..) | (b"1" | b"2", b"0", None) => {
-                let is = Order { oid: oid(report), leaves: stated_leaves.filter(|&qty| qty > 0).or(unfilled), ..is };
+                let is = Order { oid: report.oid(), leaves: stated_leaves.filter(|&qty| qty > 0).or(unfilled), ..is };
                 ([Some(change(Kind::Added, is, is.leaves)), None], Some(is))
             }
             (b"4" | b"3" | b"C", ..) => ([Some(removal(was.leaves.or(unfilled))), None], None),
@@ -168,7 +95,7 @@ impl View {
             }
             (b"5", ..) => {
                 let old = change(Kind::Cancelled, Order { leaves: Some(0), ..was }, was.leaves);
-                let is = Order { oid: oid(report), ..is };
+                let is = Order { oid: report.oid(), ..is };
                 let new = Change { replaces: Some(was.oid), ..change(Kind::Added, is, is.leaves) };
                 ([Some(old), Some(new)], Some(is))
             }
@@ -184,7 +111,7 @@ impl View {
         Ok(true)
     }
 
-    fn write(&mut self, report: Tags<'_>, time: i64, change: Change, chunk: &mut Chunk) {
+    fn write(&mut self, report: &Report<'_>, time: i64, change: Change, chunk: &mut Chunk) {
         let Change { kind, order, qty, replaces } = change;
         let mut whole = |billionths: Option<i128>| {
             let whole = billionths.filter(|qty| qty % UNIT == 0).and_then(|qty| i64::try_from(qty / UNIT).ok());

@@ -152,10 +152,10 @@ impl Itch {
             writer.write(chunk, time, message.0, text).map_err(|cause| fault(&cause))?;
         }
         let placed = Placed { message, time, symbol };
-        let is_order = if PLAIN {
-            self.view.take::<false>(placed, chunk).map_err(fault)?
+        let is_order = if !PLAIN && self.view.writer.reads_details() {
+            self.view.take::<true>(placed, chunk).map_err(fault)?
         } else {
-            self.view.writer.is_used() && self.view.take::<true>(placed, chunk).map_err(fault)?
+            (PLAIN || self.view.writer.is_used()) && self.view.take::<false>(placed, chunk).map_err(fault)?
         };
         if !is_order && writer.is_none() {
             chunk.add_unused(time);
@@ -173,6 +173,7 @@ impl Itch {
         if self.is_plain { self.take::<true>(message, chunk) } else { self.take::<false>(message, chunk) }
     }
 
+    #[inline(always)]
     fn decode_prefixed<const PLAIN: bool>(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
         while !chunk.is_full() && window.len() > 0 {
             let position = Position::Byte(window.offset);
@@ -184,7 +185,11 @@ impl Itch {
                 needed = PREFIX_LEN
                     + match if is_usual { Ok(known) } else { unusual_length(prefix, ty) } {
                         Ok(len) => len,
-                        Err(cause) => return pass_misframed(window, fault(cause), [prefix, known]),
+                        Err(cause) => {
+                            let Some(skipped) = misframed_len(*window, [prefix, known]) else { break };
+                            window.advance(skipped, 0);
+                            return Err(if skipped > 0 { fault(cause).skippable() } else { fault(cause) });
+                        }
                     };
             }
             if window.len() < needed {
@@ -215,28 +220,28 @@ fn unusual_length(prefix: usize, ty: u8) -> Result<usize, String> {
     }
 }
 
-/// A message whose prefix and type disagree can be skipped if one of them leads to another message, or to the end.
+/// How far to skip a message whose prefix and type disagree: by whichever of their lengths leads to another message or
+/// to the end, and else not at all. `None` asks for more bytes.
 #[cold]
-fn pass_misframed(window: &mut Window<'_>, fault: Fault, lengths: [usize; 2]) -> Result<(), Fault> {
-    if window.len() < 2 * PREFIX_LEN + MESSAGE_LEN_MAX + 1 && !window.is_last {
-        return Ok(());
-    }
+fn misframed_len(window: Window<'_>, lengths: [usize; 2]) -> Option<usize> {
     let leads_on = |&len: &usize| {
         (HEADER_LEN..=MESSAGE_LEN_MAX).contains(&len)
             && window.bytes().get(PREFIX_LEN + len..).is_some_and(|rest| rest.is_empty() || starts(rest))
     };
-    let Some(len) = lengths.into_iter().find(leads_on) else { return Err(fault) };
-    window.advance(PREFIX_LEN + len, 0);
-    Err(fault.skippable())
+    let can_tell = window.len() > 2 * PREFIX_LEN + MESSAGE_LEN_MAX || window.is_last;
+    can_tell.then(|| lengths.into_iter().find(leads_on).map_or(0, |len| PREFIX_LEN + len))
 }
 
 impl Decoder for Itch {
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        if self.is_plain {
-            self.decode_prefixed::<true>(window, chunk)
-        } else {
-            self.decode_prefixed::<false>(window, chunk)
-        }
+        // A copy can stay in registers.
+        let mut rest = *window;
+        let decoded = match self.is_plain {
+            true => self.decode_prefixed::<true>(&mut rest, chunk),
+            false => self.decode_prefixed::<false>(&mut rest, chunk),
+        };
+        *window = rest;
+        decoded
     }
 
     fn supplies(&self, ty: usize) -> bool {

@@ -13,7 +13,7 @@ const VACANT: i64 = -1;
 pub(super) struct Order {
     pub px: u32,
     pub remaining: u32,
-    /// Blank unless the order is attributed.
+    /// Zeros unless the order is attributed.
     pub mpid: [u8; 4],
     /// 0 where the order replaced one whose add was never seen.
     pub side: i32,

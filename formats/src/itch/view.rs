@@ -10,7 +10,7 @@ use crate::feed::book::Levels;
 use crate::feed::wire::padded_text;
 use crate::order::{Details, Kind, OrderEvent, OrderWriter, Top};
 
-const UNATTRIBUTED: [u8; 4] = *b"    ";
+const UNATTRIBUTED: [u8; 4] = [0; 4];
 
 /// A message, and what the reader adds to it.
 #[derive(Clone, Copy)]
@@ -140,7 +140,8 @@ impl View {
             }
             top = levels.top();
         }
-        let owner = order.as_ref().and_then(|order| padded_text(&order.mpid).ok()?);
+        let attributed = order.as_ref().filter(|order| self.writer.reads_owner() && order.mpid != UNATTRIBUTED);
+        let owner = attributed.and_then(|order| padded_text(&order.mpid).ok()?);
         let details = Details { owner, remaining, replaces, px, printable, top };
         self.writer.write(chunk, placed.symbol, event, Some(&details));
     }

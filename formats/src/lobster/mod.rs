@@ -1,8 +1,6 @@
 //! LOBSTER message files, as delivered or saved again with a header: `OrderEvent`s, cross trades and halts.
-//!
-//! The columns are seconds after midnight, type, order id, size, price in ten-thousandths, and direction. Some files
-//! have a seventh, the market participant.
 
+mod message;
 mod names;
 pub(crate) mod orderbook;
 mod sibling;
@@ -12,30 +10,20 @@ use std::path::Path;
 use foldhash::HashMap;
 use followby_kernel::{Schema, Type, word};
 
+use self::message::{COLUMNS, Message, column_fault, parse};
+pub(crate) use self::message::{is_header, is_message};
 use self::sibling::Sibling;
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::csv::split::{Record, Splitter};
-use crate::error::{Fault, quote};
+use crate::error::Fault;
 use crate::feed::Declared;
-use crate::number::{self, Misfit};
 use crate::order::{Details, Kind, OrderEvent, OrderWriter, SCALE_E4, Top, order_event_schema};
 use crate::reader::Decoder;
 use crate::source::Window;
 use crate::time::feed_midnight;
 
 pub(crate) const NAME: &str = "LOBSTER";
-const COLUMNS: [&str; 6] = ["time", "type", "order id", "size", "price", "direction"];
-/// What people call each column, in lower case, letters only.
-const HEADINGS: [&[&str]; 6] = [
-    &["time", "timesec", "seconds", "timestamp"],
-    &["type", "eventtype", "event"],
-    &["orderid", "id"],
-    &["size"],
-    &["price"],
-    &["direction", "tradedirection"],
-];
-const DAY_NANOS: i64 = 86_400 * 1_000_000_000;
 /// A file of no more levels than this leaves out much of the order flow.
 const SHALLOW_LEVELS_MAX: u32 = 10;
 
@@ -57,80 +45,6 @@ fn cross_schema() -> Schema {
 
 fn halt_schema() -> Schema {
     Schema::new("LobsterHalt", [("sym", Type::Text), ("state", Type::Text)])
-}
-
-struct Message {
-    time: i64,
-    code: i64,
-    /// `None` for a cross trade or a halt.
-    kind: Option<Kind>,
-    oid: i64,
-    size: i64,
-    price_e4: i64,
-    direction: i64,
-}
-
-pub(crate) fn is_header(record: Record<'_>) -> bool {
-    let letters =
-        |column| record.trimmed(column).iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase);
-    let is_heading = |column: usize| HEADINGS[column].iter().any(|heading| heading.bytes().eq(letters(column)));
-    has_width(record) && (0..COLUMNS.len()).all(is_heading)
-}
-
-pub(crate) fn is_message(record: Record<'_>) -> bool {
-    parse(record).is_ok()
-}
-
-#[inline]
-fn has_width(record: Record<'_>) -> bool {
-    record.len() >= COLUMNS.len() && record.is_blank_from(COLUMNS.len() + 1)
-}
-
-#[cold]
-fn column_fault(column: usize, cause: String) -> String {
-    format!("{NAME}'s {} column: {cause}", COLUMNS[column])
-}
-
-#[inline(always)]
-fn whole(record: Record<'_>, column: usize) -> Result<i64, String> {
-    match record.token(column).plain_long() {
-        Some(value) => Ok(value),
-        None => record.whole(column, Type::Long).map_err(|cause| column_fault(column, cause)),
-    }
-}
-
-#[inline(always)]
-fn parse(record: Record<'_>) -> Result<Message, String> {
-    if !has_width(record) {
-        return Err(format!("a {NAME} message has {} cells, but this line has {}", COLUMNS.len(), record.len()));
-    }
-    let misfit =
-        |column, expected| column_fault(column, format!("{} is not {expected}", quote(record.trimmed(column))));
-    let exactly = || number::scaled(record.text(0).map_err(|_| Misfit::NotANumber)?, 9).map(|(nanos, _)| nanos);
-    let time = record.token(0).plain_scaled(9).or_else(|| exactly().ok()).filter(|time| (0..=DAY_NANOS).contains(time));
-    let time = time.ok_or_else(|| misfit(0, "a number of seconds within a day"))?;
-    let code = whole(record, 1)?;
-    let kind = match code {
-        1 => Some(Kind::Added),
-        2 | 3 => Some(Kind::Cancelled),
-        4 => Some(Kind::Executed),
-        5 => Some(Kind::Traded),
-        6 | 7 => None,
-        _ => return Err(misfit(1, "one of 1 to 7")),
-    };
-    let message = Message {
-        time,
-        code,
-        kind,
-        oid: whole(record, 2)?,
-        size: whole(record, 3)?,
-        price_e4: whole(record, 4)?,
-        direction: whole(record, 5)?,
-    };
-    if kind.is_some() && message.direction.unsigned_abs() != 1 {
-        return Err(misfit(5, "1 or -1"));
-    }
-    Ok(message)
 }
 
 pub(crate) struct Lobster {
@@ -194,20 +108,38 @@ impl Lobster {
 
 impl Events {
     #[inline(always)]
-    fn take(&mut self, record: Record<'_>, top: Top, chunk: &mut Chunk) -> Result<(), String> {
+    fn take(&mut self, record: Record<'_>, top: &Top, chunk: &mut Chunk) -> Result<(), String> {
         let message = parse(record)?;
         let time = self.midnight + message.time;
-        let Some(kind) = message.kind else { return self.write_other(&message, time, chunk) };
+        let Some(kind) = message.kind else { return self.write_other(message, time, chunk) };
         let (price, side) = (Some(self.writer.price(message.price_e4)), Some(message.direction as i32));
         let event = OrderEvent { time, kind, oid: message.oid, price, qty: Some(message.size), side };
         if !self.has_long_text && !self.writer.reads_details() {
             self.writer.write(chunk, self.symbol_word, event, None);
             return Ok(());
         }
+        self.write_detailed(
+            record,
+            message.code,
+            event,
+            Details { px: Some(message.price_e4), top: *top, ..Details::default() },
+            chunk,
+        )
+    }
+
+    #[inline(never)]
+    fn write_detailed(
+        &mut self,
+        record: Record<'_>,
+        code: i64,
+        event: OrderEvent,
+        details: Details<'_>,
+        chunk: &mut Chunk,
+    ) -> Result<(), String> {
         let has_owner = self.writer.reads_owner() && record.len() > COLUMNS.len();
         let owner = has_owner.then(|| record.text(COLUMNS.len())).transpose()?.filter(|it| !["", "null"].contains(it));
-        let remaining = if self.writer.reads_remaining() { self.remaining(&message, kind) } else { None };
-        let details = Details { owner, remaining, px: Some(message.price_e4), top, ..Details::default() };
+        let remaining = if self.writer.reads_remaining() { self.remaining(code, event) } else { None };
+        let details = Details { owner, remaining, ..details };
         if self.has_long_text {
             self.writer.write_with_text(chunk, self.symbol.as_deref(), event, &details);
         } else {
@@ -216,22 +148,22 @@ impl Events {
         Ok(())
     }
 
-    fn remaining(&mut self, message: &Message, kind: Kind) -> Option<i64> {
-        let left = match kind {
+    fn remaining(&mut self, code: i64, event: OrderEvent) -> Option<i64> {
+        let left = match event.kind {
             Kind::Traded => return None,
-            Kind::Added => message.size,
-            _ if message.code == DELETED => 0,
-            _ => self.remaining.get(&message.oid)?.saturating_sub(message.size).max(0),
+            Kind::Added => event.qty?,
+            _ if code == DELETED => 0,
+            _ => self.remaining.get(&event.oid)?.saturating_sub(event.qty?).max(0),
         };
         match left {
-            0 => self.remaining.remove(&message.oid),
-            _ => self.remaining.insert(message.oid, left),
+            0 => self.remaining.remove(&event.oid),
+            _ => self.remaining.insert(event.oid, left),
         };
         Some(left)
     }
 
     #[cold]
-    fn write_other(&self, message: &Message, time: i64, chunk: &mut Chunk) -> Result<(), String> {
+    fn write_other(&self, message: Message, time: i64, chunk: &mut Chunk) -> Result<(), String> {
         let is_cross = message.code == CROSS;
         let Some(declared) = (if is_cross { &self.crosses } else { &self.halts }) else {
             chunk.add_unused(time);
@@ -260,16 +192,16 @@ impl Events {
 
 impl Decoder for Lobster {
     fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
+        let mut top = Top::default();
         while !chunk.is_full() {
             let Some(record) = self.splitter.next(window)? else {
                 self.orderbook.take_if(|_| window.is_last).into_iter().for_each(|it| it.finish(&mut chunk.warnings));
                 break;
             };
-            let top = match &mut self.orderbook {
-                Some(orderbook) if !record.is_blank_from(0) => orderbook.row(record.line, orderbook::top)?,
-                _ => Top::default(),
-            };
-            if let Err(cause) = self.events.take(record, top, chunk)
+            if let Some(orderbook) = self.orderbook.as_mut().filter(|_| !record.is_blank_from(0)) {
+                top = orderbook.row(record.line, orderbook::top)?;
+            }
+            if let Err(cause) = self.events.take(record, &top, chunk)
                 && !record.is_blank_from(0)
             {
                 return Err(Fault::line(record.line, cause).skippable());

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use followby_kernel::{RecordWriter, Schema, Type};
 
+use super::NAME;
+use super::message::parse;
 use super::names::{self, MESSAGE, ORDERBOOK};
 use super::sibling::{self, Sibling};
-use super::{NAME, parse};
 use crate::catalog::Catalog;
 use crate::chunk::Chunk;
 use crate::csv::split::{Record, Splitter};
