@@ -18,8 +18,10 @@ static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
 const PCAP: &[u8] = b"\xD4\xC3\xB2\xA1\x02\0\x04\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\x65\0\0\0";
 const PCAPNG: &[u8] = b"\n\r\r\n\x1C\0\0\0\x4D\x3C\x2B\x1A\x01\0\0\0\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x1C\0\0\0";
 /// The types and lengths of some messages.
-const ITCH: [(u8, usize); 8] = [(b'A', 36), (b'F', 40), (b'C', 36), (b'X', 23), (b'D', 19), (b'U', 35), (b'P', 44), (b'R', 39)];
-const DEEP_PLUS: [(u8, usize); 8] = [(b'a', 38), (b'M', 38), (b'R', 26), (b'L', 46), (b'T', 38), (b'C', 18), (b'A', 80), (b'Q', 9)];
+const ITCH: [(u8, usize); 8] =
+    [(b'A', 36), (b'F', 40), (b'C', 36), (b'X', 23), (b'D', 19), (b'U', 35), (b'P', 44), (b'R', 39)];
+const DEEP_PLUS: [(u8, usize); 8] =
+    [(b'a', 38), (b'M', 38), (b'R', 26), (b'L', 46), (b'T', 38), (b'C', 18), (b'A', 80), (b'Q', 9)];
 
 /// Metadata with no symbols.
 fn dbn(version: u8) -> Vec<u8> {
@@ -37,13 +39,17 @@ fn capture(pieces: &[u8], is_iex: bool) -> Vec<u8> {
         message.resize(len, 0);
         let len = len as u8;
         let header = match is_iex {
-            true => [&[1, 0, 5, 0x80][..], &[0; 8], &[len + 2, 0, 1, 0], &[0; 8], &[number], &[0; 15], &[len, 0]].concat(),
+            true => {
+                [&[1, 0, 5, 0x80][..], &[0; 8], &[len + 2, 0, 1, 0], &[0; 8], &[number], &[0; 15], &[len, 0]].concat()
+            }
             false => [&[0; 17][..], &[number, 0, 1, 0, len]].concat(),
         };
         let udp_len = 8 + header.len() as u8 + len;
         let frame_len = 20 + udp_len;
         file.extend([seconds % 2, 0, frame_len, frame_len].map(|it| u32::from(it).to_le_bytes()).concat());
-        file.extend([&[0x45, 0, 0, frame_len, 0, 0, 0, 0, 64, 17][..], &[0; 13], &[port % 3, 0, udp_len, 0, 0]].concat());
+        file.extend(
+            [&[0x45, 0, 0, frame_len, 0, 0, 0, 0, 64, 17][..], &[0; 13], &[port % 3, 0, udp_len, 0, 0]].concat(),
+        );
         file.extend([header, message].concat());
     }
     file
@@ -65,7 +71,9 @@ fuzz_target!(|input: &[u8]| {
     };
     let mut options = ReadOptions::default();
     options.on_error = OnError::Skip;
-    let Ok(mut reader) = Reader::new(Input::from_stream("fuzz", Cursor::new(bytes)), &CATALOG, &options) else { return };
+    let Ok(mut reader) = Reader::new(Input::from_stream("fuzz", Cursor::new(bytes)), &CATALOG, &options) else {
+        return;
+    };
     let mut chunk = Chunk::new(&CATALOG);
     while reader.fill(&mut chunk).is_ok_and(|has_grown| has_grown) {
         chunk.clear();
