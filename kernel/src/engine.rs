@@ -7,7 +7,7 @@ use crate::builder::EngineBuilder;
 use crate::error::{RunError, SetupError, SwapError, VariableError};
 use crate::history::{CauseCounters, Id};
 use crate::literal::Literal;
-use crate::machine::Machine;
+use crate::machine::{Machine, Status};
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::program::Program;
@@ -27,7 +27,8 @@ pub struct Outcome {
 
 /// One of the calls that move an engine.
 pub enum Call<'a> {
-    Push(EventType, Records<'a>),
+    /// With how far native code has taken it.
+    Push(EventType, Records<'a>, Progress),
     PushBatch(EventType, Records<'a>),
     PushCaused(EventType, Records<'a>, &'a Links<'a>),
     Advance(i64),
@@ -40,6 +41,9 @@ pub struct Links<'a> {
 }
 
 type IdVisitor<'a> = dyn FnMut(Id<'_>) + 'a;
+
+#[derive(Clone, Copy)]
+pub struct Progress(Status);
 
 /// Runs a program over events, on the caller's thread. The clock starts, and so do the rules, at the first call that
 /// gives a time.
@@ -74,7 +78,20 @@ impl<O: Observer> Engine<O> {
         record: impl Into<Records<'a>>,
         sink: &mut impl Sink,
     ) -> Result<Outcome, RunError> {
-        O::call(self, &Call::Push(event_type, record.into()), sink);
+        let (wiring, machine, record) = (&*self.wiring, &mut *self.machine, record.into());
+        let port = wiring.ports.get(event_type.index()).filter(|port| port.event_type == event_type);
+        let status = port.map_or(Status::Declined, |port| machine.try_record(wiring, port, record.bytes, sink));
+        if status == Status::Done {
+            // Such a step has no fault, and its event wasn't late.
+            machine.events += 1;
+            return Ok(self.publish_progress());
+        }
+        self.finish_push(&Call::Push(event_type, record, Progress(status)), sink)
+    }
+
+    #[inline(never)]
+    fn finish_push(&mut self, call: &Call<'_>, sink: &mut dyn Sink) -> Result<Outcome, RunError> {
+        O::call(self, call, sink);
         self.outcome()
     }
 
@@ -135,7 +152,7 @@ impl<O: Observer> Engine<O> {
         if machine.lineage.is_some() {
             return machine.feed_caused(wiring, call, sink);
         }
-        let (&Call::Push(event_type, records) | &Call::PushBatch(event_type, records)) = call else {
+        let (&Call::Push(event_type, records, _) | &Call::PushBatch(event_type, records)) = call else {
             if let Call::Advance(time) = call {
                 machine.move_clock(wiring, *time, sink);
             }
@@ -147,8 +164,10 @@ impl<O: Observer> Engine<O> {
             return;
         };
         let bytes = records.bytes.len();
-        if bytes == port.size {
-            machine.feed_one(wiring, port, records, sink);
+        if let &Call::Push(_, _, Progress(status)) = call
+            && bytes == port.size
+        {
+            machine.finish_record((wiring, port), records, status, sink);
         } else if matches!(call, Call::PushBatch(..)) && bytes.is_multiple_of(port.size) {
             machine.feed_batch(wiring, port, records, sink);
         } else {
@@ -158,26 +177,28 @@ impl<O: Observer> Engine<O> {
 
     #[inline(always)]
     fn outcome(&mut self) -> Result<Outcome, RunError> {
-        let violated = self.shared.violations.get() != self.machine.violations;
         if self.machine.has_remains() {
             self.machine.reap_some(&self.wiring, self.machine.events - self.shared.events.get());
         }
-        self.publish();
-        if let Some(fault) = self.machine.fault {
-            self.machine.fault = None;
-            return Err(fault);
-        }
-        Ok(Outcome { violated })
+        let outcome = self.publish();
+        self.machine.fault.take().map_or(Ok(outcome), Err)
     }
 
     #[inline(always)]
-    fn publish(&self) {
+    fn publish(&self) -> Outcome {
+        self.shared.late_events.set(self.machine.late_events);
+        self.publish_progress()
+    }
+
+    #[inline(always)]
+    fn publish_progress(&self) -> Outcome {
         let (shared, machine) = (&*self.shared, &*self.machine);
+        let violated = shared.violations.get() != machine.violations;
         shared.events.set(machine.events);
-        shared.late_events.set(machine.late_events);
         shared.violations.set(machine.violations);
         shared.state_bytes.set(machine.arena.live_bytes());
         shared.peak_state_bytes.set(machine.arena.peak_bytes());
+        Outcome { violated }
     }
 
     /// The time that the engine has reached, in nanoseconds, once some call has given one.

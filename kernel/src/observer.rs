@@ -62,7 +62,7 @@ pub enum Examined {
 /// Is told of each move. The engine is generic over it, so the empty one, `()`, costs nothing.
 ///
 /// Sites are numbered as in the tables, which are not a stable interface, and so neither is this.
-pub trait Observer: Sized {
+pub trait Observer: Sized + 'static {
     /// With false, the kernel may take short cuts that skip the calls.
     const WATCHES: bool = true;
 

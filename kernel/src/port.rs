@@ -1,7 +1,8 @@
 //! A port: how the records of one event type are read and classified.
 
 use crate::layout::{Encoding, Layout};
-use crate::machine::{Cell, Express, Loaders, Sliders};
+use crate::machine::{Cell, Entrances, Loaders, Sliders};
+use crate::schema::EventType;
 use crate::simd::{Isa, Sieve};
 use crate::tables::{ALWAYS, Atom, Condition, EventTable, Network};
 use crate::wire::Stamp;
@@ -10,18 +11,19 @@ use crate::word;
 
 /// How the events of one type come in.
 pub(crate) struct Port {
+    pub event_type: EventType,
     pub network: Network,
     /// For each condition.
     pub wakes: Vec<Wakes>,
     pub size: usize,
     pub stamp: Stamp,
     /// The offset of the time if it is a plain `i64` of nanoseconds, and else the end of the record.
-    plain_time: usize,
+    pub plain_time: usize,
     pub loaders: Loaders,
     /// The atoms of the classed conditions.
     pub atoms: Vec<ClassAtom>,
     pub sieve: Option<Sieve>,
-    pub express: Option<Express>,
+    pub entrances: Entrances,
     pub sliders: Option<Sliders>,
     pub all_classes: u32,
     pub with_waits: u32,
@@ -83,7 +85,7 @@ impl ClassAtom {
 }
 
 impl Port {
-    pub fn new(table: &EventTable, layout: &Layout, isa: Isa, wiring: &Wiring) -> Self {
+    pub fn new(event_type: EventType, table: &EventTable, layout: &Layout, isa: Isa, wiring: &Wiring) -> Self {
         let network = &table.network;
         let classed = &network.conditions[..network.classed as usize];
         let mask = |has: &dyn Fn(&Condition) -> bool| {
@@ -112,12 +114,13 @@ impl Port {
         let is_time_plain =
             (layout.time.encoding, layout.time_unit_nanos, layout.time_origin_nanos) == (Encoding::I64, 1, 0);
         let port = Self {
+            event_type,
             network: network.clone(),
             wakes: network.conditions.iter().map(|condition| wiring.wakes(condition)).collect(),
             size: layout.size,
             stamp: Stamp::new(layout),
             sieve: None,
-            express: None,
+            entrances: Entrances::default(),
             loaders,
             plain_time: if is_time_plain { layout.time.offset } else { layout.size },
             atoms,
@@ -138,7 +141,7 @@ impl Port {
             parent,
             openers,
         };
-        Self { sieve: Sieve::new(isa, &table.schema, layout, &port), express: Express::new(&port, wiring), ..port }
+        Self { sieve: Sieve::new(isa, &table.schema, layout, &port), ..port }
     }
 
     /// A record's time, or `None` if it is out of range.

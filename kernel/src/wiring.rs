@@ -11,11 +11,11 @@ use std::sync::Arc;
 use crate::account::Account;
 use crate::error::SetupError;
 use crate::layout::Layout;
-use crate::machine::{PackedSite, Plan, Slider, frame_charges};
+use crate::machine::{Native, PackedSite, Plan, Slider, frame_charges};
 use crate::port::Port;
 use crate::program::Program;
 use crate::schema::EventType;
-use crate::simd::Isa;
+use crate::simd::{Isa, Sieve};
 use crate::tables::{Body, Condition, Effect, Head, Input, PANES_SITE, PatternBody, Rule, Site, Tables, Wait, WaitKey};
 
 pub(crate) struct Wiring {
@@ -36,6 +36,7 @@ pub(crate) struct Wiring {
     pub spaces: u32,
     /// Rules must act strictly in their order, since one sets a variable that a later one may read.
     pub sets_variables: bool,
+    pub native: Option<Native>,
 }
 
 /// The rule that a routine works for.
@@ -115,7 +116,7 @@ impl Site {
         }
     }
 
-    fn space(&self) -> Option<u32> {
+    pub(crate) fn space(&self) -> Option<u32> {
         match self {
             Site::Wait(wait) => wait.key.as_ref().map(|key| key.space),
             Site::Packed(packed) => packed.key.as_ref().map(|key| key.space),
@@ -246,6 +247,7 @@ impl Wiring {
             isa,
             layouts,
             ports: Vec::new(),
+            native: None,
             readers: readers(tables),
             main_rules: tables.parts().map(|(_, parts)| parts.end - 1).collect(),
             listeners: (0..rules.iter().map(|cx| cx.sites().end).max().unwrap_or(0))
@@ -270,12 +272,21 @@ impl Wiring {
                 wiring.listeners[site as usize] = Listener::Slider(slider.clone());
             }
         }
-        for (index, table) in tables.types.iter().enumerate() {
+        for ((index, table), event_type) in tables.types.iter().enumerate().zip(program.event_types()) {
             let layout = wiring.layouts[index].clone().unwrap_or_else(|| Layout::native(&table.schema));
             layout.check(&table.schema)?;
             let mut table = table.clone();
             table.network.probes.iter_mut().for_each(|probe| probe.space = spaces[probe.space as usize]);
-            wiring.ports.push(Port::new(&table, &layout, isa, &wiring));
+            wiring.ports.push(Port::new(event_type, &table, &layout, isa, &wiring));
+        }
+        if let Some((native, entrances)) = Native::new(&wiring) {
+            wiring.native = Some(native);
+            for (port, entrances) in wiring.ports.iter_mut().zip(entrances) {
+                port.entrances = entrances;
+                if port.has_native_code() {
+                    port.sieve.iter_mut().for_each(Sieve::only_wake);
+                }
+            }
         }
         Ok(wiring)
     }
@@ -300,11 +311,6 @@ impl Wiring {
             sites: condition.waits.iter().map(|wait| self.cx(wait.rule).first_site + wait.site).collect(),
             starters: condition.starts.iter().map(starter).collect(),
         }
-    }
-
-    /// How many rules wait under keys of this space.
-    pub fn rules_keyed_in(&self, space: u32) -> usize {
-        self.live_rules().filter(|cx| cx.rule.sites.iter().any(|site| site.space() == Some(space))).count()
     }
 
     /// The site where the rule's runs start, if they are packed.

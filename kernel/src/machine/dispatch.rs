@@ -53,7 +53,8 @@ impl<O: Observer> Machine<O> {
     /// Handles an input event in the registers, with all that follows from it at this instant.
     #[inline(always)]
     pub(crate) fn handle_input(&mut self, wiring: &Wiring, port: &Port, class: u32, sink: &mut dyn Sink) {
-        if port.is_intricate {
+        if self.try_registers(wiring, port, sink) {
+        } else if port.is_intricate {
             if !port.sliders.as_ref().is_some_and(|sliders| self.feed_sliders(wiring, sliders, class, sink)) {
                 self.dispatch(wiring, port, class, sink);
             }
@@ -182,7 +183,7 @@ impl<O: Observer> Machine<O> {
         if !key.present {
             return;
         }
-        self.located[probe.space as usize] = Some(key.word);
+        self.located[probe.space as usize] = key;
         let mut block = self.keys.chain(probe.space, key.word);
         while block != NONE {
             let keyed = self.arena.at::<Keyed>(block);
@@ -209,7 +210,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn offer(&mut self, listener: &Listener, bucket: Addr, network: &Network, class: u32) {
+    pub(super) fn offer(&mut self, listener: &Listener, bucket: Addr, network: &Network, class: u32) {
         match listener {
             Listener::Packed(site) if !self.is_halted(&site.cx) => {
                 self.pinned = bucket;

@@ -104,7 +104,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn count_replacement(&mut self, env: Addr, slot: u32, word: u64) {
+    pub(super) fn count_replacement(&mut self, env: Addr, slot: u32, word: u64) {
         self.retain(word);
         self.release(read_slot(&self.arena, env, slot).word);
     }

@@ -9,7 +9,7 @@ use crate::row::Sink;
 use crate::simd::{Block, Shape, Sifted};
 use crate::wiring::Wiring;
 
-/// Records that the sieve has found in time order.
+/// Records of one type. Those that wake no rule are in time order.
 #[derive(Clone, Copy)]
 pub(super) struct Sorted<'a> {
     pub wiring: &'a Wiring,
@@ -57,19 +57,25 @@ impl<O: Observer> Machine<O> {
     /// Stops after the first event that brings a fault.
     #[inline(never)]
     pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
-        let mut sifted = Sifted::default();
-        let (mut rest, mut left) = (records.bytes, records.bytes.len() / port.size);
+        let (mut sifted, is_native) = (Sifted::default(), !O::WATCHES && port.has_native_code());
+        let (mut rest, mut left, mut is_dense) = (records.bytes, records.bytes.len() / port.size, false);
         while left > 0 && self.fault.is_none() {
-            let shape = Shape::within(left);
-            let count = shape.map_or(left, Shape::len);
+            let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !(is_native && is_dense));
+            let count = sifting.map_or(left.min(u64::BITS as usize), |(shape, _)| shape.len());
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
-            if let (Some(shape), Some(sieve)) = (shape, &port.sieve)
-                && self.starts_on_time(wiring, port, &bytes[..port.size], sink)
+            let (records, is_on_time) =
+                (Records { bytes, ..records }, self.starts_on_time(wiring, port, &bytes[..port.size], sink));
+            if let Some((shape, sieve)) = sifting
+                && is_on_time
                 && sieve.sift(bytes, shape, &mut sifted)
             {
-                let handled = self.feed_sifted(wiring, port, Records { bytes, ..records }, shape, &sifted, sink);
-                self.events += handled as u64;
+                self.events += self.feed_sifted(wiring, port, records, shape, &sifted, sink) as u64;
+                is_dense = sifted.wakes_nearly_all(shape);
+            } else if is_native && sifting.is_none() {
+                let all = u64::MAX >> (u64::BITS as usize - count);
+                let fed = self.feed_natively(Sorted { wiring, port, records }, 0, all, sink);
+                self.events += fed.err().map_or(count, |at_fault| at_fault + 1) as u64;
             } else {
                 for bytes in bytes.chunks_exact(port.size) {
                     if self.fault.is_none() {
@@ -103,17 +109,11 @@ impl<O: Observer> Machine<O> {
     ) -> usize {
         let (sorted, last) = (Sorted { wiring, port, records }, shape.len() - 1);
         for block in (0..shape.blocks).filter(|&block| sifted.block(block).woken != 0) {
-            let handled = match &port.express {
-                Some(express) if express.is_lean => {
-                    self.feed_express::<true>(sorted, express, block * shape.records, sifted.block(block), sink)
-                }
-                Some(express) => {
-                    self.feed_express::<false>(sorted, express, block * shape.records, sifted.block(block), sink)
-                }
-                None if let Some(sliders) = &port.sliders => {
-                    self.feed_slider_block(sorted, sliders, block * shape.records, sifted.block(block), sink)
-                }
-                None => self.feed_woken(sorted, block * shape.records, sifted.block(block), sink),
+            let (first, block) = (block * shape.records, sifted.block(block));
+            let handled = match &port.sliders {
+                _ if !O::WATCHES && port.has_native_code() => self.feed_natively(sorted, first, block.woken, sink),
+                Some(sliders) => self.feed_slider_block(sorted, sliders, first, block, sink),
+                None => self.feed_woken(sorted, first, block, sink),
             };
             if let Err(at_fault) = handled {
                 return at_fault + 1;
@@ -160,7 +160,7 @@ impl<O: Observer> Machine<O> {
 
     /// Handles the woken records of the block that starts at `first`. At a fault, gives the index of its record.
     #[inline(never)]
-    pub(super) fn feed_woken(
+    fn feed_woken(
         &mut self,
         sorted: Sorted<'_>,
         first: usize,

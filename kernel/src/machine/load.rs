@@ -20,8 +20,8 @@ use crate::word;
 /// A field that is the top bytes of the word at `offset`, in a plain record.
 #[derive(Clone, Copy)]
 pub struct QuickField {
-    offset: u32,
-    shift: u32,
+    pub offset: u32,
+    pub shift: u32,
     reg: u32,
 }
 
@@ -188,6 +188,11 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn load_classed(&mut self, loaders: &Loaders, record: &[u8]) {
         self.load_quickly(&loaders.after_class, record);
+    }
+
+    #[inline(always)]
+    pub(super) fn load_plain(&mut self, loaders: &Loaders, record: &[u8]) {
+        self.load_quickly(&loaders.quick, record);
     }
 
     #[inline(always)]

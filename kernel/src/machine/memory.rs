@@ -130,7 +130,7 @@ impl<O: Observer> Machine<O> {
             RunError::Memory { rule: cx.map(|cx| cx.statement as usize), largest, budget_bytes: self.budget_bytes };
         match cx {
             Some(cx) => self.halt(cx, fault),
-            None => _ = self.fault.get_or_insert(fault),
+            None => (self.fault, self.unsettled) = (self.fault.or(Some(fault)), true),
         }
     }
 }

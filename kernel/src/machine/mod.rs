@@ -16,7 +16,6 @@ mod dispatch;
 mod distinct;
 mod env;
 mod eval;
-mod express;
 mod feed;
 mod fittings;
 mod frames;
@@ -24,6 +23,7 @@ mod like;
 mod lists;
 mod load;
 mod memory;
+mod native;
 mod operators;
 mod output;
 mod overlap;
@@ -46,11 +46,11 @@ mod waits;
 
 pub(crate) use causes::Lineage;
 pub(crate) use env::read_slot;
-pub(crate) use express::Express;
 pub(crate) use fittings::Fittings;
 pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
+pub(crate) use native::{Entrances, Native, Status};
 pub(crate) use packed::PackedSite;
 pub(crate) use query::{Plan, Slider, Sliders};
 pub(crate) use snapshot::{Reader, Restored, Writer, require};
@@ -70,6 +70,7 @@ use crate::wiring::{Cx, Wiring};
 
 /// A value or null. A null's word is zero, so a null is false, and is no reference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Cell {
     pub word: u64,
     pub present: bool,
@@ -154,7 +155,8 @@ pub(crate) struct Machine<O> {
     pub rules: Vec<RuleState>,
     sites: Vec<SiteState>,
     /// For each key space, the key whose buckets its sites remember, all of them.
-    located: Vec<Option<u64>>,
+    located: Vec<Cell>,
+    desk: native::Desk,
 
     pub clock: i64,
     pub started: bool,
@@ -242,6 +244,7 @@ impl<O: Observer> Machine<O> {
             rules,
             sites,
             located,
+            desk: native::Desk::default(),
             clock: i64::MIN,
             started: false,
             step: 0,
@@ -288,6 +291,7 @@ impl<O: Observer> Machine<O> {
             wiring: Arc::downgrade(wiring),
         };
         machine.regs = regs;
+        machine.note_addresses();
         machine.hold_constants(wiring.tables())?;
         Ok(machine)
     }

@@ -118,20 +118,6 @@ impl<O: Observer> Machine<O> {
         self.unsettled = false;
     }
 
-    /// Ends a step of packed runs alone, if all that it left is one match of a rule with plain rows.
-    #[inline(always)]
-    pub(super) fn settle_lone_match(&mut self, cx: &Cx, sink: &mut dyn Sink) -> bool {
-        let ([Match { env, .. }], true) = (&self.matches[..], cx.has_plain_rows && !self.is_at_limit && self.held == 0)
-        else {
-            return false;
-        };
-        self.deliver_plainly(cx, *env, sink);
-        self.matches.truncate(0);
-        // A sweep may have freed buckets to make room for the match.
-        self.unsettled = self.swept_at == Some(self.step);
-        !self.unsettled
-    }
-
     #[inline(always)]
     fn deliver_plainly(&mut self, cx: &Cx, env: Addr, sink: &mut dyn Sink) {
         for (cell, value) in self.row.iter_mut().zip(&cx.rule.output.cells) {
@@ -151,8 +137,13 @@ impl<O: Observer> Machine<O> {
         self.violations += u64::from(cx.rule.never);
         self.observer.matched(cx.id);
         if cx.rule.output.prints {
-            sink.row(Row::new(cx, &self.arena, self.clock, &self.row, is_removed));
+            self.show_row(cx, is_removed, sink);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn show_row(&self, cx: &Cx, is_removed: bool, sink: &mut dyn Sink) {
+        sink.row(Row::new(cx, &self.arena, self.clock, &self.row, is_removed));
     }
 
     /// Turns the matches of the rules up to `last_rule` into rows.

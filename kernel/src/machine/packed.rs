@@ -19,18 +19,18 @@ use crate::tables::{
 
 /// A move of the DFA, with what a packed run needs to know of it.
 #[derive(Clone, Copy)]
-struct Step {
+pub(super) struct Step {
     /// The next state's first move, or [`MATCH`] or [`FAIL`].
-    to: u32,
+    pub to: u32,
     /// The inputs that go on waiting, and those that start.
-    kept: u32,
-    entered: u32,
+    pub kept: u32,
+    pub entered: u32,
     /// It captures, or changes the guard or the threshold.
-    has_effects: bool,
+    pub has_effects: bool,
 }
 
-const MATCH: u32 = u32::MAX - 1;
-const FAIL: u32 = u32::MAX;
+pub(super) const MATCH: u32 = u32::MAX - 1;
+pub(super) const FAIL: u32 = u32::MAX;
 
 /// A [`Packed`] site, laid out for stepping.
 pub struct PackedSite {
@@ -39,14 +39,14 @@ pub struct PackedSite {
     pub(super) id: u32,
     pub(super) table: Packed,
     pub(super) run_words: u32,
-    automaton: Automaton,
-    steps: Box<[Step]>,
+    pub(super) automaton: Automaton,
+    pub(super) steps: Box<[Step]>,
     /// The first two conditions with a class bit, as that bit and the inputs that it passes.
     classed: [[u32; 2]; 2],
-    pub(super) other_filters: Box<[PackedFilter]>,
+    other_filters: Box<[PackedFilter]>,
     /// The captures that only copy a register, as a slot and that register.
-    pub(super) copies: Box<[(u32, Reg)]>,
-    pub(super) computed: Box<[Capture]>,
+    copies: Box<[(u32, Reg)]>,
+    computed: Box<[Capture]>,
 }
 
 impl PackedSite {
@@ -103,28 +103,23 @@ impl PackedSite {
         self.classed.iter().filter(|[_, inputs]| is_fatal(*inputs)).map(|[bit, _]| bit).sum()
     }
 
-    pub(super) fn has_effects(&self) -> bool {
-        self.steps.iter().any(|step| step.has_effects)
-    }
-
     #[inline(always)]
-    pub(super) fn classed_inputs(&self, class: u32) -> u32 {
+    fn classed_inputs(&self, class: u32) -> u32 {
         let inputs = |[bit, inputs]: [u32; 2]| std::hint::select_unpredictable(class & bit != 0, inputs, 0);
         inputs(self.classed[0]) | inputs(self.classed[1])
     }
 }
 
-/// The inputs whose conditions an event passes, and the highest rank that its value passes. `LEAN` says that the
-/// site has no threshold, no test and no move with effects.
+/// The inputs whose conditions an event passes, and the highest rank that its value passes.
 #[derive(Clone, Copy)]
-pub(super) struct Passed<const LEAN: bool = false> {
-    pub inputs: u32,
-    pub limit: i64,
+struct Passed {
+    inputs: u32,
+    limit: i64,
 }
 
-impl<const LEAN: bool> Passed<LEAN> {
+impl Passed {
     #[inline(always)]
-    pub fn apply_gate(&mut self, site: &PackedSite, limit: Option<i64>, floor: i64) {
+    fn apply_gate(&mut self, site: &PackedSite, limit: Option<i64>, floor: i64) {
         match limit {
             Some(limit) if limit >= floor => self.limit = limit,
             _ => self.inputs &= !site.table.gated,
@@ -132,13 +127,12 @@ impl<const LEAN: bool> Passed<LEAN> {
     }
 }
 
-impl<const LEAN: bool> Visit for Passed<LEAN> {
+impl Visit for Passed {
     #[inline(always)]
     fn keeps<O: Observer>(self, machine: &mut Machine<O>, site: &PackedSite, at: Addr) -> bool {
         let run = machine.arena.at::<Run>(at);
-        let hits =
-            run.waiting & if LEAN || run.rank <= self.limit { self.inputs } else { self.inputs & !site.table.gated };
-        hits == 0 || machine.step_run::<LEAN>(site, at, hits)
+        let hits = run.waiting & if run.rank <= self.limit { self.inputs } else { self.inputs & !site.table.gated };
+        hits == 0 || machine.step_run(site, at, hits)
     }
 }
 
@@ -173,7 +167,7 @@ impl<O: Observer> Machine<O> {
 
     /// Adds a run to a bucket that has room and is pinned, from the event in the registers.
     #[inline(always)]
-    pub(super) fn fill_run(&mut self, site: &PackedSite, bucket: Addr) -> Result<(), Full> {
+    fn fill_run(&mut self, site: &PackedSite, bucket: Addr) -> Result<(), Full> {
         let mut run = self.first_run(site);
         if let Some(gate) = &site.table.gate
             && let Some(bound) = &gate.first_bound
@@ -191,7 +185,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    pub(super) fn first_run(&self, site: &PackedSite) -> Run {
+    fn first_run(&self, site: &PackedSite) -> Run {
         Run {
             last_moment: self.last_moment(site.table.first_period),
             rank: i64::MAX,
@@ -201,7 +195,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    pub(super) fn open_env(&mut self, env: Addr, presence: u64) {
+    fn open_env(&mut self, env: Addr, presence: u64) {
         const { assert!(BIRTH == 1) };
         *self.arena.at_mut(env) = [presence, self.step];
     }
@@ -262,16 +256,15 @@ impl<O: Observer> Machine<O> {
 
     /// Makes the moves of these inputs, in their order, and says whether the run goes on.
     #[inline(always)]
-    fn step_run<const LEAN: bool>(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> bool {
-        if !LEAN && hits & site.table.tested != 0 {
+    fn step_run(&mut self, site: &PackedSite, at: Addr, mut hits: u32) -> bool {
+        if hits & site.table.tested != 0 {
             hits = self.test_inputs(site, at, hits);
         }
         while hits != 0 {
             let input = hits.trailing_zeros();
             let step = &site.steps[(self.arena.at::<Run>(at).state + input) as usize];
             self.observer.passed(site.cx.id, site.automaton.first_site + input);
-            let has_effects = !LEAN && step.has_effects;
-            if step.to == FAIL || has_effects && !self.apply_effects(site, at, input, step) {
+            if step.to == FAIL || step.has_effects && !self.apply_effects(site, at, input, step) {
                 return false;
             }
             if step.to == MATCH {
@@ -280,7 +273,7 @@ impl<O: Observer> Machine<O> {
             }
             let run = self.arena.at_mut::<Run>(at);
             run.state = step.to;
-            run.waiting = if has_effects { run.waiting } else { run.waiting & step.kept | step.entered };
+            run.waiting = if step.has_effects { run.waiting } else { run.waiting & step.kept | step.entered };
             hits &= step.kept;
         }
         true

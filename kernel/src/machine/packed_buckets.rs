@@ -26,20 +26,22 @@ const SLOTS_SWEPT_FOR_EACH_BUCKET: usize = 24;
 #[repr(C)]
 pub struct Bucket {
     pub keyed: Keyed,
-    pub len: u32,
+    pub len: u16,
+    /// The events that have found it empty since its last run began. Only native code counts them.
+    pub idle_visits: u16,
     /// The inputs that some run may wait for.
     pub waiting: u32,
     /// No run's rank is lower.
     pub floor: i64,
     pub runs: Addr,
-    capacity: u16,
-    spills: u16,
+    pub capacity: u16,
+    pub spills: u16,
 }
 
 impl Bucket {
     #[inline(always)]
     pub fn has_room(&self) -> bool {
-        self.len < self.capacity.into()
+        self.len < self.capacity
     }
 }
 
@@ -99,7 +101,7 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn append_run(&mut self, site: &PackedSite, bucket: Addr, run: Run) -> Addr {
         let header = self.arena.at_mut::<Bucket>(bucket);
-        let at = header.runs + header.len * site.run_words;
+        let at = header.runs + u32::from(header.len) * site.run_words;
         header.len += 1;
         header.waiting |= run.waiting;
         header.floor = header.floor.min(run.rank);
@@ -124,7 +126,7 @@ impl<O: Observer> Machine<O> {
         }
         self.retain_runs(site, bucket, true);
         let Bucket { len, runs, capacity, .. } = *self.arena.at(bucket);
-        let capacity = u32::from(capacity);
+        let (len, capacity) = (u32::from(len), u32::from(capacity));
         if capacity == RUNS_MAX {
             self.arena.at_mut::<Bucket>(bucket).spills = match capacity - len {
                 0 => SPILLS_AFTER_NONE,
@@ -169,7 +171,7 @@ impl<O: Observer> Machine<O> {
     pub(super) fn retain_runs(&mut self, site: &PackedSite, bucket: Addr, visit: impl Visit) {
         let Bucket { len, runs, .. } = *self.arena.at(bucket);
         let (mut waiting, mut floor, mut dropped) = (0, i64::MAX, 0);
-        let mut end = runs + len * site.run_words;
+        let mut end = runs + u32::from(len) * site.run_words;
         let mut at = end;
         while at > runs {
             at -= site.run_words;
@@ -208,7 +210,7 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Drops a packed bucket's expired runs, or all of them if its rule is halted, and frees it if none is left.
-    fn sweep_bucket(&mut self, wiring: &Wiring, site: u32, bucket: Addr) -> bool {
+    pub(super) fn sweep_bucket(&mut self, wiring: &Wiring, site: u32, bucket: Addr) -> bool {
         let (Listener::Packed(site) | Listener::Retired(site)) = &wiring.listeners[site as usize] else { return false };
         if bucket == self.pinned {
             return false;

@@ -18,7 +18,7 @@ use crate::tables::{
 };
 
 const HASHED_KEY_SPACE: u32 = u32::MAX - 2;
-const PLAIN_KEY_SPACE: u32 = u32::MAX - 3;
+pub const PLAIN_KEY_SPACE: u32 = u32::MAX - 3;
 const COUNT_LINK_OFFSET: u32 = PARTITION_TIMER_OFFSET + 1;
 
 /// Its memory follows, and then the environments of a DFA's runs.
@@ -48,7 +48,7 @@ pub fn memory_of(partition: Addr) -> Addr {
 
 /// One value is its own hash, with nothing more to compare.
 #[inline(always)]
-fn plain_key(site: u32, word: u64) -> Keyed {
+pub fn plain_key(site: u32, word: u64) -> Keyed {
     Keyed::new(PLAIN_KEY_SPACE, word ^ u64::from(site).rotate_right(20), site)
 }
 

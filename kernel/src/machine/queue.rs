@@ -65,7 +65,9 @@ impl<O: Observer> Machine<O> {
                     self.admit_inserted(wiring, event_type, members, statement as usize);
                 }
                 let port = &wiring.ports[event_type];
-                self.dispatch(wiring, port, self.classify(port), sink);
+                if !self.try_registers(wiring, port, sink) {
+                    self.dispatch(wiring, port, self.classify(port), sink);
+                }
                 self.settle(wiring, sink);
             } else {
                 self.out_of_memory(None);

@@ -91,6 +91,7 @@ impl<O: Observer> Machine<O> {
         if next.program.tracks_causes() != self.lineage.is_some() {
             swap(&mut self.lineage, lineage);
         }
+        self.note_addresses();
         (self.wiring, self.remains_slot) = (Arc::downgrade(next), 0);
         self.program = next.program.clone();
         self.note_halted(next);

@@ -22,11 +22,11 @@ use crate::wiring::Wiring;
 /// A timer in a queue. One in a heap uses the first word as its link.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Queued {
+pub(super) struct Queued {
     /// `NEVER` less the deadline, so that zeroed words are a timer that isn't set.
-    lead: i64,
-    older: Addr,
-    newer: Addr,
+    pub lead: i64,
+    pub older: Addr,
+    pub newer: Addr,
 }
 
 impl<O: Observer> Machine<O> {
@@ -172,15 +172,18 @@ impl<O: Observer> Machine<O> {
             && instant <= time.min(NEVER - 1)
         {
             if instant > self.clock {
-                self.arena.turn.stage = Turn::FIRST_ROUND;
+                (self.arena.turn.stage, rounds) = (Turn::FIRST_ROUND, 0);
             }
-            let slider = self.agenda.first().and_then(|site| Some((site, wiring.slider(site)?)));
-            if !slider.is_some_and(|(site, slider)| self.slide_out(wiring, site, slider, sink)) {
+            let is_fired = self.agenda.first().is_some_and(|site| match wiring.slider(site) {
+                Some(slider) => self.slide_out(wiring, site, slider, sink),
+                None => Self::has_timer_code(wiring, site) && self.fire_lone_timer(wiring, site, sink),
+            });
+            if !is_fired {
                 self.collect_timers(wiring, instant);
             }
-            let is_round = !self.hits.is_empty();
-            if is_round {
-                rounds = if instant > self.clock { 1 } else { rounds + 1 };
+            let is_round = is_fired || !self.hits.is_empty();
+            if !self.hits.is_empty() {
+                rounds += 1;
                 if rounds > CASCADE_MAX {
                     let cx = wiring.cx(self.hits[0].rule);
                     self.halt(cx, RunError::TimerLoop { rule: cx.statement as usize });
@@ -197,6 +200,33 @@ impl<O: Observer> Machine<O> {
             }
         }
         self.arena.turn.stage = Turn::EVENT;
+    }
+
+    /// Moves the frame of a queue's first timer, if that brings the clock to a new instant, and nothing else is due then.
+    #[inline(always)]
+    fn fire_lone_timer(&mut self, wiring: &Wiring, site: u32, sink: &mut dyn Sink) -> bool {
+        let (instant, (cx, local, timer)) = (self.agenda.next_due(), self.timer_at(wiring, site));
+        let (due, link) = self.first_timer(site, timer);
+        let next = self.arena.at::<Queued>(link).newer;
+        let Queued { lead, newer: after_next, .. } = *self.arena.at(next);
+        let next_due = if next == NONE { NEVER } else { NEVER.wrapping_sub(lead) };
+        if due != instant
+            || next_due == instant
+            || instant <= self.clock
+            || !self.agenda.is_first_alone()
+            || self.is_halted(cx)
+        {
+            return false;
+        }
+        self.arena.prefetch(after_next);
+        self.dequeue_timer(site, link);
+        self.agenda.postpone_first(next_due);
+        (self.clock, self.step) = (instant, self.step + 1);
+        if !self.try_timer(wiring, site, link - timer.offset, sink) {
+            self.note_hit(Hit { rule: cx.id, site: local, frame: link - timer.offset });
+            self.apply_hits(wiring, sink);
+        }
+        true
     }
 
     #[inline(always)]

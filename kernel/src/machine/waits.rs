@@ -11,7 +11,7 @@ use crate::store::keys::Keyed;
 use crate::tables::{Network, Order, Wait, WaitKey};
 use crate::word;
 
-const HEAP: u32 = words_in::<Keyed>();
+pub const HEAP: u32 = words_in::<Keyed>();
 pub const BUCKET_WORDS: u32 = HEAP + words_in::<Heap>();
 
 impl Order {
@@ -39,7 +39,7 @@ impl<O: Observer> Machine<O> {
             return state.bucket;
         }
         match space {
-            Some(space) if self.located[space as usize] != Some(key) => self.locate(site, space, key),
+            Some(space) if self.located[space as usize] != Cell::of(key) => self.locate(site, space, key),
             _ => NONE,
         }
     }
@@ -47,7 +47,7 @@ impl<O: Observer> Machine<O> {
     /// Shows every site its bucket for this key, so that a thousand rules on one key cost one walk.
     #[inline(never)]
     fn locate(&mut self, site: u32, space: u32, key: u64) -> Addr {
-        self.located[space as usize] = Some(key);
+        self.located[space as usize] = Cell::of(key);
         let (mut block, mut found) = (self.keys.chain(space, key), NONE);
         while block != NONE {
             let keyed = self.arena.at::<Keyed>(block);

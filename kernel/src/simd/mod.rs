@@ -246,6 +246,11 @@ impl Sifted {
         self.classes[block] = bytemuck::cast(classes);
     }
 
+    /// Then native code is quicker without the sieve.
+    pub fn wakes_nearly_all(&self, shape: Shape) -> bool {
+        self.woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * 8 >= shape.len() * 7
+    }
+
     #[inline(always)]
     pub fn block(&self, block: usize) -> Block<'_> {
         Block { woken: self.woken[block], plain: self.plain[block], classes: &self.classes[block] }
@@ -290,6 +295,11 @@ impl Sieve {
             wakes_always: port.wakes_always,
             oddities: is_exact.then(|| port.loaders.oddities.clone()),
         })
+    }
+
+    /// Native code finds the classes again, in less time than it takes to vouch for them.
+    pub fn only_wake(&mut self) {
+        self.oddities = None;
     }
 
     /// Classifies records, and prefetches later ones. Gives false, and no classes, if it can't vouch

@@ -9,7 +9,8 @@ const ABSENT: u32 = u32::MAX;
 pub struct Agenda {
     heap: Vec<(i64, u32)>,
     positions: Vec<u32>,
-    next_due: i64,
+    /// Open for native code.
+    pub next_due: i64,
 }
 
 impl Agenda {

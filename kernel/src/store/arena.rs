@@ -14,7 +14,7 @@ pub type Addr = u32;
 pub const NONE: Addr = 0;
 
 /// Up to here each size has its own list. Above, sizes round up to one of four steps between powers of two.
-const EXACT_WORDS_MAX: u32 = 64;
+pub const EXACT_WORDS_MAX: u32 = 64;
 const CLASSES: usize = 256;
 /// Keeps offsets within a block, and rounded sizes, clear of overflow.
 const WORDS_MAX: usize = 0xE000_0000;
@@ -32,11 +32,13 @@ pub struct Pair(pub u32, pub u32);
 pub struct Arena {
     words: Vec<u64>,
     /// The length of `words`, less [`VIEW_WORDS_MAX`].
-    len: u32,
+    pub len: u32,
+    /// Of `words`. It and the other open fields are for native code.
+    pub address: usize,
     words_max: usize,
-    top: u32,
-    live_words: u32,
-    free: [Addr; CLASSES],
+    pub top: u32,
+    pub live_words: u32,
+    pub free: [Addr; CLASSES],
     /// Of the row being given. It lies here because every row can see the arena, so no row pays to carry it.
     pub turn: Turn,
 }
@@ -69,6 +71,7 @@ impl Arena {
         let mut arena = Self {
             words: Vec::new(),
             len: 0,
+            address: 0,
             words_max,
             top: FIRST_BLOCK,
             live_words: 0,
@@ -140,7 +143,7 @@ impl Arena {
             self.words.try_reserve_exact(capacity - self.words.len()).map_err(|_| Full)?;
         }
         self.words.resize(end + VIEW_WORDS_MAX, 0);
-        self.len = end as u32;
+        (self.len, self.address) = (end as u32, self.words.as_mut_ptr().expose_provenance());
         Ok(())
     }
 

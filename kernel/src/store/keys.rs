@@ -11,10 +11,12 @@ use super::arena::{Addr, Arena, NONE};
 use super::pages::Pages;
 use super::scratch::Scratch;
 
-const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
+pub const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
+pub const MIXED_IN: u64 = 0x243F_6A88_85A3_08D3;
+pub const SPACE_SHIFT: u32 = 40;
 const FIRST_SLOTS: usize = 1 << 14;
 /// Short chains make the branch on the first block predictable.
-const SLOTS_FOR_EACH_BLOCK: usize = 4;
+pub const SLOTS_FOR_EACH_BLOCK: usize = 4;
 
 /// The spaces below this are those of the probes. The others each hold one kind of block.
 pub const PROBED_SPACES: u32 = u32::MAX - 15;
@@ -25,7 +27,7 @@ pub const PROBED_SPACES: u32 = u32::MAX - 15;
 pub struct Keyed {
     pub key: u64,
     pub next: Addr,
-    previous: Addr,
+    pub previous: Addr,
     pub space: u32,
     /// The site that the block belongs to. In held text, the count of references.
     pub owner: u32,
@@ -40,14 +42,16 @@ impl Keyed {
 pub struct KeyTable {
     slots: Scratch<Addr>,
     /// One less than the power of two that the slots are growing towards.
-    mask: usize,
-    blocks: usize,
-    changes: u64,
+    pub mask: usize,
+    pub blocks: usize,
+    /// Those of `slots`. They and the other open fields are for native code.
+    pub address: usize,
+    pub len: usize,
 }
 
 #[inline(always)]
 pub fn mix(a: u64, b: u64) -> u64 {
-    let wide = u128::from(a.rotate_left(23) ^ b ^ 0x243F_6A88_85A3_08D3) * u128::from(MULTIPLIER);
+    let wide = u128::from(a.rotate_left(23) ^ b ^ MIXED_IN) * u128::from(MULTIPLIER);
     (wide >> 64) as u64 ^ wide as u64
 }
 
@@ -56,13 +60,7 @@ impl KeyTable {
         let len = 1 << (bytes / size_of::<Addr>()).clamp(1, FIRST_SLOTS).ilog2();
         let mut slots = Scratch::new(bytes.max(size_of::<Addr>()), fixed)?;
         (0..len).try_for_each(|_| slots.push(NONE))?;
-        Ok(Self { slots, mask: len - 1, blocks: 0, changes: 0 })
-    }
-
-    /// While this stays the same, so does what every key finds.
-    #[inline(always)]
-    pub fn changes(&self) -> u64 {
-        self.changes
+        Ok(Self { address: slots.as_mut_ptr().expose_provenance(), len, slots, mask: len - 1, blocks: 0 })
     }
 
     pub fn pages(&self) -> Pages {
@@ -75,7 +73,7 @@ impl KeyTable {
 
     #[inline(always)]
     fn slot_of(&self, space: u32, key: u64) -> usize {
-        let wide = u128::from(key ^ u64::from(space) << 40) * u128::from(MULTIPLIER);
+        let wide = u128::from(key ^ u64::from(space) << SPACE_SHIFT) * u128::from(MULTIPLIER);
         let slot = ((wide >> 64) as u64 ^ wide as u64) as usize & self.mask;
         if slot < self.slots.len() { slot } else { slot & (self.mask >> 1) }
     }
@@ -103,7 +101,7 @@ impl KeyTable {
     /// Adds a block whose key and space are set.
     #[inline(always)]
     pub fn insert(&mut self, arena: &mut Arena, block: Addr) {
-        (self.blocks, self.changes) = (self.blocks + 1, self.changes + 1);
+        self.blocks += 1;
         self.link(arena, block);
     }
 
@@ -119,7 +117,7 @@ impl KeyTable {
 
     #[inline(always)]
     pub fn remove(&mut self, arena: &mut Arena, block: Addr) {
-        (self.blocks, self.changes) = (self.blocks - 1, self.changes + 1);
+        self.blocks -= 1;
         let keyed = *arena.at::<Keyed>(block);
         arena.at_mut::<Keyed>(keyed.next).previous = keyed.previous;
         if keyed.previous == NONE {
@@ -139,6 +137,7 @@ impl KeyTable {
     #[inline(never)]
     pub fn rebalance(&mut self, arena: &mut Arena) {
         while self.is_crowded() && self.slots.push(NONE).is_ok() {
+            (self.address, self.len) = (self.slots.as_mut_ptr().expose_provenance(), self.slots.len());
             let added = self.slots.len() - 1;
             if added > self.mask {
                 self.mask = self.mask * 2 + 1;

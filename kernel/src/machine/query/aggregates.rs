@@ -193,7 +193,7 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(never)]
-    fn add_awkwardly(&mut self, cx: &Cx, at: Addr, value: f64, is_leaving: bool) -> Result<(), Full> {
+    pub(super) fn add_awkwardly(&mut self, cx: &Cx, at: Addr, value: f64, is_leaving: bool) -> Result<(), Full> {
         let left = self.arena.at_mut::<Sum>(at).add_awkward(value, is_leaving);
         if left != 0.0 {
             let wide = self.wide_of(cx, at)?;

@@ -15,15 +15,15 @@ use crate::store::chain::{self, Chain};
 use crate::store::keys::{Keyed, mix};
 use crate::tables::{Operand, Typed};
 
-const MAP_SPACE: u32 = u32::MAX - 4;
+pub const MAP_SPACE: u32 = u32::MAX - 4;
 
 /// The payload follows, and then the words of the key.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Entry {
+pub struct Entry {
     keyed: Keyed,
     link: Pair,
-    present: u16,
+    pub present: u16,
     counted: u16,
     /// The words of the payload in the low bits, and the parts of the key above them.
     sizes: u32,

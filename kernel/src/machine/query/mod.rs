@@ -9,6 +9,7 @@
 //! The lists of changes and of tuples are stacks, since one query's update may start another's. Any allocation may
 //! fail, and then leaves state that is fit only to be freed.
 
+mod aggregate_code;
 mod aggregates;
 mod batches;
 mod groups;
@@ -28,6 +29,7 @@ mod select;
 mod shared;
 mod shedding;
 mod slider;
+mod slider_code;
 mod slider_feed;
 mod sliding;
 mod snapshot;
@@ -37,7 +39,7 @@ mod updates;
 mod windows;
 
 pub(crate) use plan::Plan;
-pub(super) use recipe::FRAME_CELLS;
+pub(super) use recipe::{COLUMNS_MAX, FRAME_CELLS};
 pub(crate) use slider::{Slider, Sliders};
 
 use super::Cx;

@@ -30,7 +30,7 @@ pub const BEST_WORDS: u32 = ITEM_WORDS;
 /// In a queue, an item follows its link. In a tree it follows its node, and then comes its identity if it has one.
 pub const IN_QUEUE: u32 = 1;
 pub const IN_TREE: u32 = words_in::<tree::Node>();
-const QUEUED_WORDS: u32 = IN_QUEUE + ITEM_WORDS;
+pub const QUEUED_WORDS: u32 = IN_QUEUE + ITEM_WORDS;
 
 impl Item {
     #[inline(always)]

@@ -13,7 +13,7 @@ use crate::tables::{
     Reg, Select, Store, Tables, Typed, Window,
 };
 
-pub(super) const COLUMNS_MAX: usize = 8;
+pub(crate) const COLUMNS_MAX: usize = 8;
 /// So many registers follow the program's, for a copy of a frame. None owns a reference.
 pub(crate) const FRAME_CELLS: usize = 16;
 
@@ -51,10 +51,13 @@ pub(super) struct Recipe {
     pub aggregates: Box<[Placed]>,
     pub group_words: u32,
     pub is_per_group: bool,
-    /// Where the frame is copied to, if some code reads it from registers.
-    pub frame_reg: Option<Reg>,
+    /// Where the frame is copied to, if `has_code` says that some code reads it from registers.
+    pub first_reg: Reg,
+    pub has_code: bool,
     pub having: Option<Operand>,
     pub cells: Box<[Formula]>,
+    /// The same cells, as they read the registers.
+    pub operands: Box<[Operand]>,
     pub prints: bool,
     pub never: bool,
     pub inserts: Option<u32>,
@@ -184,8 +187,10 @@ impl Recipe {
             Effect::None => None,
             _ => return None,
         };
-        let of_frame = |cell: &Typed| Some(Formula::new(cell.value.renamed(&names)?, |reg| reg.checked_sub(first_reg)));
-        let cells: Box<[Formula]> = output.cells.iter().map(of_frame).collect::<Option<_>>()?;
+        let operands: Box<[Operand]> =
+            output.cells.iter().map(|cell| cell.value.renamed(&names)).collect::<Option<_>>()?;
+        let of_frame = |operand: &Operand| Formula::new(operand.clone(), |reg| reg.checked_sub(first_reg));
+        let cells: Box<[Formula]> = operands.iter().map(of_frame).collect();
         let has_code = query.select.having.is_some() || cells.iter().any(|cell| matches!(cell, Formula::Code(_)));
         Some(Self {
             fed: feeder
@@ -202,9 +207,11 @@ impl Recipe {
             aggregates: grouping.aggregates.iter().map(placed).collect::<Option<_>>()?,
             group_words: AGGREGATES + plan.group_words,
             is_per_group: grouping.is_per_group,
-            frame_reg: has_code.then_some(first_reg),
+            first_reg,
+            has_code,
             having: if let Some(having) = &query.select.having { Some(having.renamed(&names)?) } else { None },
             cells,
+            operands,
             prints: output.prints,
             never: cx.rule.never,
             inserts,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::recipe::Recipe;
+use super::recipe::{Extent, Recipe};
 use crate::account::Account;
 use crate::machine::{Cell, Cx};
 use crate::store::keys::mix;
@@ -23,6 +23,10 @@ pub(crate) struct Slider {
 }
 
 impl Slider {
+    pub fn is_timed(&self) -> bool {
+        matches!(self.recipe.extent, Extent::Time(..))
+    }
+
     /// Each of the wiring's sliders, after its feeder. A statement with a cap is none.
     pub fn all(wiring: &Wiring) -> Vec<(Arc<Cx>, Self)> {
         let mut recipes: Vec<Arc<Recipe>> = Vec::new();

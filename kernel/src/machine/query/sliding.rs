@@ -146,6 +146,9 @@ impl<O: Observer> Machine<O> {
         }
         self.agenda.postpone_first(next);
         (self.clock, self.step) = (instant, self.step + 1);
+        if self.try_timer(wiring, site, pane, sink) {
+            return true;
+        }
         let row = self.take_oldest(recipe, pane);
         self.arena.at_mut::<PaneHead>(pane).holders -= 1;
         slider.account.words.subtract(recipe.shape.words);
@@ -276,8 +279,8 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     fn give_frame(&mut self, slider: &Slider, frame: usize, sink: &mut dyn Sink) -> Result<(), Full> {
         let recipe = &*slider.recipe;
-        if let Some(first) = recipe.frame_reg {
-            self.regs[first as usize..].copy_from_slice(&self.slid[frame]);
+        if recipe.has_code {
+            self.regs[recipe.first_reg as usize..].copy_from_slice(&self.slid[frame]);
             if !self.holds_apart(recipe.having.as_ref())? {
                 return Ok(());
             }

@@ -40,7 +40,7 @@ impl<O: Observer> Saver<'_, O> {
         let (arena, clock) = (&self.machine.arena, self.machine.clock);
         for &bucket in self.buckets.get(&(cx.first_site + site)).into_iter().flatten() {
             let Bucket { keyed, len, runs, .. } = *arena.at(bucket);
-            let runs = (0..len).map(|index| runs + index * (RUN_HEADER_WORDS + table.env_words));
+            let runs = (0..u32::from(len)).map(|index| runs + index * (RUN_HEADER_WORDS + table.env_words));
             for at in runs.filter(|&at| arena.at::<Run>(at).last_moment >= clock) {
                 let Run { last_moment, rank, state, waiting } = *arena.at(at);
                 self.out.word(true);

@@ -1,0 +1,262 @@
+//! Native code: the usual steps of a program, written as x86-64 instructions when it is bound to its layouts.
+//!
+//! The tables stay the source of truth. Each routine here is the twin of a general one, and works on the same state.
+//! Wherever a step needs more (a null, a full bucket, an op that is rare), it calls the general routine or leaves the
+//! event to it. So both give the same rows, and either may take any step.
+//!
+//! There is none on other systems, for [`Isa::Scalar`], or where the system refuses to run generated code.
+
+pub(crate) mod emit;
+mod feed;
+mod frames;
+mod gate;
+mod index;
+mod link;
+mod packed;
+mod recognize;
+mod steps;
+mod stores;
+pub(crate) mod values;
+pub(crate) mod x86;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use self::emit::{Event, RECORD};
+use self::gate::{Doors, Executable, Visit};
+use self::link::{Block, Linker};
+use self::x86::{RAX, RDI};
+use super::query::COLUMNS_MAX;
+use super::{Cell, Cx, Machine};
+use crate::simd::Isa;
+use crate::store::Full;
+use crate::store::arena::Addr;
+use crate::tables::{Due, FIRST_GLOBAL, Global, Operand, PANES_SITE, Reg, Site, Timer};
+use crate::wiring::Wiring;
+
+/// The most ops in code that is written out.
+const TEMPORARIES: usize = 32;
+/// In place of a rule, for work that all rules share.
+const NO_RULE: u32 = u32::MAX;
+/// A program with more gets no code for its rarer steps, so that it starts quickly.
+const RULES_WITH_ALL_ROUTINES_MAX: usize = 256;
+
+/// How a routine ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Status {
+    Done,
+    /// The step is over, but for its rows, its tidying or the timers that it has set.
+    Unsettled,
+    /// A timer is due first. Nothing has changed.
+    Due,
+    /// The general routine must take the step.
+    Declined,
+    Panicked,
+}
+
+/// The step's hits, as one word that is zero if there is none.
+#[derive(Default)]
+#[repr(C, align(8))]
+pub(crate) struct Hits {
+    pub lone_frame: Addr,
+    /// The machine's list has some.
+    pub are_listed: u32,
+}
+
+/// What native code keeps in the machine.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Desk {
+    /// The addresses of the machine's vectors.
+    pub regs: usize,
+    pub rules: usize,
+    pub sites: usize,
+    pub located: usize,
+    pub row: usize,
+    pub visit: usize,
+    pub stack: usize,
+    /// A block of records, their size, and a bit for each that is yet to be handled.
+    pub first: usize,
+    pub size: usize,
+    pub left: u64,
+    /// For helpers.
+    pub record: usize,
+    pub class: u64,
+    /// The step whose record is in the registers.
+    pub loaded_at: u64,
+    pub hits: Hits,
+    pub lone_site: u32,
+    pub has_panicked: bool,
+    pub lone_routine: usize,
+    /// Of the row that enters a slider, and of the row that leaves.
+    pub columns: [[u64; COLUMNS_MAX]; 2],
+    pub temporaries: [u64; TEMPORARIES],
+}
+
+/// A cell, as it comes back in two registers.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Reply([u64; 2]);
+
+impl Reply {
+    pub fn of(cell: Cell) -> Self {
+        Self([cell.word, cell.present.into()])
+    }
+}
+
+impl From<()> for Reply {
+    fn from((): ()) -> Self {
+        Self::default()
+    }
+}
+
+/// General code that native code calls, with up to three words.
+pub(crate) type Helper = fn(Aid<'_, '_>, u64, u64, u64) -> Reply;
+
+pub(crate) struct Aid<'a, 'v> {
+    pub machine: &'v mut Machine<()>,
+    pub visit: &'v mut Visit<'a>,
+}
+
+impl<'a> Aid<'a, '_> {
+    #[inline(always)]
+    pub fn cx(&self, rule: u64) -> &'a Cx {
+        self.visit.wiring.cx(rule as u32)
+    }
+
+    /// Has the event's fields in the registers.
+    #[inline(always)]
+    pub fn with_event(self) -> Self {
+        if let Some((port, records)) = self.visit.records
+            && std::mem::replace(&mut self.machine.desk.loaded_at, self.machine.step) != self.machine.step
+        {
+            let record = &records[self.machine.desk.record - records.as_ptr().addr()..];
+            self.machine.load_plain(&port.loaders, record);
+        }
+        self
+    }
+
+    fn operand(&self, index: u64) -> &'a Operand {
+        &self.visit.wiring.native.as_ref().expect("its code is running").operands[index as usize]
+    }
+
+    fn or_halt_any<T: Default>(self, rule: u64, result: Result<T, Full>) -> T {
+        result.unwrap_or_else(|Full| {
+            self.machine.out_of_memory(Some(rule as u32).filter(|&rule| rule != NO_RULE));
+            T::default()
+        })
+    }
+}
+
+/// The routines of one event type.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entrances {
+    for_record: Option<Block>,
+    for_registers: Option<Block>,
+}
+
+/// A wiring's native code. It has the addresses of that wiring's accounts.
+pub(crate) struct Native {
+    executable: Executable,
+    /// For each site, what its timer's falling due does.
+    timers: Vec<Option<Block>>,
+    /// Those that helpers work out.
+    operands: Vec<Operand>,
+}
+
+/// What the routines of one wiring share while they are written.
+pub(crate) struct Workshop<'a> {
+    wiring: &'a Wiring,
+    linker: RefCell<Linker>,
+    ways_out: RefCell<HashMap<usize, usize>>,
+    operands: RefCell<Vec<Operand>>,
+    variables: HashSet<Reg>,
+    /// For each key space, in order.
+    keyed_sites: BTreeMap<u32, Vec<u32>>,
+}
+
+impl<'a> Workshop<'a> {
+    fn new(wiring: &'a Wiring) -> Self {
+        let mut keyed_sites = BTreeMap::<u32, Vec<u32>>::new();
+        for (site, table) in wiring.live_rules().flat_map(|cx| cx.sites().zip(&cx.rule.sites)) {
+            table.space().into_iter().for_each(|space| keyed_sites.entry(space).or_default().push(site));
+        }
+        keyed_sites.values_mut().for_each(|sites| sites.sort_unstable());
+        let variables = wiring.tables().variables.iter().map(|variable| variable.reg).collect();
+        let (linker, ways_out, operands) = Default::default();
+        Self { wiring, linker, ways_out, operands, variables, keyed_sites }
+    }
+
+    fn constant(&self, reg: Reg) -> Option<u64> {
+        let &Global::Word(word) = self.wiring.tables().globals.get(reg.checked_sub(FIRST_GLOBAL)? as usize)? else {
+            return None;
+        };
+        (!self.variables.contains(&reg)).then_some(word)
+    }
+
+    /// Gives the number by which a helper finds it.
+    fn keep(&self, operand: &Operand) -> u64 {
+        self.operands.borrow_mut().push(operand.clone());
+        self.operands.borrow().len() as u64 - 1
+    }
+
+    fn sites_keyed_in(&self, space: u32) -> &[u32] {
+        self.keyed_sites.get(&space).map_or(&[], |sites| sites)
+    }
+
+    fn timer_routines(&'a self) -> Vec<Option<Block>> {
+        let mut timers = vec![None; self.wiring.listeners.len()];
+        for cx in self.wiring.live_rules() {
+            if let Some(slider) = self.wiring.slider(cx.first_site + PANES_SITE).filter(|_| cx.plan.is_some()) {
+                let routine = slider.is_timed().then(|| self.routine(Event::None, |code| code.slide_out(slider)));
+                timers[(cx.first_site + PANES_SITE) as usize] = routine;
+            }
+            if !self.has_frame_code(cx) {
+                continue;
+            }
+            for (site, table) in (0..).zip(&cx.rule.sites) {
+                if let Site::Timer(Timer { due: Due::After(_), .. }) = table {
+                    timers[(cx.first_site + site) as usize] = Some(self.routine(Event::None, |code| {
+                        code.mov(RDI, RECORD);
+                        code.advance_frame(cx, site);
+                        code.mov(RAX, Status::Done as u32);
+                    }));
+                }
+            }
+        }
+        timers
+    }
+
+    /// Where runs are packed, frames are rare.
+    fn has_frame_code(&self, cx: &Cx) -> bool {
+        cx.native_tail().is_some() && !(self.is_large() && self.wiring.packed_start(cx.id).is_some())
+    }
+
+    fn is_large(&self) -> bool {
+        self.wiring.rules.len() > RULES_WITH_ALL_ROUTINES_MAX
+    }
+}
+
+impl Native {
+    /// Also gives the entrances of each port.
+    pub fn new(wiring: &Wiring) -> Option<(Self, Vec<Entrances>)> {
+        if wiring.isa == Isa::Scalar || !cfg!(all(target_arch = "x86_64", target_os = "linux")) {
+            return None;
+        }
+        let shop = Workshop::new(wiring);
+        let doors = Doors::new(&mut shop.linker.borrow_mut());
+        let entrances = wiring.ports.iter().map(|port| {
+            let lies_plain = port.loaders.is_quick() && port.plain_time < port.size;
+            let for_record = lies_plain.then(|| shop.port_routine(Event::InRecord(port))).flatten();
+            let wants_both = !lies_plain || !shop.is_large();
+            Entrances {
+                for_record,
+                for_registers: wants_both.then(|| shop.port_routine(Event::Loaded(port))).flatten(),
+            }
+        });
+        let (entrances, timers) = (entrances.collect(), shop.timer_routines());
+        let executable = Executable::new(&shop.linker.borrow(), doors)?;
+        Some((Self { executable, timers, operands: shop.operands.take() }, entrances))
+    }
+}

@@ -1,0 +1,250 @@
+//! The native twin of a slider's steps, for rows with no null and no long text, in groups that exist.
+
+use super::Qx;
+use super::aggregate_code::Change;
+use super::groups::Group;
+use super::instances::GROUPS;
+use super::maps::{self, ENTRY_WORDS, MAP_SPACE};
+use super::recipe::{COLUMNS_MAX, Extent};
+use super::rows::{HEADER_WORDS, Row};
+use super::slider::Slider;
+use super::windows::{PaneHead, ROWS};
+use crate::machine::native::emit::{Emitter, RECORD, at, field, of_machine};
+use crate::machine::native::values::Scope;
+use crate::machine::native::x86::{BELOW, EQUAL, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
+use crate::machine::native::{Reply, Status};
+use crate::machine::{Cell, Cx, RuleState};
+use crate::store::arena::Pair;
+use crate::store::chain::Chain;
+use crate::store::keys::Keyed;
+use crate::tables::{Operand, Reg};
+
+const PANE: Gpr = RDI;
+const ROW: Gpr = RSI;
+
+/// The row that enters or the row that leaves: the register of its group, and its number among the desk's columns.
+#[derive(Clone, Copy)]
+pub(super) struct Side {
+    pub group: Gpr,
+    number: u32,
+}
+
+pub(super) const ENTERING: Side = Side { group: R8, number: 0 };
+pub(super) const LEAVING: Side = Side { group: R9, number: 1 };
+
+impl Side {
+    pub fn column(self, column: usize) -> Mem {
+        of_machine!(desk.columns).word(self.number * COLUMNS_MAX as u32 + column as u32)
+    }
+}
+
+fn rows() -> Mem {
+    at(PANE).word(ROWS)
+}
+
+impl Slider {
+    /// The marks of a row that has all its values.
+    fn all_present(&self) -> u32 {
+        (1 << self.recipe.fed.len()) - 1
+    }
+}
+
+impl Emitter<'_> {
+    pub fn slide(&self, feeder: &Cx, slider: &Slider) {
+        let recipe = &*slider.recipe;
+        self.block(|done| {
+            let general = self.label();
+            self.mov(PANE, self.rule_state(RAX, slider.id).field(field!(RuleState, pane)));
+            self.jump_if_none(PANE, general);
+            for (column, cell) in feeder.rule.output.cells.iter().take(recipe.fed.len()).enumerate() {
+                self.value(&cell.value, Scope::of(feeder, None), general);
+                self.mov(ENTERING.column(column), RAX);
+            }
+            self.find_group(slider, ENTERING, general);
+            self.mov(RAX, rows().field(field!(Chain, len)));
+            match recipe.extent {
+                Extent::Length(most) => {
+                    self.cmp(RAX, self.constant(most));
+                    self.when(!BELOW, || {
+                        self.exchange(slider, general, done);
+                        self.jump(done);
+                    });
+                }
+                Extent::Time(period, _) => {
+                    self.jump_if_none(RAX, general);
+                    self.mov(R10, of_machine!(clock));
+                    self.add(R10, self.constant(period));
+                    self.jump_if(OVERFLOW, general);
+                }
+            }
+            self.alloc(ROW, recipe.shape.words, general);
+            self.charge(&slider.cx, recipe.shape.words.into());
+            self.add(at(PANE).field(field!(PaneHead, holders)), 1);
+            if let Extent::Time(_, in_row) = recipe.extent {
+                self.mov(at(ROW).word(in_row), R10);
+            }
+            self.write_row(slider);
+            self.change_group(slider, ENTERING.group, Change::Enter, done);
+            self.give_frame(slider, ENTERING, done);
+            self.aside(general, || {
+                self.help(&[self.rule(feeder)], |aid, feeder, _, _| {
+                    let (aid, feeder) = (aid.with_event(), feeder);
+                    let (wiring, cx) = (aid.visit.wiring, aid.cx(feeder));
+                    if let Some(slider) = wiring.slider(cx.first_site).filter(|_| !aid.machine.is_halted(cx)) {
+                        let slid = aid.machine.slide(wiring, slider, aid.visit.sink);
+                        aid.machine.or_halt(&slider.cx, slid);
+                    }
+                    Reply::default()
+                });
+                self.jump(done);
+            });
+        });
+    }
+
+    /// The row that leaves lends its block to the row that enters.
+    fn exchange(&self, slider: &Slider, general: Label, done: Label) {
+        self.take_oldest(slider, general);
+        self.write_row(slider);
+        self.block(|apart| {
+            if slider.recipe.key.is_some() {
+                self.cmp(ENTERING.group, LEAVING.group);
+                self.jump_if(!EQUAL, apart);
+            }
+            self.change_group(slider, ENTERING.group, Change::Exchange, done);
+            self.give_frame(slider, if slider.recipe.is_per_group { LEAVING } else { ENTERING }, done);
+            self.jump(done);
+        });
+        if slider.recipe.key.is_some() {
+            self.change_group(slider, ENTERING.group, Change::Enter, done);
+            self.give_frame(slider, ENTERING, done);
+            self.select_leaving(slider, done);
+        }
+    }
+
+    /// A routine that lets the oldest row of the pane at `RECORD` leave.
+    pub fn slide_out(&self, slider: &Slider) {
+        let declined = self.aside(self.label(), || {
+            self.mov(RAX, Status::Declined as u32);
+            self.ret();
+        });
+        let words = slider.recipe.shape.words;
+        self.mov(PANE, RECORD);
+        self.take_oldest(slider, declined);
+        self.sub(at(PANE).field(field!(PaneHead, holders)), 1);
+        self.charge(&slider.cx, -i64::from(words));
+        self.free(ROW, words);
+        self.block(|done| self.select_leaving(slider, done));
+        self.mov(RAX, Status::Done as u32);
+    }
+
+    fn select_leaving(&self, slider: &Slider, halted: Label) {
+        self.change_group(slider, LEAVING.group, Change::Leave, halted);
+        if slider.recipe.is_per_group {
+            self.give_frame(slider, LEAVING, halted);
+        }
+        if slider.recipe.key.is_some() {
+            self.cmp(at(LEAVING.group).field(field!(Group, count)), 0);
+            self.when_rarely(EQUAL, || {
+                self.help(&[self.rule(&slider.cx), LEAVING.group.into()], |aid, rule, group, _| {
+                    let q = Qx::at(aid.visit.wiring, rule as u32);
+                    q.table.select.grouping.iter().for_each(|it| aid.machine.drop_if_empty(q, it, group as u32)).into()
+                });
+            });
+        }
+    }
+
+    /// Finds the oldest row and its group. Unless it then goes to `general`, it unlinks the row.
+    fn take_oldest(&self, slider: &Slider, general: Label) {
+        self.mov(ROW, rows().field(field!(Chain, oldest)));
+        self.mov(RAX, at(ROW).field(field!(Row, marks)));
+        self.not(RAX);
+        self.test(RAX, slider.all_present());
+        self.jump_if(!EQUAL, general);
+        (0..slider.recipe.fed.len())
+            .for_each(|it| self.copy(LEAVING.column(it), at(ROW).word(HEADER_WORDS + it as u32)));
+        self.find_group(slider, LEAVING, general);
+        self.remove_from_chain(rows(), ROW);
+        // The rows of a long window have left the cache. The next but one is wanted at the next step.
+        self.mov(RAX, at(RDX).field(field!(Pair, 1)));
+        [0, slider.recipe.shape.words - 1].into_iter().for_each(|word| self.prefetch(at(RAX).word(word)));
+    }
+
+    fn write_row(&self, slider: &Slider) {
+        (0..slider.recipe.fed.len())
+            .for_each(|it| self.copy(at(ROW).word(HEADER_WORDS + it as u32), ENTERING.column(it)));
+        self.mov(at(ROW).field(field!(Row, pane)), PANE);
+        self.mov(at(ROW).field(field!(Row, marks)), slider.all_present());
+        self.push_on_chain(rows(), ROW);
+    }
+
+    fn find_group(&self, slider: &Slider, side: Side, general: Label) {
+        let (recipe, group, map, hash) = (&*slider.recipe, side.group, R10, R11);
+        self.when_holding(recipe.shape.counted.contains(&true), || self.jump(general));
+        let state = self.rule_state(RAX, slider.id);
+        let Some(column) = recipe.key else { return self.mov(group, state.field(field!(RuleState, group))) };
+        self.mov(map, state.field(field!(RuleState, instance)));
+        self.add(map, GROUPS);
+        self.mov(RAX, map);
+        self.mix(side.column(column));
+        self.mov(hash, RAX);
+        self.mov(group, self.slot(MAP_SPACE, hash));
+        self.walk(group, (MAP_SPACE, hash), general, |next| {
+            self.cmp(at(group).field(field!(Keyed, owner)), map);
+            self.jump_if(!EQUAL, next);
+            self.cmp(at(group).field(field!(maps::Entry, present)), 1);
+            self.jump_if(!EQUAL, next);
+            self.mov(RAX, side.column(column));
+            self.cmp(RAX, at(group).word(ENTRY_WORDS + recipe.group_words));
+            self.jump_if(!EQUAL, next);
+        });
+        self.add(group, ENTRY_WORDS);
+    }
+
+    /// Puts a cell of the frame in `RAX` and `RDX`. Gives false, and writes nothing, for any other register.
+    fn frame_cell(&self, slider: &Slider, side: Side, reg: Reg) -> bool {
+        let place = reg.wrapping_sub(slider.recipe.first_reg) as usize;
+        if place < slider.recipe.fed.len() {
+            self.mov(RAX, side.column(place));
+            self.mov(RDX, 1);
+            return true;
+        }
+        let aggregate = place.checked_sub(COLUMNS_MAX).filter(|&index| index < slider.recipe.aggregates.len());
+        aggregate.map(|index| self.aggregate_value(slider, index, side.group)).is_some()
+    }
+
+    fn give_frame(&self, slider: &Slider, side: Side, halted: Label) {
+        let (recipe, scope) = (&*slider.recipe, Scope::of(&slider.cx, None));
+        let mut read = std::collections::BTreeSet::new();
+        for operand in recipe.operands.iter().filter(|it| !matches!(it, Operand::Reg(_))).chain(&recipe.having) {
+            match operand {
+                Operand::Code { ops, result } => read.extend(ops.iter().flat_map(|op| [op.a, op.b]).chain([*result])),
+                Operand::Reg(reg) => _ = read.insert(*reg),
+                Operand::Slot(_) => {}
+            }
+        }
+        for reg in read {
+            if self.frame_cell(slider, side, reg) {
+                self.put_cell(self.register(RCX, reg));
+            }
+        }
+        self.block(|done| {
+            self.require(recipe.having.as_ref(), scope, done);
+            for (index, operand) in recipe.operands.iter().enumerate() {
+                if !matches!(operand, Operand::Reg(reg) if self.frame_cell(slider, side, *reg)) {
+                    self.cell(operand, scope);
+                }
+                self.mov(RCX, of_machine!(desk.row));
+                self.put_cell(Mem::at(RCX, (index * size_of::<Cell>()) as i32));
+            }
+            if let Some(event_type) = recipe.inserts {
+                self.mov(of_machine!(unsettled), 1);
+                self.help(&[self.rule(&slider.cx), event_type.into()], |aid, rule, event_type, _| {
+                    let queued = aid.machine.enqueue(aid.cx(rule), event_type as u32);
+                    aid.machine.or_halt(aid.cx(rule), queued);
+                    Reply::default()
+                });
+            }
+            self.give_row(&slider.cx, halted);
+        });
+    }
+}
