@@ -141,12 +141,14 @@ pub struct EventType {
 
 impl EventType {
     /// The type's position among the event types of the program that it came from.
+    #[inline]
     pub fn index(self) -> usize {
         self.index as usize
     }
 }
 
 impl PartialEq for EventType {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.stamp == other.stamp
     }

@@ -90,11 +90,13 @@ impl Arena {
         Pages::of(&self.words)
     }
 
+    #[inline]
     pub fn live_bytes(&self) -> u64 {
         u64::from(self.live_words) * 8
     }
 
     /// The bytes that have ever been handed out: the budget that this run needed.
+    #[inline]
     pub fn peak_bytes(&self) -> u64 {
         u64::from(self.top) * 8
     }

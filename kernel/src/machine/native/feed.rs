@@ -15,6 +15,7 @@ use crate::store::arena::Addr;
 use crate::wiring::Wiring;
 
 impl Port {
+    #[inline]
     pub fn has_native_code(&self) -> bool {
         self.entrances.for_record.is_some()
     }

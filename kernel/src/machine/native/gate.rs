@@ -109,7 +109,8 @@ pub fn way_out(linker: &mut Linker, helper: Helper) -> usize {
     // The stack is aligned for the call, and `ARENA`, which the helper may move anyway, remembers where it was.
     code.mov(ARENA, RSP);
     code.and(RSP, -16);
-    code.mov(RAX, call_helper as *const () as i64);
+    // The optimiser would fold the assembler's test of its range into a relocation that can't be linked.
+    code.mov(RAX, std::hint::black_box(call_helper as *const () as i64));
     code.call(RAX);
     code.mov(RSP, ARENA);
     code.mov(ARENA, of_machine!(arena.address));
