@@ -58,7 +58,7 @@ impl Recognizer {
         memory_of(partition) + self.memory.words + number * cx.rule.env.words
     }
 
-    fn partition_words(&self, cx: &Cx) -> u32 {
+    pub(super) fn partition_words(&self, cx: &Cx) -> u32 {
         self.environment(cx, 0, self.dfa.as_ref().map_or(0, |dfa| dfa.environments))
     }
 }

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::frames::env_of;
-use super::{Cx, Hit, Machine};
+use super::{Cx, Hit, Machine, SiteState};
 use crate::error::RunError;
 use crate::limits::CASCADE_MAX;
 use crate::observer::Observer;
@@ -166,22 +166,38 @@ impl<O: Observer> Machine<O> {
 
     #[inline(never)]
     fn fire_until(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
-        let mut rounds = 0;
         self.arena.turn.stage = Turn::EVENT + Turn::ROUND;
+        self.fire_rounds(wiring, time, sink);
+    }
+
+    /// As `advance`, after native code has taken a timer's step and left its end.
+    #[inline(never)]
+    pub(super) fn resume_timers(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
+        self.end_round(wiring, self.clock, true, sink);
+        self.fire_rounds(wiring, time, sink);
+        self.clock = time;
+    }
+
+    fn fire_rounds(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
+        let mut rounds = 0;
         while let instant = self.agenda.next_due()
             && instant <= time.min(NEVER - 1)
         {
             if instant > self.clock {
                 (self.arena.turn.stage, rounds) = (Turn::FIRST_ROUND, 0);
             }
-            let is_fired = self.agenda.first().is_some_and(|site| match wiring.slider(site) {
-                Some(slider) => self.slide_out(wiring, site, slider, sink),
-                None => Self::has_timer_code(wiring, site) && self.fire_lone_timer(wiring, site, sink),
-            });
-            if !is_fired {
-                self.collect_timers(wiring, instant);
+            let lone = self.take_lone_timer(wiring);
+            match lone {
+                Some((site, on)) if self.try_timer(wiring, site, on, sink) => {}
+                Some((site, _)) if let Some(slider) = wiring.slider(site) => self.slide_out(wiring, slider, sink),
+                Some((site, frame)) => {
+                    let SiteState { rule, local, .. } = self.sites[site as usize];
+                    let moved = self.advance_frame(wiring.cx(rule), local, frame);
+                    self.or_halt(wiring.cx(rule), moved);
+                }
+                None => self.collect_timers(wiring, instant),
             }
-            let is_round = is_fired || !self.hits.is_empty();
+            let is_round = lone.is_some() || !self.hits.is_empty();
             if !self.hits.is_empty() {
                 rounds += 1;
                 if rounds > CASCADE_MAX {
@@ -192,41 +208,57 @@ impl<O: Observer> Machine<O> {
                 self.step += 1;
                 self.apply_hits(wiring, sink);
             }
-            self.settle(wiring, sink);
-            self.arena.turn.stage += u64::from(is_round) * Turn::ROUND;
-            if self.has_queued && self.next_deadline(wiring).is_none_or(|next| next > instant) {
-                self.arena.turn.stage += Turn::ALL_ROUNDS;
-                self.run_queue(wiring, sink);
-            }
+            self.end_round(wiring, instant, is_round, sink);
         }
         self.arena.turn.stage = Turn::EVENT;
     }
 
-    /// Moves the frame of a queue's first timer, if that brings the clock to a new instant, and nothing else is due then.
     #[inline(always)]
-    fn fire_lone_timer(&mut self, wiring: &Wiring, site: u32, sink: &mut dyn Sink) -> bool {
-        let (instant, (cx, local, timer)) = (self.agenda.next_due(), self.timer_at(wiring, site));
+    fn end_round(&mut self, wiring: &Wiring, instant: i64, is_round: bool, sink: &mut dyn Sink) {
+        self.settle(wiring, sink);
+        self.arena.turn.stage += u64::from(is_round) * Turn::ROUND;
+        if self.has_queued && self.next_deadline(wiring).is_none_or(|next| next > instant) {
+            self.arena.turn.stage += Turn::ALL_ROUNDS;
+            self.run_queue(wiring, sink);
+        }
+    }
+
+    /// Begins the step of the first timer, if it is a slider's or has native code, brings the clock to a new instant, and
+    /// is the only one then. Gives its site, and its pane or its frame.
+    #[inline(always)]
+    pub(super) fn take_lone_timer(&mut self, wiring: &Wiring) -> Option<(u32, Addr)> {
+        let (site, instant) = (self.agenda.first()?, self.agenda.next_due());
+        (instant > self.clock && self.agenda.is_first_alone()).then_some(())?;
+        let on = match wiring.slider(site) {
+            Some(slider) => self.take_lone_alarm(site, slider)?,
+            None if Self::has_timer_code(wiring, site) => self.take_first_queued(wiring, site)?,
+            None => return None,
+        };
+        (self.clock, self.step, self.arena.turn.stage) = (instant, self.step + 1, Turn::FIRST_ROUND);
+        Some((site, on))
+    }
+
+    /// If the agenda was early, it only mends that.
+    #[inline(always)]
+    fn take_first_queued(&mut self, wiring: &Wiring, site: u32) -> Option<Addr> {
+        let (instant, (cx, _, timer)) = (self.agenda.next_due(), self.timer_at(wiring, site));
         let (due, link) = self.first_timer(site, timer);
+        if due != instant || self.is_halted(cx) {
+            self.agenda.postpone_first(if self.is_halted(cx) { NEVER } else { due });
+            return None;
+        }
         let next = self.arena.at::<Queued>(link).newer;
         let Queued { lead, newer: after_next, .. } = *self.arena.at(next);
         let next_due = if next == NONE { NEVER } else { NEVER.wrapping_sub(lead) };
-        if due != instant
-            || next_due == instant
-            || instant <= self.clock
-            || !self.agenda.is_first_alone()
-            || self.is_halted(cx)
-        {
-            return false;
+        (next_due > instant).then_some(())?;
+        // Frames that have waited this long have left the cache.
+        [after_next.wrapping_sub(timer.offset), after_next].into_iter().for_each(|word| self.arena.prefetch(word));
+        if next != NONE {
+            self.fetch_waits(cx, next - timer.offset);
         }
-        self.arena.prefetch(after_next);
         self.dequeue_timer(site, link);
         self.agenda.postpone_first(next_due);
-        (self.clock, self.step) = (instant, self.step + 1);
-        if !self.try_timer(wiring, site, link - timer.offset, sink) {
-            self.note_hit(Hit { rule: cx.id, site: local, frame: link - timer.offset });
-            self.apply_hits(wiring, sink);
-        }
-        true
+        Some(link - timer.offset)
     }
 
     #[inline(always)]

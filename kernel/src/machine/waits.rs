@@ -8,7 +8,7 @@ use crate::store::Full;
 use crate::store::arena::{Addr, NONE, Pair, words_in};
 use crate::store::heap::{self, ENTRY_WORDS, Entry, Heap, Walk};
 use crate::store::keys::Keyed;
-use crate::tables::{Network, Order, Wait, WaitKey};
+use crate::tables::{Network, Order, Site, Wait, WaitKey};
 use crate::word;
 
 pub const HEAP: u32 = words_in::<Keyed>();
@@ -122,6 +122,22 @@ impl<O: Observer> Machine<O> {
         if heap != NONE && heap::remove(&mut self.arena, heap, position) == 0 {
             heap::free_entries(&mut self.arena, heap);
             self.free_bucket(site, table, heap - HEAP, BUCKET_WORDS);
+        }
+    }
+
+    /// Fetches what leaving the heaps will touch, for a frame whose rule has just the one node.
+    #[inline(always)]
+    pub(super) fn fetch_waits(&self, cx: &Cx, frame: Addr) {
+        for site in &cx.rule.sites {
+            let Site::Wait(wait) = site else { continue };
+            let Pair(heap, position) = *self.arena.at(frame + wait.offset);
+            if wait.key.is_some() {
+                self.arena.prefetch(heap);
+            } else {
+                let entries = self.arena.at::<Heap>(heap).entries;
+                let near = [position, position.wrapping_sub(1) / 2, position.wrapping_mul(2).wrapping_add(1)];
+                near.into_iter().for_each(|it| self.arena.prefetch(entries.wrapping_add(it.wrapping_mul(ENTRY_WORDS))));
+            }
         }
     }
 

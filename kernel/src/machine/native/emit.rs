@@ -6,11 +6,11 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 
-use super::link::{Block, Word};
+use super::link::{Block, Entry, Word};
 use super::x86::{
-    Arg, Assembler, Field, Gpr, Mem, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
+    Arg, Assembler, Field, Gpr, Label, Mem, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
 };
-use super::{Helper, Workshop, gate};
+use super::{Helper, Status, Workshop, gate};
 use crate::machine::{Cell, Cx, RuleState, SiteState};
 use crate::port::Port;
 
@@ -88,7 +88,8 @@ impl<T: Into<Arg>> From<T> for Given {
 
 pub struct Emitter<'a> {
     code: Assembler,
-    parameters: RefCell<Vec<Word>>,
+    /// Those of the usual path, and those of the others.
+    parameters: [RefCell<Vec<Word>>; 2],
     pub shop: &'a Workshop<'a>,
     pub event: Event<'a>,
 }
@@ -107,20 +108,44 @@ impl<'a> Workshop<'a> {
     }
 
     pub fn routine_with(&'a self, event: Event<'a>, first: &[Word], write: impl FnOnce(&Emitter<'a>)) -> Block {
-        let parameters = RefCell::new([&[Word::Code(0)], first].concat());
+        let routine = self.write(event, first, |code| {
+            write(code);
+            code.ret();
+        });
+        routine.1
+    }
+
+    /// Its end gives [`Status::Done`].
+    pub fn entry(&'a self, event: Event<'a>, write: impl FnOnce(&Emitter<'a>)) -> Entry {
+        self.write(event, &[], |code| {
+            gate::come_in(code);
+            write(code);
+            gate::go_out(code, Status::Done);
+        })
+    }
+
+    fn write(&'a self, event: Event<'a>, first: &[Word], write: impl FnOnce(&Emitter<'a>)) -> Entry {
+        let parameters = [RefCell::new([&[Word::Code(0)], first].concat()), RefCell::default()];
         let emitter = Emitter { code: Assembler::default(), parameters, shop: self, event };
         write(&emitter);
-        emitter.ret();
-        let (mut linker, mut parameters) = (self.linker.borrow_mut(), emitter.parameters.into_inner());
-        parameters[0] = Word::Code(linker.add_code(emitter.code.finish()));
-        linker.add_block(&parameters)
+        let (mut linker, [mut usual, rare]) = (self.linker.borrow_mut(), emitter.parameters.map(RefCell::into_inner));
+        let code = linker.add_code(emitter.code.finish());
+        usual[0] = Word::Code(code);
+        Entry(code, linker.add_block(&rare, &usual))
     }
 }
 
 impl Emitter<'_> {
     pub fn parameter(&self, word: Word) -> Mem {
-        self.parameters.borrow_mut().push(word);
-        Mem::at(PARAMETERS, 0).word(self.parameters.borrow().len() as u32 - 1)
+        let mut parameters = self.parameters[usize::from(self.is_aside())].borrow_mut();
+        parameters.push(word);
+        let index = if self.is_aside() { -(parameters.len() as i32) } else { parameters.len() as i32 - 1 };
+        Mem::at(PARAMETERS, index * 8)
+    }
+
+    /// A label that leaves an entry.
+    pub fn exit(&self, status: Status) -> Label {
+        self.aside(self.label(), || gate::go_out(self, status))
     }
 
     /// A number that may differ between rules of one shape.
@@ -132,7 +157,7 @@ impl Emitter<'_> {
     pub fn shared(&self, word: impl Into<i128>) -> Mem {
         const SEARCHED_MAX: usize = 64;
         let word = Word::Plain(word.into() as u64);
-        let known = self.parameters.borrow().iter().take(SEARCHED_MAX).position(|&known| known == word);
+        let known = self.parameters[0].borrow().iter().take(SEARCHED_MAX).position(|&known| known == word);
         known.map_or_else(|| self.parameter(word), |index| Mem::at(PARAMETERS, 0).word(index as u32))
     }
 
@@ -156,16 +181,32 @@ impl Emitter<'_> {
     }
 
     /// Calls a general routine. The arguments are put in `RAX`, `RCX` and `RDX`, from the last.
-    pub fn help(&self, arguments: &[Given], helper: Helper) {
+    pub fn help(&self, arguments: &[Given], helper: impl Helper) {
+        self.pass(arguments);
+        let (mut ways_out, helper) = (self.shop.ways_out.borrow_mut(), gate::address_of(helper));
+        self.call_outside(*ways_out.entry(helper).or_insert_with(|| {
+            let code = Assembler::default();
+            code.mov(of_machine!(desk.class), CLASS);
+            code.mov(of_machine!(desk.record), RECORD);
+            gate::call_out(&code, helper, &LOCALS);
+            code.ret();
+            self.shop.linker.borrow_mut().add_code(code.finish())
+        }));
+    }
+
+    /// As `help`, for a helper that is called often and reads no event. It keeps only these locals.
+    pub fn help_in_line(&self, locals: &[Gpr], arguments: &[Given], helper: impl Helper) {
+        self.pass(arguments);
+        gate::call_out(self, gate::address_of(helper), locals);
+    }
+
+    fn pass(&self, arguments: &[Given]) {
         for (argument, to) in arguments.iter().zip([RAX, RCX, RDX]).rev() {
             match *argument {
                 Given::Value(value) => self.mov(to, value),
                 Given::Address(address) => self.lea(to, address),
             }
         }
-        let mut ways_out = self.shop.ways_out.borrow_mut();
-        let way = ways_out.entry(helper as usize);
-        self.call_outside(*way.or_insert_with(|| gate::way_out(&mut self.shop.linker.borrow_mut(), helper)));
     }
 
     /// A rule, as an argument of a helper.

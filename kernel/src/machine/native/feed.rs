@@ -2,22 +2,39 @@
 
 use std::any::Any;
 
-use super::gate::{Visit, resume_panic};
-use super::link::Block;
-use super::{Native, Status};
+use super::gate::Visit;
+use super::link::Entry;
+use super::{Aid, Native, Reply, Status};
 use crate::batch::Records;
 use crate::machine::Machine;
 use crate::machine::feed::Sorted;
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::row::Sink;
+use crate::store::agenda::NEVER;
 use crate::store::arena::Addr;
 use crate::wiring::Wiring;
+
+/// State that is smaller stays in the cache.
+const FETCHED_BYTES_MIN: u64 = 32 << 10;
 
 impl Port {
     #[inline]
     pub fn has_native_code(&self) -> bool {
-        self.entrances.for_record.is_some()
+        self.entrances.for_records.is_some()
+    }
+}
+
+impl Aid<'_, '_> {
+    /// Gives the routine and the argument of the step that it has begun, or zero.
+    #[inline(always)]
+    pub(super) fn take_lone_timer(self, time: i64) -> Reply {
+        let (wiring, is_due) = (self.visit.wiring, self.machine.agenda.next_due() <= time.min(NEVER - 1));
+        let taken = wiring.native.as_ref().filter(|_| is_due).and_then(|native| {
+            let routine = native.timers[self.machine.agenda.first()? as usize]?;
+            Some([native.executable.address_of(routine) as u64, self.machine.take_lone_timer(wiring)?.1.into()])
+        });
+        Reply(taken.unwrap_or_default())
     }
 }
 
@@ -39,23 +56,20 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
-    fn run_once(&mut self, routine: Option<Block>, on: usize, mut visit: Visit<'_>) -> Status {
-        let (Some(routine), Some((machine, native))) = (routine, self.for_native_code(visit.wiring)) else {
-            return Status::Declined;
-        };
-        match native.executable.once(machine, &mut visit, routine, on) {
-            Status::Panicked => resume_panic(machine),
-            status => status,
+    fn run_entry(&mut self, entry: Option<Entry>, on: (usize, u64), mut visit: Visit<'_>) -> Status {
+        match (entry, self.for_native_code(visit.wiring)) {
+            (Some(entry), Some((machine, native))) => native.executable.run(machine, &mut visit, entry, on),
+            _ => Status::Declined,
         }
     }
 
     /// Takes one record's step, or leaves the rest to `finish_record`.
     #[inline(always)]
     pub(crate) fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
-        let routine = port.entrances.for_record.filter(|_| record.len() == port.size);
-        self.run_once(
-            routine,
-            record.as_ptr().expose_provenance(),
+        let entry = port.entrances.for_records.filter(|_| record.len() == port.size);
+        self.run_entry(
+            entry,
+            (record.as_ptr().expose_provenance(), 1),
             Visit { wiring, records: Some((port, record)), sink },
         )
     }
@@ -68,8 +82,13 @@ impl<O: Observer> Machine<O> {
         mut status: Status,
         sink: &mut dyn Sink,
     ) {
-        if status == Status::Due {
-            self.advance(wiring, port.time(record.bytes, self.clock).unwrap_or(self.clock), sink);
+        if let Status::Due | Status::Interrupted = status {
+            let time = port.time(record.bytes, self.clock).unwrap_or(self.clock);
+            if status == Status::Due {
+                self.advance(wiring, time, sink)
+            } else {
+                self.resume_timers(wiring, time, sink)
+            }
             status = self.try_record(wiring, port, record.bytes, sink);
         }
         match status {
@@ -86,7 +105,7 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(in crate::machine) fn try_registers(&mut self, wiring: &Wiring, port: &Port, sink: &mut dyn Sink) -> bool {
         let visit = Visit { wiring, records: None, sink };
-        self.run_once(port.entrances.for_registers, self.desk.regs, visit) != Status::Declined
+        self.run_entry(port.entrances.for_registers, (self.desk.regs, 0), visit) != Status::Declined
     }
 
     pub(in crate::machine) fn has_timer_code(wiring: &Wiring, site: u32) -> bool {
@@ -96,8 +115,11 @@ impl<O: Observer> Machine<O> {
     /// Moves the frame or the pane whose timer has fallen due. Gives false if it has done nothing.
     #[inline(always)]
     pub(in crate::machine) fn try_timer(&mut self, wiring: &Wiring, site: u32, on: Addr, sink: &mut dyn Sink) -> bool {
-        let routine = wiring.native.as_ref().and_then(|native| native.timers[site as usize]);
-        self.run_once(routine, on as usize, Visit { wiring, records: None, sink }) != Status::Declined
+        let Some((native, Some(routine))) = wiring.native.as_ref().map(|it| (it, it.timers[site as usize])) else {
+            return false;
+        };
+        let on = (on as usize, native.executable.address_of(routine) as u64);
+        self.run_entry(Some(native.for_timer), on, Visit { wiring, records: None, sink }) != Status::Declined
     }
 
     /// Handles the records that have a bit, from `first` on. The others only move the clock, and are in time order. At
@@ -112,21 +134,30 @@ impl<O: Observer> Machine<O> {
     ) -> Result<(), usize> {
         let Sorted { wiring, port, records } = sorted;
         let bytes = &records.bytes[first * port.size..];
+        assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
+        let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
+        if left != 0 && self.arena.live_bytes() >= FETCHED_BYTES_MIN {
+            self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
+        }
         while left != 0 {
-            let mut status = Status::Declined;
-            if let (Some(routine), Some((machine, native))) = (port.entrances.for_record, self.for_native_code(wiring))
-            {
-                let visit = &mut Visit { wiring, records: Some((port, bytes)), sink };
-                (status, left) = native.executable.each(machine, visit, routine, (bytes, port.size), left);
-                match status {
-                    Status::Done => break,
-                    Status::Panicked => resume_panic(machine),
-                    _ => {}
-                }
+            self.desk.left = left;
+            let status = self.run_entry(port.entrances.for_records, (start, left), Visit { wiring, records, sink });
+            left = self.desk.left;
+            if status == Status::Done {
+                break;
             }
             let index = first + left.trailing_zeros() as usize;
             let record = sorted.record(index);
-            if status == Status::Due {
+            if status == Status::Interrupted {
+                // The timer fell due with the first record that wasn't before it.
+                let time_of = |index| port.time(sorted.record(index).bytes, self.clock).unwrap_or(self.clock);
+                let reached = (0..index).rev().take_while(|&it| time_of(it) >= self.clock).last().unwrap_or(index);
+                self.resume_timers(wiring, time_of(reached), sink);
+                if self.fault.is_some() && reached < index {
+                    return Err(reached);
+                }
+            }
+            if let Status::Due | Status::Interrupted = status {
                 self.move_clock_to(sorted, index, sink)?;
                 if self.fault.is_none() && self.agenda.next_due() > self.clock {
                     continue;

@@ -302,12 +302,4 @@ impl Emitter<'_> {
             self.clear_slot(env, slot, cx.rule.env.counted.contains(&slot));
         }
     }
-
-    pub fn add_match(&self, cx: &Cx, env: Env, words: u32) {
-        self.help(&[self.rule(cx), env.address(), words.into()], |aid, rule, env, words| {
-            let added = aid.machine.add_match(aid.cx(rule), env as u32, words as u32);
-            aid.machine.or_halt(aid.cx(rule), added);
-            Reply::default()
-        });
-    }
 }

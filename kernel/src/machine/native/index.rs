@@ -12,9 +12,20 @@ use crate::store::keys::MULTIPLIER;
 use crate::tables::{Atom, Index, Network};
 
 /// So few slots are taken that the first is nearly always the one.
-const SLOTS_FOR_EACH_VALUE: usize = 8;
+const SLOTS_FOR_EACH_VALUE: usize = 4;
 /// A short list has the members of the one that follows it, in place of a call.
 const JOINED_MAX: usize = 8;
+
+/// A hash table whose slots have a value, its routine, and for a slider where its rule's state and its account lie.
+#[derive(Clone, Copy)]
+pub struct Table {
+    block: Block,
+    shift: u32,
+    pub field: u32,
+    pub double: bool,
+}
+
+const SLOT_WORDS: u32 = 4;
 
 /// The atoms that each of some conditions implies: for a field that they all test, the least range round all of theirs.
 fn hulls(network: &Network, conditions: &BTreeSet<u32>) -> Vec<Atom> {
@@ -39,7 +50,7 @@ impl Emitter<'_> {
         starts.resize(len, starts[starts.len() - 1]);
         items.resize(len, items[items.len() - 1]);
         let words: Vec<Word> = starts.iter().map(|&start| Word::Plain(start as u64)).chain(items).collect();
-        let table = self.shop.linker.borrow_mut().add_block(&words);
+        let table = self.shop.linker.borrow_mut().add_block(&[], &words);
         self.mov(RCX, self.parameter(Word::Block(table)));
         for half in (0..len.ilog2()).rev().map(|power| Mem::at(RCX, 0).word(1 << power)) {
             self.lea(RDX, half);
@@ -49,8 +60,18 @@ impl Emitter<'_> {
         Mem::at(RCX, 0).word(len as u32)
     }
 
+    /// The first slot to try for the value in `RAX`. It lasts while `RCX` does.
+    pub fn home_slot(&self, table: Table) -> Mem {
+        self.mov(RCX, MULTIPLIER as i64);
+        self.multiply(RCX, RAX);
+        self.shr(RCX, table.shift);
+        self.multiply(RCX, SLOT_WORDS * 8);
+        self.add(RCX, self.parameter(Word::Block(table.block)));
+        Mem::at(RCX, 0)
+    }
+
     /// Gives the item whose value is `RAX`, or else `absent`.
-    fn look_up(&self, items: &[(i64, Block)], absent: Block) -> Mem {
+    fn look_up(&self, port: &Port, index: &Index, items: &[(i64, Block)], absent: Block) -> Mem {
         let len = (items.len().max(1) * SLOTS_FOR_EACH_VALUE).next_power_of_two();
         let shift = u64::BITS - len.ilog2();
         // A search never wraps round: it ends at a free slot, of which there is one past all the others.
@@ -59,21 +80,21 @@ impl Emitter<'_> {
             let home = ((value as u64).wrapping_mul(MULTIPLIER) >> shift) as usize;
             slots[home..].iter_mut().filter(|slot| slot.1 == absent).take(1).for_each(|slot| *slot = (value, item));
         }
-        let words: Vec<Word> =
-            slots.iter().flat_map(|&(value, item)| [Word::Plain(value as u64), Word::Block(item)]).collect();
-        let (table, slot) = (self.shop.linker.borrow_mut().add_block(&words), Mem::at(RCX, 0));
-        self.mov(RCX, MULTIPLIER as i64);
-        self.multiply(RCX, RAX);
-        self.shr(RCX, shift);
-        self.shl(RCX, 4);
-        self.add(RCX, self.parameter(Word::Block(table)));
+        let words = slots.iter().flat_map(|&(value, item)| {
+            let [state, account] = port.sliders.as_ref().map_or([0; 2], |sliders| sliders.places_of(value as u64));
+            [Word::Plain(value as u64), Word::Block(item), Word::Plain(state), Word::Plain(account)]
+        });
+        let block = self.shop.linker.borrow_mut().add_block(&[], &words.collect::<Vec<_>>());
+        let table = Table { block, shift, field: index.field, double: index.double };
+        self.shop.last_table.set(Some(table));
+        let slot = self.home_slot(table);
         let look = self.place(self.label());
         self.cmp(slot, RAX);
         self.when_rarely(!EQUAL, || {
             self.mov(RDX, self.parameter(Word::Block(absent)));
             self.cmp(slot.word(1), RDX);
             self.when(!EQUAL, || {
-                self.add(RCX, 16);
+                self.add(RCX, SLOT_WORDS * 8);
                 self.jump(look);
             });
         });
@@ -139,7 +160,7 @@ impl Emitter<'_> {
             self.require_atoms(hulls.iter().filter(|hull| hull.field != index.field), done);
             self.field_rank(index.field, index.double);
             self.call_routine(match values {
-                Some(values) => self.look_up(&values, absent),
+                Some(values) => self.look_up(port, index, &values, absent),
                 None => self.search(index.starts.clone(), found.into_iter().map(Word::Block).collect()),
             });
         });

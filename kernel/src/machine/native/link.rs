@@ -1,6 +1,7 @@
 //! Gathers routines and data into one image.
 //!
-//! A *routine* is a block of words: the address of its code, and then its parameters. Code is kept once, so a thousand
+//! A *routine* is a block of words: the address of its code, and then its parameters. Those of rare paths lie
+//! before it, out of the cache's way. Code is kept once, so a thousand
 //! rules that differ only in their constants share it, and it stays in the cache.
 
 use std::collections::HashMap;
@@ -12,6 +13,10 @@ const LINE_BYTES: usize = 64;
 /// The number of a block's first word.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Block(pub(super) usize);
+
+/// A routine that Rust calls, with the offset of its code.
+#[derive(Clone, Copy)]
+pub struct Entry(pub(super) usize, pub(super) Block);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Word {
@@ -41,11 +46,13 @@ impl Linker {
         })
     }
 
-    /// A block starts a cache line, unless it fits in what is left of one.
-    pub fn add_block(&mut self, words: &[Word]) -> Block {
+    /// A block starts a cache line, unless it fits in what is left of one. `before` lies just before it, last word first.
+    pub fn add_block(&mut self, before: &[Word], words: &[Word]) -> Block {
+        self.words.extend(before.iter().rev());
         let next_line = self.words.len().next_multiple_of(LINE_BYTES / 8);
         if self.words.len() + words.len() > next_line {
-            self.words.resize(next_line, Word::Plain(0));
+            let start = self.words.len() - before.len();
+            self.words.splice(start..start, vec![Word::Plain(0); next_line - self.words.len()]);
         }
         self.words.extend(words);
         Block(self.words.len() - words.len())

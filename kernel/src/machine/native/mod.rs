@@ -6,14 +6,17 @@
 //!
 //! There is none on other systems, for [`Isa::Scalar`], or where the system refuses to run generated code.
 
+mod ahead;
 pub(crate) mod emit;
 mod feed;
 mod frames;
 mod gate;
 mod index;
 mod link;
+mod offers;
 mod packed;
 mod recognize;
+mod rows;
 mod steps;
 mod stores;
 pub(crate) mod values;
@@ -23,9 +26,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::emit::{Event, RECORD};
-use self::gate::{Doors, Executable, Visit};
-use self::link::{Block, Linker};
-use self::x86::{RAX, RDI};
+use self::gate::{Executable, Visit};
+use self::link::{Block, Entry, Linker};
+use self::rows::{FOUND_MAX, Found};
+use self::x86::{R8, RDI};
 use super::query::COLUMNS_MAX;
 use super::{Cell, Cx, Machine};
 use crate::simd::Isa;
@@ -50,6 +54,8 @@ pub(crate) enum Status {
     Unsettled,
     /// A timer is due first. Nothing has changed.
     Due,
+    /// A timer's step is over but for the same things, and the record is yet to be handled.
+    Interrupted,
     /// The general routine must take the step.
     Declined,
     Panicked,
@@ -76,9 +82,8 @@ pub(crate) struct Desk {
     pub row: usize,
     pub visit: usize,
     pub stack: usize,
-    /// A block of records, their size, and a bit for each that is yet to be handled.
+    /// A block of records, and a bit for each that is yet to be handled.
     pub first: usize,
-    pub size: usize,
     pub left: u64,
     /// For helpers.
     pub record: usize,
@@ -89,9 +94,13 @@ pub(crate) struct Desk {
     pub lone_site: u32,
     pub has_panicked: bool,
     pub lone_routine: usize,
+    pub found_bytes: usize,
     /// Of the row that enters a slider, and of the row that leaves.
     pub columns: [[u64; COLUMNS_MAX]; 2],
     pub temporaries: [u64; TEMPORARIES],
+    pub found: [Found; FOUND_MAX],
+    /// For each record of a block, how far its state has been fetched.
+    pub trails: [[usize; 32]; 2],
 }
 
 /// A cell, as it comes back in two registers.
@@ -111,8 +120,10 @@ impl From<()> for Reply {
     }
 }
 
-/// General code that native code calls, with up to three words.
-pub(crate) type Helper = fn(Aid<'_, '_>, u64, u64, u64) -> Reply;
+/// General code that native code calls, with up to three words. It captures nothing.
+pub(crate) trait Helper: Fn(Aid<'_, '_>, u64, u64, u64) -> Reply + Copy + 'static {}
+
+impl<F: Fn(Aid<'_, '_>, u64, u64, u64) -> Reply + Copy + 'static> Helper for F {}
 
 pub(crate) struct Aid<'a, 'v> {
     pub machine: &'v mut Machine<()>,
@@ -152,8 +163,10 @@ impl<'a> Aid<'a, '_> {
 /// The routines of one event type.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Entrances {
-    for_record: Option<Block>,
-    for_registers: Option<Block>,
+    for_records: Option<Entry>,
+    for_registers: Option<Entry>,
+    /// Fetches the state that a block of records will need.
+    ahead: Option<Entry>,
 }
 
 /// A wiring's native code. It has the addresses of that wiring's accounts.
@@ -161,6 +174,8 @@ pub(crate) struct Native {
     executable: Executable,
     /// For each site, what its timer's falling due does.
     timers: Vec<Option<Block>>,
+    /// Runs one of those.
+    for_timer: Entry,
     /// Those that helpers work out.
     operands: Vec<Operand>,
 }
@@ -171,6 +186,10 @@ pub(crate) struct Workshop<'a> {
     linker: RefCell<Linker>,
     ways_out: RefCell<HashMap<usize, usize>>,
     operands: RefCell<Vec<Operand>>,
+    /// For each rule, the routine that gives its rows.
+    row_routines: RefCell<HashMap<u32, Block>>,
+    /// The hash table that was written last.
+    last_table: std::cell::Cell<Option<index::Table>>,
     variables: HashSet<Reg>,
     /// For each key space, in order.
     keyed_sites: BTreeMap<u32, Vec<u32>>,
@@ -184,8 +203,8 @@ impl<'a> Workshop<'a> {
         }
         keyed_sites.values_mut().for_each(|sites| sites.sort_unstable());
         let variables = wiring.tables().variables.iter().map(|variable| variable.reg).collect();
-        let (linker, ways_out, operands) = Default::default();
-        Self { wiring, linker, ways_out, operands, variables, keyed_sites }
+        let (linker, ways_out, operands, row_routines, last_table) = Default::default();
+        Self { wiring, linker, ways_out, operands, row_routines, last_table, variables, keyed_sites }
     }
 
     fn constant(&self, reg: Reg) -> Option<u64> {
@@ -217,11 +236,8 @@ impl<'a> Workshop<'a> {
             }
             for (site, table) in (0..).zip(&cx.rule.sites) {
                 if let Site::Timer(Timer { due: Due::After(_), .. }) = table {
-                    timers[(cx.first_site + site) as usize] = Some(self.routine(Event::None, |code| {
-                        code.mov(RDI, RECORD);
-                        code.advance_frame(cx, site);
-                        code.mov(RAX, Status::Done as u32);
-                    }));
+                    let routine = self.routine(Event::None, |code| code.advance_frame(cx, site));
+                    timers[(cx.first_site + site) as usize] = Some(routine);
                 }
             }
         }
@@ -245,18 +261,26 @@ impl Native {
             return None;
         }
         let shop = Workshop::new(wiring);
-        let doors = Doors::new(&mut shop.linker.borrow_mut());
+        let timers = shop.timer_routines();
+        let for_timer = shop.entry(Event::None, |code| {
+            code.mov(RDI, RECORD);
+            code.call_routine(R8);
+            code.deliver_found();
+        });
+        let has_timers = timers.iter().any(Option::is_some);
         let entrances = wiring.ports.iter().map(|port| {
             let lies_plain = port.loaders.is_quick() && port.plain_time < port.size;
-            let for_record = lies_plain.then(|| shop.port_routine(Event::InRecord(port))).flatten();
+            shop.last_table.set(None);
+            let for_records = lies_plain.then(|| shop.entry_for_records(port, has_timers)).flatten();
+            let ahead = for_records.and_then(|_| shop.entry_for_fetching(port));
             let wants_both = !lies_plain || !shop.is_large();
             Entrances {
-                for_record,
-                for_registers: wants_both.then(|| shop.port_routine(Event::Loaded(port))).flatten(),
+                for_records,
+                ahead,
+                for_registers: wants_both.then(|| shop.entry_for_registers(port)).flatten(),
             }
         });
-        let (entrances, timers) = (entrances.collect(), shop.timer_routines());
-        let executable = Executable::new(&shop.linker.borrow(), doors)?;
-        Some((Self { executable, timers, operands: shop.operands.take() }, entrances))
+        let (entrances, executable) = (entrances.collect(), Executable::new(&shop.linker.borrow())?);
+        Some((Self { executable, timers, for_timer, operands: shop.operands.take() }, entrances))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Reply;
 use super::emit::{CLASS, Emitter, Env, at, field, of_machine};
+use super::offers::SITES_IN_LINE_MAX;
 use super::values::Scope;
 use super::x86::{
     ABOVE, BELOW, EQUAL, GREATER, Gpr, LESS, Label, Mem, OVERFLOW, R8, R9, R10, R11, R15, RAX, RDI, RSI, ZERO,
@@ -30,8 +31,6 @@ const HITS: Gpr = R15;
 const MOVES_MAX: usize = 256;
 /// With more moves than this, a table of jumps is quicker than comparisons.
 const MOVES_COMPARED_MAX: usize = 4;
-/// Where more sites than this share a key, an event would walk past many empty buckets, so these are freed.
-const SITES_THAT_KEEP_BUCKETS: usize = 8;
 /// An empty bucket lets this many events pass, so that a rule that starts often doesn't make it again each time.
 const IDLE_VISITS: u32 = 12;
 
@@ -142,8 +141,7 @@ impl Emitter<'_> {
     pub fn step_packed(&self, port: &Port, site: &PackedSite) {
         let (cx, table) = (&*site.cx, &site.table);
         self.block(|done| {
-            if table.key.as_ref().is_some_and(|key| self.shop.sites_keyed_in(key.space).len() > SITES_THAT_KEEP_BUCKETS)
-            {
+            if table.key.as_ref().is_some_and(|key| self.shop.sites_keyed_in(key.space).len() > SITES_IN_LINE_MAX) {
                 self.cmp(bucket(field!(Bucket, len)), 0);
                 self.when(EQUAL, || self.count_idle_visit(site, done));
             }
@@ -169,6 +167,8 @@ impl Emitter<'_> {
         });
     }
 
+    /// Where many sites share a key, an event would walk past many empty buckets, so these are freed. It ends the site's
+    /// routine.
     fn count_idle_visit(&self, site: &PackedSite, done: Label) {
         self.add(bucket(field!(Bucket, idle_visits)), 1);
         self.cmp(bucket(field!(Bucket, idle_visits)), IDLE_VISITS);

@@ -1,19 +1,19 @@
 //! A port's routine: one event, from its time and its class to the rules that it moves. It is the twin of `feed_one`
 //! and `dispatch`, and declines before it has changed anything but the clock.
 
-use std::collections::BTreeMap;
-
-use super::emit::{CLASS, Emitter, Event, RECORD, at, field, of_machine};
-use super::link::{Block, Word};
+use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
+use super::link::Entry;
 use super::values::{Scope, loaded};
-use super::x86::{ABOVE, EQUAL, GREATER, LESS, Label, Mem, RAX, RCX, RDI, RDX, RSI, ZERO};
-use super::{Reply, Status, Workshop};
-use crate::machine::{Cell, Cx, Hit, RuleState, SiteState, bits};
+use super::x86::{ABOVE, EQUAL, GREATER, Gpr, LESS, Label, Mem, R8, RAX, RCX, RDI, RDX, ZERO};
+use super::{Status, Workshop};
+use crate::machine::{Cell, Cx, RuleState, bits};
 use crate::port::Port;
-use crate::store::keys::Keyed;
-use crate::tables::{ALWAYS, Body, Effect, Operand, Probe};
-use crate::wiring::{Listener, Wiring};
+use crate::tables::{ALWAYS, Body, Effect};
+use crate::turn::Turn;
+use crate::wiring::Wiring;
 
+/// How far ahead of the record at work a batch is fetched.
+const PREFETCH_BYTES: i32 = 12 << 10;
 /// More starts than this are called, so that rules of one shape share their code.
 const STARTS_IN_LINE_MAX: usize = 4;
 
@@ -36,45 +36,101 @@ fn gives_row_at_once(wiring: &Wiring, cx: &Cx) -> bool {
 }
 
 impl<'a> Workshop<'a> {
-    pub(super) fn port_routine(&'a self, event: Event<'a>) -> Option<Block> {
-        let (Event::InRecord(port) | Event::Loaded(port)) = event else { return None };
+    /// It takes a block of records, and a bit for each that is to be handled. Unless it gives [`Status::Done`], the
+    /// lowest bit that is left on the desk is that of the record that it stopped at.
+    pub(super) fn entry_for_records(&'a self, port: &'a Port, has_timers: bool) -> Option<Entry> {
         port.suits_native_code(self.wiring).then_some(())?;
-        Some(self.routine(event, |code| {
-            let exit = |status: Status| {
-                code.aside(code.label(), || {
-                    code.mov(RAX, status as u32);
-                    code.ret();
-                })
-            };
-            let (declined, unsettled) = (exit(Status::Declined), exit(Status::Unsettled));
+        Some(self.entry(Event::InRecord(port), |code| {
+            let left = of_machine!(desk.left);
+            code.mov(of_machine!(desk.first), RECORD);
+            code.mov(left, R8);
+            let next = code.place(code.label());
+            code.find_record(port, R8);
+            // Also for the records between, which the sieve will read.
+            let lines = if port.wakes_always { 1 } else { 3 };
+            (0..lines).for_each(|line| code.prefetch(Mem::at(RECORD, PREFETCH_BYTES + line * 64)));
             code.block(|done| {
-                match event {
-                    Event::InRecord(_) => code.take_record(port, [declined, exit(Status::Due), done]),
-                    _ => code.take_registers(port, declined),
-                }
-                code.add(of_machine!(step), 1);
-                code.finish_classifying(port);
-                code.offer_to_waits(port);
-                code.start_all(port);
-                code.cmp(of_machine!(unsettled), 0);
-                code.jump_if(!EQUAL, unsettled);
-                code.mov(RAX, of_machine!(clock));
-                code.cmp(of_machine!(agenda.next_due), RAX);
-                code.jump_if(!GREATER, unsettled);
+                code.take_time(port, has_timers);
+                code.take_record(port, done);
+                code.step(port);
             });
-            code.mov(RAX, Status::Done as u32);
+            code.mov(R8, left);
+            code.lea(RCX, Mem::at(R8, -1));
+            code.and(R8, RCX);
+            code.mov(left, R8);
+            code.jump_if(!ZERO, next);
+        }))
+    }
+
+    /// It takes the address of the registers.
+    pub(super) fn entry_for_registers(&'a self, port: &'a Port) -> Option<Entry> {
+        port.suits_native_code(self.wiring).then_some(())?;
+        Some(self.entry(Event::Loaded(port), |code| {
+            code.take_registers(port, code.exit(Status::Declined));
+            code.step(port);
         }))
     }
 }
 
 impl Emitter<'_> {
-    fn take_record(&self, port: &Port, [declined, due, idle]: [Label; 3]) {
-        self.mov(RAX, Mem::at(RECORD, port.plain_time as i32));
+    /// Points `RECORD` at the record of the lowest bit.
+    pub fn find_record(&self, port: &Port, bits: Gpr) {
+        self.trailing_zeros(RECORD, bits);
+        self.multiply(RECORD, port.size as u32);
+        self.add(RECORD, of_machine!(desk.first));
+    }
+
+    fn step(&self, port: &Port) {
+        self.add(of_machine!(step), 1);
+        self.finish_classifying(port);
+        self.offer_to_waits(port);
+        self.start_all(port);
+        self.deliver_found();
+        self.require_settled(self.exit(Status::Unsettled));
+    }
+
+    fn require_settled(&self, unsettled: Label) {
+        self.cmp(of_machine!(unsettled), 0);
+        self.jump_if(!EQUAL, unsettled);
+        self.mov(RAX, of_machine!(clock));
+        self.cmp(of_machine!(agenda.next_due), RAX);
+        self.jump_if(!GREATER, unsettled);
+    }
+
+    /// Brings the clock to the record's time, through the timers that fall due one at a time.
+    fn take_time(&self, port: &Port, has_timers: bool) {
+        let (time, due) = (Mem::at(RECORD, port.plain_time as i32), self.exit(Status::Due));
+        self.mov(RAX, time);
         self.cmp(RAX, of_machine!(clock));
-        self.jump_if(LESS, declined);
+        self.jump_if(LESS, self.exit(Status::Declined));
+        let look = self.place(self.label());
         self.cmp(RAX, of_machine!(agenda.next_due));
-        self.jump_if(!LESS, due);
+        let fire = || {
+            self.help_in_line(&[], &[RAX.into()], |aid, time, _, _| aid.take_lone_timer(time as i64));
+            self.block(|none| {
+                self.jump_if_none(RAX, none);
+                self.mov(RDI, RDX);
+                self.call_routine(RAX);
+                self.deliver_found();
+                self.require_settled(self.exit(Status::Interrupted));
+                self.copy(of_machine!(arena.turn.stage), Turn::EVENT as i64);
+                self.mov(RAX, time);
+                self.jump(look);
+            });
+            self.mov(RAX, time);
+            self.cmp(RAX, of_machine!(agenda.next_due));
+            self.jump_if(!LESS, due);
+        };
+        if has_timers {
+            self.when_rarely(!LESS, fire)
+        } else {
+            self.jump_if(!LESS, due)
+        }
         self.mov(of_machine!(clock), RAX);
+    }
+
+    fn take_record(&self, port: &Port, idle: Label) {
+        let declined = self.exit(Status::Declined);
         self.classify(port);
         if !port.wakes_always {
             self.jump_if_none(CLASS, idle);
@@ -123,7 +179,7 @@ impl Emitter<'_> {
     }
 
     /// Goes to `label` unless the class has one of these bits.
-    fn require_class(&self, port: &Port, class: u32, label: Label) {
+    pub fn require_class(&self, port: &Port, class: u32, label: Label) {
         let is_sure = |condition: u32| {
             let table = &port.network.conditions[condition as usize];
             table.atoms.is_empty() && table.test.is_none()
@@ -134,123 +190,6 @@ impl Emitter<'_> {
             self.test(CLASS, class);
             self.jump_if(ZERO, label);
         }
-    }
-
-    fn offer_to_waits(&self, port: &Port) {
-        port.network.probes.iter().for_each(|probe| self.probe(port, probe));
-        let mut classes = BTreeMap::<u32, u32>::new();
-        for condition in bits(port.with_waits) {
-            let sites = &port.wakes[condition as usize].sites;
-            sites.iter().for_each(|&site| *classes.entry(site).or_default() |= 1 << condition);
-        }
-        for (&site, &class) in &classes {
-            self.block(|done| {
-                self.require_class(port, class, done);
-                self.mov(RDI, self.site_state(RAX, site).field(field!(SiteState, bucket)));
-                self.jump_if_none(RDI, done);
-                self.call_block(self.shop.routine(self.event, |code| code.offer(port, site)));
-            });
-        }
-        if !classes.is_empty() || !port.network.probes.is_empty() {
-            self.apply_hits();
-        }
-    }
-
-    fn probe(&self, port: &Port, probe: &Probe) {
-        let sites = self.shop.sites_keyed_in(probe.space);
-        let Some((&first, &last)) = sites.first().zip(sites.last()) else { return };
-        // Only these sites have buckets in the space, since native code waits until retired rules have none.
-        let mut routines = vec![Word::Plain(0); (last - first + 1) as usize];
-        for &site in sites {
-            routines[(site - first) as usize] =
-                Word::Block(self.shop.routine(self.event, |code| code.offer(port, site)));
-        }
-        let routines = self.parameter(Word::Block(self.shop.linker.borrow_mut().add_block(&routines)));
-        let (key, bucket) = (RSI, RDI);
-        self.block(|done| {
-            self.require_class(port, probe.class, done);
-            self.value(&probe.key, Scope::default(), done);
-            self.mov(key, RAX);
-            self.note_located(probe.space, Some(key));
-            self.mov(bucket, self.slot(probe.space, key));
-            let look = self.place(self.label());
-            self.walk(bucket, (probe.space, key), done, |_| {});
-            self.mov(RDX, at(bucket).field(field!(Keyed, owner)));
-            self.mov(RAX, RDX);
-            self.multiply(RAX, size_of::<SiteState>() as u32);
-            self.add(RAX, of_machine!(desk.sites));
-            self.mov(Mem::at(RAX, 0).field(field!(SiteState, bucket)), bucket);
-            self.mov(Mem::at(RAX, 0).field(field!(SiteState, key)), key);
-            self.sub(RDX, first);
-            self.mov(RAX, routines);
-            self.push(key);
-            self.call_routine(Mem::item(RAX, RDX, 8));
-            self.pop(key);
-            self.test(bucket, bucket);
-            self.jump_if(!ZERO, look);
-        });
-    }
-
-    pub fn note_located(&self, space: u32, key: Option<super::x86::Gpr>) {
-        let located = self.located(RAX, space);
-        self.mov(located.field(field!(Cell, present)), u32::from(key.is_some()));
-        key.into_iter().for_each(|key| self.mov(located.field(field!(Cell, word)), key));
-    }
-
-    /// Offers the event to a site's bucket in `RDI`, and leaves the next block of its chain there.
-    fn offer(&self, port: &Port, site: u32) {
-        self.block(|done| match &self.shop.wiring.listeners[site as usize] {
-            Listener::Packed(packed) if packed.suits_native_code() => self.step_packed(port, packed),
-            Listener::Wait { cx, site: local, wait } if self.shop.has_frame_code(cx) => {
-                self.collect(port, cx, *local, wait, self.detour(done, || self.offer_generally(site)));
-            }
-            _ => self.offer_generally(site),
-        });
-        self.mov(RDI, at(RDI).field(field!(Keyed, next)));
-    }
-
-    fn offer_generally(&self, site: u32) {
-        self.help(&[self.shared(site).into(), RDI.into()], |aid, site, bucket, _| {
-            let (aid, site) = (aid.with_event(), site as usize);
-            let (wiring, class) = (aid.visit.wiring, aid.machine.desk.class as u32);
-            let event_type = match &wiring.listeners[site] {
-                Listener::Packed(packed) => packed.table.event_type,
-                Listener::Wait { wait, .. } => wait.event_type,
-                _ => return Reply::default(),
-            };
-            aid.machine.offer(
-                &wiring.listeners[site],
-                bucket as u32,
-                &wiring.ports[event_type as usize].network,
-                class,
-            );
-            aid.machine.desk.hits.are_listed = (!aid.machine.hits.is_empty()).into();
-            Reply::default()
-        });
-    }
-
-    /// A lone hit has nothing to be put in order with, and its frame is moved here.
-    fn apply_hits(&self) {
-        self.cmp(of_machine!(desk.hits), 0);
-        self.when(!EQUAL, || {
-            self.mov(RDI, of_machine!(desk.hits.lone_frame));
-            self.block(|done| {
-                let listed = self.detour(done, || {
-                    self.help(&[RDI.into()], |aid, frame, _, _| {
-                        let aid = aid.with_event();
-                        if frame != 0 {
-                            let SiteState { rule, local, .. } = aid.machine.sites[aid.machine.desk.lone_site as usize];
-                            aid.machine.note_hit(Hit { rule, site: local, frame: frame as u32 });
-                        }
-                        aid.machine.apply_hits(aid.visit.wiring, aid.visit.sink).into()
-                    });
-                });
-                self.cmp(of_machine!(desk.hits.are_listed), 0);
-                self.jump_if(!EQUAL, listed);
-                self.call_routine(of_machine!(desk.lone_routine));
-            });
-            self.mov(of_machine!(desk.hits), 0);
-        });
     }
 
     fn start_all(&self, port: &Port) {
@@ -279,17 +218,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn deliver_before(&self, rule: u32) {
-        let Some(earlier) = rule.checked_sub(1) else { return };
-        self.cmp(of_machine!(unsettled), 0);
-        self.when_rarely(!EQUAL, || {
-            self.help(&[self.shared(earlier).into()], |aid, earlier, _, _| {
-                let aid = aid.with_event();
-                aid.machine.deliver(aid.visit.wiring, earlier as u32, aid.visit.sink).into()
-            });
-        });
-    }
-
     /// With `is_its_turn`, no rule before one of these has a row to give.
     pub fn start_rules(&self, rules: &[u32], is_its_turn: bool) {
         rules.iter().for_each(|&rule| self.start_rule(self.shop.wiring.cx(rule), is_its_turn, rules.len()));
@@ -309,7 +237,7 @@ impl Emitter<'_> {
             let general = self.label();
             match (&cx.rule.body, wiring.packed_start(cx.id), wiring.slider(cx.first_site)) {
                 (_, _, Some(slider)) if is_its_turn => self.slide(cx, slider),
-                (Body::Stream, ..) if is_its_turn => self.select_from_stream(cx),
+                (Body::Stream, ..) if is_its_turn => self.select(cx, None),
                 (_, Some(packed), _) if packed.suits_native_code() => self.start_packed(packed, general),
                 (_, None, _) if cx.native_tail().is_some() => self.start_frame(cx, general),
                 (Body::Recognize(recognizer), ..) if recognizer.suits_native_code(cx) => {
@@ -326,39 +254,5 @@ impl Emitter<'_> {
                 self.jump(done);
             });
         });
-    }
-
-    fn select_from_stream(&self, cx: &Cx) {
-        self.block(|done| {
-            self.require(cx.rule.output.test.as_ref(), Scope::of(cx, None), done);
-            self.fill_row(cx.rule.output.cells.iter().map(|cell| &cell.value), Scope::of(cx, None));
-            self.give_row(cx, done);
-        });
-    }
-
-    pub fn fill_row<'o>(&self, cells: impl Iterator<Item = &'o Operand>, scope: Scope<'_>) {
-        for (index, operand) in cells.enumerate() {
-            self.cell(operand, scope);
-            self.mov(RCX, of_machine!(desk.row));
-            self.put_cell(Mem::at(RCX, (index * size_of::<Cell>()) as i32));
-        }
-    }
-
-    /// Goes to `halted` if the rule ran out of memory while its cells were worked out.
-    pub fn give_row(&self, cx: &Cx, halted: Label) {
-        self.cmp(of_machine!(is_at_limit), 0);
-        self.when_rarely(!EQUAL, || {
-            self.cmp(self.rule_state(RAX, cx.id).field(field!(RuleState, halted)), 0);
-            self.jump_if(!EQUAL, halted);
-        });
-        self.add(self.account(RAX, cx).field(field!(crate::account::Account, rows)), 1);
-        if cx.rule.never {
-            self.add(of_machine!(violations), 1);
-        }
-        if cx.rule.output.prints {
-            self.help(&[self.rule(cx)], |aid, rule, _, _| {
-                aid.machine.show_row(aid.cx(rule), false, aid.visit.sink).into()
-            });
-        }
     }
 }

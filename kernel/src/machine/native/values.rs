@@ -142,7 +142,11 @@ impl Emitter<'_> {
         });
     }
 
-    fn work_out(&self, operand: &Operand, scope: Scope<'_>, null: Label, helper: super::Helper) {
+    pub fn as_field(&self, operand: &Operand) -> Option<Reg> {
+        if let &Operand::Reg(reg) = operand { self.is_field(reg).then_some(reg) } else { None }
+    }
+
+    fn work_out(&self, operand: &Operand, scope: Scope<'_>, null: Label, helper: impl super::Helper) {
         let (ops, result) = match operand {
             Operand::Reg(reg) => return self.fetch(RAX, Place::Reg(*reg), scope.env, null),
             Operand::Slot(slot) => return self.fetch(RAX, Place::Slot(*slot), scope.env, null),
@@ -434,10 +438,7 @@ impl Emitter<'_> {
 
     /// Makes fresh words, 64 at most, the environment of a match that starts with this event.
     pub fn open_env(&self, cx: &Cx, captures: &[Capture], env: Env) {
-        let copied = |capture: &Capture| match capture.value {
-            Operand::Reg(reg) if self.is_field(reg) => Some(reg),
-            _ => None,
-        };
+        let copied = |capture: &Capture| self.as_field(&capture.value);
         let mut presence = 0u64;
         for (slot, reg) in captures.iter().filter_map(|capture| Some((capture.slot, copied(capture)?))) {
             self.load_field(RAX, reg);

@@ -141,6 +141,8 @@ pub struct Code {
 /// Rare paths go in later sections, so that the usual path lies straight.
 #[derive(Default)]
 pub struct Assembler {
+    /// The section being written lies here, and not in its place among the others.
+    bytes: RefCell<Vec<u8>>,
     sections: RefCell<Vec<Vec<u8>>>,
     section: Cell<usize>,
     labels: RefCell<Vec<Option<(usize, usize)>>>,
@@ -166,15 +168,23 @@ macro_rules! shifts {
 
 impl Assembler {
     fn put(&self, bytes: &[u8]) {
-        let mut sections = self.sections.borrow_mut();
-        let len = sections.len().max(self.section.get() + 1);
-        sections.resize_with(len, || Vec::with_capacity(512));
-        sections[self.section.get()].extend_from_slice(bytes);
+        self.bytes.borrow_mut().extend_from_slice(bytes);
     }
 
     fn here(&self) -> (usize, usize) {
-        self.put(&[]);
-        (self.section.get(), self.sections.borrow()[self.section.get()].len())
+        (self.section.get(), self.bytes.borrow().len())
+    }
+
+    fn turn_to(&self, section: usize) {
+        let (mut sections, mut bytes) = (self.sections.borrow_mut(), self.bytes.borrow_mut());
+        let len = sections.len().max(section + 1);
+        sections.resize(len, Vec::new());
+        sections[self.section.replace(section)] = std::mem::take(&mut bytes);
+        *bytes = std::mem::take(&mut sections[section]);
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.section.get() > 0
     }
 
     /// The high bits of the registers, as a REX prefix has them.
@@ -420,10 +430,10 @@ impl Assembler {
 
     /// Writes code out of the way. It must end in a jump.
     pub fn aside(&self, start: Label, write: impl FnOnce()) -> Label {
-        self.section.update(|section| section + 1);
+        self.turn_to(self.section.get() + 1);
         self.place(start);
         write();
-        self.section.update(|section| section - 1);
+        self.turn_to(self.section.get() - 1);
         start
     }
 
@@ -454,6 +464,8 @@ impl Assembler {
     }
 
     pub fn finish(self) -> Code {
+        let unused = self.sections.borrow().len() + 1;
+        self.turn_to(unused);
         let (sections, labels) = (self.sections.into_inner(), self.labels.into_inner());
         let offset = |(section, at): (usize, usize)| sections[..section].iter().map(Vec::len).sum::<usize>() + at;
         let mut code = Code { bytes: sections.concat(), calls: Vec::new() };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::recipe::{Extent, Recipe};
 use crate::account::Account;
-use crate::machine::{Cell, Cx};
+use crate::machine::{Cell, Cx, RuleState};
 use crate::store::keys::mix;
 use crate::tables::{Condition, Network};
 use crate::wiring::Wiring;
@@ -89,6 +89,13 @@ impl Sliders {
     #[inline(always)]
     pub(super) fn find(slots: &[(u64, Option<Slider>)], value: u64) -> &[Slider] {
         slots[Self::slot(slots, value)].1.as_slice()
+    }
+
+    /// The offset of the state of a value's slider among the rules', and the address of its account.
+    pub fn places_of(&self, value: u64) -> [u64; 2] {
+        let Self::ByValue { slots, .. } = self else { return [0; 2] };
+        let places = |it: &Slider| [it.id as usize * size_of::<RuleState>(), Arc::as_ptr(&it.account).addr()];
+        Self::find(slots, value).first().map_or([0; 2], places).map(|place| place as u64)
     }
 
     /// Those that the event wakes, in the order of their rules, unless that order would take a sort.

@@ -2,22 +2,23 @@
 
 use super::Qx;
 use super::aggregate_code::Change;
-use super::groups::Group;
+use super::groups::{AGGREGATES, Group};
 use super::instances::GROUPS;
 use super::maps::{self, ENTRY_WORDS, MAP_SPACE};
+use super::picks::QUEUED_WORDS;
 use super::recipe::{COLUMNS_MAX, Extent};
 use super::rows::{HEADER_WORDS, Row};
 use super::slider::Slider;
 use super::windows::{PaneHead, ROWS};
-use crate::machine::native::emit::{Emitter, RECORD, at, field, of_machine};
+use crate::machine::native::Reply;
+use crate::machine::native::emit::{Emitter, at, field, of_machine};
 use crate::machine::native::values::Scope;
 use crate::machine::native::x86::{BELOW, EQUAL, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
-use crate::machine::native::{Reply, Status};
-use crate::machine::{Cell, Cx, RuleState};
+use crate::machine::{Cx, RuleState};
 use crate::store::arena::Pair;
 use crate::store::chain::Chain;
 use crate::store::keys::Keyed;
-use crate::tables::{Operand, Reg};
+use crate::tables::{AggregateKind, Operand, Reg};
 
 const PANE: Gpr = RDI;
 const ROW: Gpr = RSI;
@@ -121,20 +122,23 @@ impl Emitter<'_> {
         }
     }
 
-    /// A routine that lets the oldest row of the pane at `RECORD` leave.
+    /// Lets the oldest row of the pane in `RDI` leave.
     pub fn slide_out(&self, slider: &Slider) {
-        let declined = self.aside(self.label(), || {
-            self.mov(RAX, Status::Declined as u32);
-            self.ret();
-        });
         let words = slider.recipe.shape.words;
-        self.mov(PANE, RECORD);
-        self.take_oldest(slider, declined);
-        self.sub(at(PANE).field(field!(PaneHead, holders)), 1);
-        self.charge(&slider.cx, -i64::from(words));
-        self.free(ROW, words);
-        self.block(|done| self.select_leaving(slider, done));
-        self.mov(RAX, Status::Done as u32);
+        self.block(|done| {
+            let general = self.detour(done, || {
+                self.help(&[self.shared(slider.id - 1).into()], |aid, feeder, _, _| {
+                    let wiring = aid.visit.wiring;
+                    let slider = wiring.slider(aid.cx(feeder).first_site);
+                    slider.into_iter().for_each(|slider| aid.machine.slide_out(wiring, slider, aid.visit.sink)).into()
+                });
+            });
+            self.take_oldest(slider, general);
+            self.sub(at(PANE).field(field!(PaneHead, holders)), 1);
+            self.charge(&slider.cx, -i64::from(words));
+            self.free(ROW, words);
+            self.select_leaving(slider, done);
+        });
     }
 
     fn select_leaving(&self, slider: &Slider, halted: Label) {
@@ -182,12 +186,8 @@ impl Emitter<'_> {
         self.when_holding(recipe.shape.counted.contains(&true), || self.jump(general));
         let state = self.rule_state(RAX, slider.id);
         let Some(column) = recipe.key else { return self.mov(group, state.field(field!(RuleState, group))) };
-        self.mov(map, state.field(field!(RuleState, instance)));
-        self.add(map, GROUPS);
-        self.mov(RAX, map);
-        self.mix(side.column(column));
-        self.mov(hash, RAX);
-        self.mov(group, self.slot(MAP_SPACE, hash));
+        self.mov(hash, side.column(column));
+        self.mov(group, self.group_slot(state, hash));
         self.walk(group, (MAP_SPACE, hash), general, |next| {
             self.cmp(at(group).field(field!(Keyed, owner)), map);
             self.jump_if(!EQUAL, next);
@@ -198,6 +198,59 @@ impl Emitter<'_> {
             self.jump_if(!EQUAL, next);
         });
         self.add(group, ENTRY_WORDS);
+    }
+
+    /// Turns a key into its hash, leaves the map in `R10`, and gives the key's slot.
+    fn group_slot(&self, state: Mem, key: Gpr) -> Mem {
+        self.mov(R10, state.field(field!(RuleState, instance)));
+        self.add(R10, GROUPS);
+        self.mov(RAX, R10);
+        self.mix(key);
+        self.mov(key, RAX);
+        self.slot(MAP_SPACE, key)
+    }
+
+    /// Fetches the groups of a block's records.
+    pub fn fetch_groups(&self, feeder: &Cx, slider: &Slider) -> Option<()> {
+        let recipe = &*slider.recipe;
+        let field = self.as_field(&feeder.rule.output.cells[recipe.key?].value)?;
+        self.fetch_keyed(ENTRY_WORDS + recipe.group_words + 1, || {
+            self.load_field(R11, field);
+            self.group_slot(self.rule_state(RAX, slider.id), R11)
+        });
+        let queues = recipe.aggregates.iter().filter(|it| matches!(it.aggregate.kind, AggregateKind::Queue(_)));
+        for placed in queues {
+            // The block may be another's, and too short, so the word is read only if it lies in the arena.
+            self.follow_trails(|group| {
+                self.lea(RAX, Mem::at(group, (ENTRY_WORDS + placed.at) as i32));
+                self.cmp(RAX, of_machine!(arena.len));
+                self.mov_if(!BELOW, RAX, group);
+                for end in [field!(Chain, newest), field!(Chain, oldest)] {
+                    self.mov(RCX, at(RAX).field(end));
+                    self.fetch_words(RCX, QUEUED_WORDS);
+                }
+            });
+        }
+        Some(())
+    }
+
+    /// Fetches the panes, the groups and the end rows of the sliders whose rules' states the trails have come to. The
+    /// pane of a slider that has stopped is gone, but its words can still be read.
+    pub fn fetch_sliders(&self, slider: &Slider) {
+        let recipe = &*slider.recipe;
+        self.follow_trails(|trail| {
+            self.mov(RAX, Mem::at(trail, 0).field(field!(RuleState, group)));
+            self.add(RAX, AGGREGATES - 1);
+            self.fetch_words(RAX, recipe.group_words - AGGREGATES + 1);
+            self.mov(trail, Mem::at(trail, 0).field(field!(RuleState, pane)));
+            self.fetch_words(trail, 5);
+        });
+        self.follow_trails(|pane| {
+            self.mov(RAX, at(pane).word(ROWS).field(field!(Chain, newest)));
+            self.prefetch(at(RAX));
+            self.mov(pane, at(pane).word(ROWS).field(field!(Chain, oldest)));
+            self.fetch_words(pane, recipe.shape.words);
+        });
     }
 
     /// Puts a cell of the frame in `RAX` and `RDX`. Gives false, and writes nothing, for any other register.
@@ -229,13 +282,11 @@ impl Emitter<'_> {
         }
         self.block(|done| {
             self.require(recipe.having.as_ref(), scope, done);
-            for (index, operand) in recipe.operands.iter().enumerate() {
+            self.fill_row(recipe.operands.iter(), |operand| {
                 if !matches!(operand, Operand::Reg(reg) if self.frame_cell(slider, side, *reg)) {
                     self.cell(operand, scope);
                 }
-                self.mov(RCX, of_machine!(desk.row));
-                self.put_cell(Mem::at(RCX, (index * size_of::<Cell>()) as i32));
-            }
+            });
             if let Some(event_type) = recipe.inserts {
                 self.mov(of_machine!(unsettled), 1);
                 self.help(&[self.rule(&slider.cx), event_type.into()], |aid, rule, event_type, _| {
@@ -244,7 +295,7 @@ impl Emitter<'_> {
                     Reply::default()
                 });
             }
-            self.give_row(&slider.cx, halted);
+            self.give_row(&slider.cx, &[LEAVING.group], halted);
         });
     }
 }

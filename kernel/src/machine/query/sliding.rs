@@ -120,35 +120,26 @@ impl<O: Observer> Machine<O> {
         Ok(())
     }
 
-    /// Lets a slider's oldest row leave, if nothing else is due at this instant, which is the first site's.
-    #[inline(never)]
-    pub(in crate::machine) fn slide_out(
-        &mut self,
-        wiring: &Wiring,
-        site: u32,
-        slider: &Slider,
-        sink: &mut dyn Sink,
-    ) -> bool {
-        let (recipe, RuleState { pane, group, halted, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
-        let (Extent::Time(_, in_row), 1.., false) = (recipe.extent, pane, halted) else { return false };
+    /// Takes the first site's alarm, and gives its pane, if just one row of this slider leaves at that instant.
+    #[inline(always)]
+    pub(in crate::machine) fn take_lone_alarm(&mut self, site: u32, slider: &Slider) -> Option<Addr> {
+        let RuleState { pane, halted, .. } = self.rules[slider.id as usize];
+        let (Extent::Time(_, in_row), 1.., false) = (slider.recipe.extent, pane, halted) else { return None };
         let (instant, Chain { oldest, len: 2.., .. }) = (self.agenda.next_due(), *self.arena.at(pane + ROWS)) else {
-            return false;
+            return None;
         };
         let due = self.arena.get(oldest + in_row) as i64;
         let next = self.arena.get(chain::newer(&self.arena, oldest) + in_row) as i64;
-        if due != instant
-            || next <= instant
-            || next == i64::MAX
-            || !self.agenda.is_first_alone()
-            || !self.rerank_only_entry(site, next)
-        {
-            return false;
-        }
-        self.agenda.postpone_first(next);
-        (self.clock, self.step) = (instant, self.step + 1);
-        if self.try_timer(wiring, site, pane, sink) {
-            return true;
-        }
+        (due == instant && next > instant && next != i64::MAX && self.rerank_only_entry(site, next)).then(|| {
+            self.agenda.postpone_first(next);
+            pane
+        })
+    }
+
+    /// Lets the oldest row leave.
+    #[inline(never)]
+    pub(in crate::machine) fn slide_out(&mut self, wiring: &Wiring, slider: &Slider, sink: &mut dyn Sink) {
+        let (recipe, RuleState { pane, group, .. }) = (&*slider.recipe, self.rules[slider.id as usize]);
         let row = self.take_oldest(recipe, pane);
         self.arena.at_mut::<PaneHead>(pane).holders -= 1;
         slider.account.words.subtract(recipe.shape.words);
@@ -159,7 +150,6 @@ impl<O: Observer> Machine<O> {
         };
         self.count_columns(recipe, LEAVING, Self::release);
         self.or_halt(&slider.cx, given);
-        true
     }
 
     #[inline(always)]
