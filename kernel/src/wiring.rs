@@ -16,7 +16,9 @@ use crate::port::Port;
 use crate::program::Program;
 use crate::schema::EventType;
 use crate::simd::{Isa, Sieve};
-use crate::tables::{Body, Condition, Effect, Head, Input, PANES_SITE, PatternBody, Rule, Site, Tables, Wait, WaitKey};
+use crate::tables::{
+    Body, Condition, Effect, Head, Input, PANES_SITE, PatternBody, Rule, Site, Statement, Tables, Wait, WaitKey,
+};
 
 pub(crate) struct Wiring {
     pub program: Program,
@@ -127,11 +129,16 @@ impl Site {
 
 /// The program's rules, as yet with no sites unless they keep their state.
 fn live_rules(program: &Program, earlier: Option<Earlier<'_>>) -> Vec<Cx> {
+    let source_of =
+        |statement: usize| earlier.and_then(|(wiring, sources)| Some((wiring, wiring.main_rule(sources[statement]?))));
+    // They are made together so that they lie together, since every row counts in one.
+    let account = |(statement, table): (usize, &Statement)| {
+        source_of(statement).map_or_else(|| Arc::new(Account::new(table.cap)), |(_, main)| main.account.clone())
+    };
+    let accounts: Vec<Arc<Account>> = program.tables().statements.iter().enumerate().map(account).collect();
     let mut rules = Vec::new();
-    for (statement, (table, parts)) in (0..).zip(program.tables().parts()) {
-        let source =
-            earlier.and_then(|(wiring, sources)| Some((wiring, wiring.main_rule(sources[statement as usize]?))));
-        let account = source.map_or_else(|| Arc::new(Account::new(table.cap)), |(_, main)| main.account.clone());
+    for ((statement, (_, parts)), account) in (0..).zip(program.tables().parts()).zip(accounts) {
+        let source = source_of(statement as usize);
         for id in parts.clone() {
             let rule = program.tables().rules[id as usize].clone();
             let source = source.map(|(wiring, main)| wiring.cx(main.parts.start + id - parts.start));

@@ -6,7 +6,7 @@ use crate::error::RunError;
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::row::Sink;
-use crate::simd::{Block, Shape, Sifted};
+use crate::simd::{Block, Mix, Shape, Sifted};
 use crate::wiring::Wiring;
 
 /// Records of one type. Those that wake no rule are in time order.
@@ -58,9 +58,10 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
         let (mut sifted, is_native) = (Sifted::default(), !O::WATCHES && port.has_native_code());
-        let (mut rest, mut left, mut is_dense) = (records.bytes, records.bytes.len() / port.size, false);
+        let (mut rest, mut left, mut mix) = (records.bytes, records.bytes.len() / port.size, Mix::Some);
         while left > 0 && self.fault.is_none() {
-            let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !(is_native && is_dense));
+            // Where nearly all records go one way, native code is quicker without the sieve.
+            let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !is_native || mix == Mix::Some);
             let count = sifting.map_or(left.min(u64::BITS as usize), |(shape, _)| shape.len());
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
@@ -71,10 +72,10 @@ impl<O: Observer> Machine<O> {
                 && sieve.sift(bytes, shape, &mut sifted)
             {
                 self.events += self.feed_sifted(wiring, port, records, shape, &sifted, sink) as u64;
-                is_dense = sifted.wakes_nearly_all(shape);
+                mix = sifted.mix(shape);
             } else if is_native && sifting.is_none() {
                 let all = u64::MAX >> (u64::BITS as usize - count);
-                let fed = self.feed_natively(Sorted { wiring, port, records }, 0, all, sink);
+                let fed = self.feed_natively(Sorted { wiring, port, records }, 0, (all, mix != Mix::Few), sink);
                 self.events += fed.err().map_or(count, |at_fault| at_fault + 1) as u64;
             } else {
                 for bytes in bytes.chunks_exact(port.size) {
@@ -111,7 +112,9 @@ impl<O: Observer> Machine<O> {
         for block in (0..shape.blocks).filter(|&block| sifted.block(block).woken != 0) {
             let (first, block) = (block * shape.records, sifted.block(block));
             let handled = match &port.sliders {
-                _ if !O::WATCHES && port.has_native_code() => self.feed_natively(sorted, first, block.woken, sink),
+                _ if !O::WATCHES && port.has_native_code() => {
+                    self.feed_natively(sorted, first, (block.woken, true), sink)
+                }
                 Some(sliders) => self.feed_slider_block(sorted, sliders, first, block, sink),
                 None => self.feed_woken(sorted, first, block, sink),
             };

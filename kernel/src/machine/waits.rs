@@ -135,7 +135,7 @@ impl<O: Observer> Machine<O> {
                 self.arena.prefetch(heap);
             } else {
                 let entries = self.arena.at::<Heap>(heap).entries;
-                let near = [position, position.wrapping_sub(1) / 2, position.wrapping_mul(2).wrapping_add(1)];
+                let near = [position, position.wrapping_sub(1) / heap::CHILDREN];
                 near.into_iter().for_each(|it| self.arena.prefetch(entries.wrapping_add(it.wrapping_mul(ENTRY_WORDS))));
             }
         }

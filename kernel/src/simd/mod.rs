@@ -192,6 +192,14 @@ pub(crate) struct Sifted {
     classes: [[u16; BLOCK_RECORDS]; BLOCKS],
 }
 
+/// How many records woke a rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mix {
+    Few,
+    Some,
+    NearlyAll,
+}
+
 /// What the sieve found in one block.
 #[derive(Clone, Copy)]
 pub(crate) struct Block<'a> {
@@ -246,9 +254,12 @@ impl Sifted {
         self.classes[block] = bytemuck::cast(classes);
     }
 
-    /// Then native code is quicker without the sieve.
-    pub fn wakes_nearly_all(&self, shape: Shape) -> bool {
-        self.woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * 8 >= shape.len() * 7
+    pub fn mix(&self, shape: Shape) -> Mix {
+        match self.woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * 32 / shape.len() {
+            0 => Mix::Few,
+            1..28 => Mix::Some,
+            _ => Mix::NearlyAll,
+        }
     }
 
     #[inline(always)]

@@ -26,6 +26,8 @@ pub struct Heap {
     first: Entry,
 }
 
+/// With four, an entry's children share a cache line or two, and few entries have any.
+pub const CHILDREN: u32 = 4;
 pub const ENTRY_WORDS: u32 = words_in::<Entry>();
 
 #[inline(always)]
@@ -66,12 +68,12 @@ fn place(arena: &mut Arena, entries: Addr, position: u32, entry: Entry) {
 #[inline(always)]
 fn sift_up(arena: &mut Arena, entries: Addr, mut position: u32, rank: i64) -> u32 {
     while position > 0 {
-        let parent = entry(arena, entries, (position - 1) / 2);
+        let parent = entry(arena, entries, (position - 1) / CHILDREN);
         if parent.rank <= rank {
             break;
         }
         place(arena, entries, position, parent);
-        position = (position - 1) / 2;
+        position = (position - 1) / CHILDREN;
     }
     position
 }
@@ -96,11 +98,14 @@ pub fn remove(arena: &mut Arena, heap: Addr, mut hole: u32) -> u32 {
     if hole < len {
         let last = entry(arena, entries, len);
         hole = sift_up(arena, entries, hole, last.rank);
-        while hole < len / 2 {
-            let mut child = hole * 2 + 1;
-            if child + 1 < len {
-                child += u32::from(entry(arena, entries, child + 1).rank < entry(arena, entries, child).rank);
-            }
+        while hole < (len + CHILDREN - 2) / CHILDREN {
+            // Past the end, the last entry stands in: it is the one that is moving, so it is never the smaller.
+            let ranked = |child: u32| {
+                let child = (hole * CHILDREN + child).min(len);
+                (entry(arena, entries, child).rank, child)
+            };
+            let least = |a: (i64, u32), b: (i64, u32)| std::hint::select_unpredictable(b.0 < a.0, b, a);
+            let child = least(least(ranked(1), ranked(2)), least(ranked(3), ranked(4))).1;
             let smaller = entry(arena, entries, child);
             if smaller.rank >= last.rank {
                 break;
@@ -113,38 +118,36 @@ pub fn remove(arena: &mut Arena, heap: Addr, mut hole: u32) -> u32 {
     len
 }
 
-/// Walks the entries of rank up to `limit`, with no stack, and looks at no more than twice as many.
+/// Walks the entries of rank up to `limit`, with no stack, and looks at no more than four times as many.
 pub struct Walk {
     entries: Addr,
     len: u32,
     limit: i64,
-    /// Counted from 1, so that a right child is odd. 0 is the end.
-    next: u64,
+    next: Option<u64>,
 }
 
 impl Walk {
     #[inline(always)]
     pub fn new(arena: &Arena, heap: Addr, limit: i64) -> Self {
         let Heap { len, entries, .. } = *arena.at(heap);
-        Self { entries, len, limit, next: 1 }
+        Self { entries, len, limit, next: Some(0) }
     }
 
     #[inline(always)]
     pub fn next(&mut self, arena: &Arena) -> Option<Addr> {
-        while self.next != 0 {
-            if self.next <= self.len.into() {
-                let found = entry(arena, self.entries, self.next as u32 - 1);
+        while let Some(mut position) = self.next {
+            if position < self.len.into() {
+                let found = entry(arena, self.entries, position as u32);
                 if found.rank <= self.limit {
-                    self.next *= 2;
-                    if self.len == 1 {
-                        self.next = 0;
-                    }
+                    self.next = (self.len > 1).then_some(position * u64::from(CHILDREN) + 1);
                     return Some(found.frame);
                 }
             }
-            // Climb while this is a right child, then cross to the right sibling.
-            self.next >>= self.next.trailing_ones();
-            self.next += u64::from(self.next != 0);
+            // Climb while this is a last child, then cross to the next sibling.
+            while position > 0 && (position.is_multiple_of(CHILDREN.into()) || position + 1 >= self.len.into()) {
+                position = (position - 1) / u64::from(CHILDREN);
+            }
+            self.next = (position > 0).then_some(position + 1);
         }
         None
     }

@@ -16,7 +16,7 @@ use crate::store::arena::Addr;
 use crate::wiring::Wiring;
 
 /// State that is smaller stays in the cache.
-const FETCHED_BYTES_MIN: u64 = 32 << 10;
+const FETCHED_BYTES_MIN: u64 = 512 << 10;
 
 impl Port {
     #[inline]
@@ -123,20 +123,20 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Handles the records that have a bit, from `first` on. The others only move the clock, and are in time order. At
-    /// a fault, gives the index of its record.
+    /// a fault, gives the index of its record. `fetches` says that most of them will wake a rule.
     #[inline(never)]
     pub(in crate::machine) fn feed_natively(
         &mut self,
         sorted: Sorted<'_>,
         first: usize,
-        mut left: u64,
+        (mut left, fetches): (u64, bool),
         sink: &mut dyn Sink,
     ) -> Result<(), usize> {
         let Sorted { wiring, port, records } = sorted;
         let bytes = &records.bytes[first * port.size..];
         assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
         let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
-        if left != 0 && self.arena.live_bytes() >= FETCHED_BYTES_MIN {
+        if fetches && left != 0 && self.arena.live_bytes() >= FETCHED_BYTES_MIN {
             self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
         }
         while left != 0 {

@@ -1,18 +1,20 @@
 //! Leads an event to the conditions that have no class bit: by a hash table where each wants its own values of a field,
 //! and else by a search without branches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::emit::Emitter;
 use super::link::{Block, Word};
 use super::values::Scope;
 use super::x86::{EQUAL, GREATER, Mem, RAX, RCX, RDX};
 use crate::port::Port;
-use crate::store::keys::MULTIPLIER;
+use crate::store::keys::mix;
 use crate::tables::{Atom, Index, Network};
 
 /// So few slots are taken that the first is nearly always the one.
 const SLOTS_FOR_EACH_VALUE: usize = 4;
+/// The one that gives the fewest collisions is taken.
+const MULTIPLIERS_TRIED: u64 = 32;
 /// A short list has the members of the one that follows it, in place of a call.
 const JOINED_MAX: usize = 8;
 
@@ -20,6 +22,7 @@ const JOINED_MAX: usize = 8;
 #[derive(Clone, Copy)]
 pub struct Table {
     block: Block,
+    multiplier: u64,
     shift: u32,
     pub field: u32,
     pub double: bool,
@@ -62,7 +65,7 @@ impl Emitter<'_> {
 
     /// The first slot to try for the value in `RAX`. It lasts while `RCX` does.
     pub fn home_slot(&self, table: Table) -> Mem {
-        self.mov(RCX, MULTIPLIER as i64);
+        self.mov(RCX, table.multiplier as i64);
         self.multiply(RCX, RAX);
         self.shr(RCX, table.shift);
         self.multiply(RCX, SLOT_WORDS * 8);
@@ -74,18 +77,24 @@ impl Emitter<'_> {
     fn look_up(&self, port: &Port, index: &Index, items: &[(i64, Block)], absent: Block) -> Mem {
         let len = (items.len().max(1) * SLOTS_FOR_EACH_VALUE).next_power_of_two();
         let shift = u64::BITS - len.ilog2();
+        let home = |value: i64, multiplier: u64| ((value as u64).wrapping_mul(multiplier) >> shift) as usize;
+        let homes = |&multiplier: &u64| items.iter().map(|item| home(item.0, multiplier)).collect::<HashSet<_>>().len();
+        let multiplier = (0..MULTIPLIERS_TRIED).map(|seed| mix(seed, 0) | 1).max_by_key(homes).unwrap_or(1);
         // A search never wraps round: it ends at a free slot, of which there is one past all the others.
         let mut slots = vec![(0, absent); len + items.len() + 1];
         for &(value, item) in items {
-            let home = ((value as u64).wrapping_mul(MULTIPLIER) >> shift) as usize;
-            slots[home..].iter_mut().filter(|slot| slot.1 == absent).take(1).for_each(|slot| *slot = (value, item));
+            slots[home(value, multiplier)..]
+                .iter_mut()
+                .filter(|slot| slot.1 == absent)
+                .take(1)
+                .for_each(|slot| *slot = (value, item));
         }
         let words = slots.iter().flat_map(|&(value, item)| {
             let [state, account] = port.sliders.as_ref().map_or([0; 2], |sliders| sliders.places_of(value as u64));
             [Word::Plain(value as u64), Word::Block(item), Word::Plain(state), Word::Plain(account)]
         });
         let block = self.shop.linker.borrow_mut().add_block(&[], &words.collect::<Vec<_>>());
-        let table = Table { block, shift, field: index.field, double: index.double };
+        let table = Table { block, multiplier, shift, field: index.field, double: index.double };
         self.shop.last_table.set(Some(table));
         let slot = self.home_slot(table);
         let look = self.place(self.label());
@@ -136,7 +145,7 @@ impl Emitter<'_> {
     /// Starts the rules of the conditions in an index that the event passes.
     pub fn start_indexed(&self, port: &Port, index: &Index) {
         let conditions: BTreeSet<u32> = index.chain.iter().flat_map(|list| &list.conditions).copied().collect();
-        let routines: std::collections::HashMap<u32, Block> =
+        let routines: HashMap<u32, Block> =
             conditions.iter().map(|&id| (id, self.condition_routine(port, id, Some(index)))).collect();
         let mut lists: Vec<(Block, Vec<Block>)> = Vec::new();
         for list in &index.chain {

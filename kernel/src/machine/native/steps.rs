@@ -13,7 +13,7 @@ use crate::turn::Turn;
 use crate::wiring::Wiring;
 
 /// How far ahead of the record at work a batch is fetched.
-const PREFETCH_BYTES: i32 = 12 << 10;
+const PREFETCH_BYTES: i32 = 4 << 10;
 /// More starts than this are called, so that rules of one shape share their code.
 const STARTS_IN_LINE_MAX: usize = 4;
 
@@ -43,21 +43,18 @@ impl<'a> Workshop<'a> {
         Some(self.entry(Event::InRecord(port), |code| {
             let left = of_machine!(desk.left);
             code.mov(of_machine!(desk.first), RECORD);
-            code.mov(left, R8);
             let next = code.place(code.label());
+            code.mov(left, R8);
             code.find_record(port, R8);
-            // Also for the records between, which the sieve will read.
-            let lines = if port.wakes_always { 1 } else { 3 };
-            (0..lines).for_each(|line| code.prefetch(Mem::at(RECORD, PREFETCH_BYTES + line * 64)));
-            code.block(|done| {
+            code.prefetch(Mem::at(RECORD, PREFETCH_BYTES));
+            code.block(|idle| {
                 code.take_time(port, has_timers);
-                code.take_record(port, done);
+                code.take_record(port, idle);
                 code.step(port);
+                code.mov(R8, left);
             });
-            code.mov(R8, left);
             code.lea(RCX, Mem::at(R8, -1));
             code.and(R8, RCX);
-            code.mov(left, R8);
             code.jump_if(!ZERO, next);
         }))
     }
@@ -97,7 +94,7 @@ impl Emitter<'_> {
         self.jump_if(!GREATER, unsettled);
     }
 
-    /// Brings the clock to the record's time, through the timers that fall due one at a time.
+    /// Brings the clock to the record's time, through the timers that fall due one at a time. It keeps `R8`.
     fn take_time(&self, port: &Port, has_timers: bool) {
         let (time, due) = (Mem::at(RECORD, port.plain_time as i32), self.exit(Status::Due));
         self.mov(RAX, time);
@@ -106,7 +103,7 @@ impl Emitter<'_> {
         let look = self.place(self.label());
         self.cmp(RAX, of_machine!(agenda.next_due));
         let fire = || {
-            self.help_in_line(&[], &[RAX.into()], |aid, time, _, _| aid.take_lone_timer(time as i64));
+            self.help_in_line(&[R8], &[RAX.into()], |aid, time, _, _| aid.take_lone_timer(time as i64));
             self.block(|none| {
                 self.jump_if_none(RAX, none);
                 self.mov(RDI, RDX);
@@ -114,6 +111,7 @@ impl Emitter<'_> {
                 self.deliver_found();
                 self.require_settled(self.exit(Status::Interrupted));
                 self.copy(of_machine!(arena.turn.stage), Turn::EVENT as i64);
+                self.mov(R8, of_machine!(desk.left));
                 self.mov(RAX, time);
                 self.jump(look);
             });
@@ -133,7 +131,7 @@ impl Emitter<'_> {
         let declined = self.exit(Status::Declined);
         self.classify(port);
         if !port.wakes_always {
-            self.jump_if_none(CLASS, idle);
+            self.jump_if(ZERO, idle);
         }
         for oddity in &port.loaders.oddities {
             self.mov(RAX, Mem::at(RECORD, oddity.offset as i32));
@@ -156,15 +154,19 @@ impl Emitter<'_> {
         self.classify(port);
     }
 
+    /// Leaves the flags saying whether the class is zero.
     fn classify(&self, port: &Port) {
         self.mov(CLASS, 0);
         for atom in &port.atoms {
             self.test_atom(&atom.atom);
             self.sbb(RAX, RAX);
-            self.and(RAX, atom.needed_by);
+            if atom.needed_by != port.all_classes {
+                self.and(RAX, atom.needed_by);
+            }
             self.or(CLASS, RAX);
         }
-        self.xor(CLASS, port.all_classes);
+        self.not(CLASS);
+        self.and(CLASS, port.all_classes);
     }
 
     fn finish_classifying(&self, port: &Port) {

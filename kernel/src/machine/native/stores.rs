@@ -6,7 +6,7 @@ use crate::account::Account;
 use crate::machine::Cx;
 use crate::store::arena::{Addr, EXACT_WORDS_MAX, NONE, Pair};
 use crate::store::chain::Chain;
-use crate::store::heap::{ENTRY_WORDS, Entry, Heap};
+use crate::store::heap::{CHILDREN, ENTRY_WORDS, Entry, Heap};
 use crate::store::keys::{Keyed, MIXED_IN, MULTIPLIER, SLOTS_FOR_EACH_BLOCK, SPACE_SHIFT};
 
 fn free_list(words: u32) -> Mem {
@@ -154,7 +154,7 @@ impl Emitter<'_> {
             self.lea(RDX, Mem::item(entries, position, 2));
             self.jump_if_none(position, placed);
             self.lea(RAX, Mem::at(position, -1));
-            self.shr(RAX, 1);
+            self.shr(RAX, CHILDREN.ilog2());
             self.lea(RCX, Mem::item(entries, RAX, 2));
             self.cmp(at(RCX).field(field!(Entry, rank)), rank);
             self.jump_if(!GREATER, placed);

@@ -15,7 +15,7 @@ use crate::machine::native::emit::{Emitter, at, field, of_machine};
 use crate::machine::native::values::Scope;
 use crate::machine::native::x86::{BELOW, EQUAL, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use crate::machine::{Cx, RuleState};
-use crate::store::arena::Pair;
+use crate::store::arena::{NONE, Pair};
 use crate::store::chain::Chain;
 use crate::store::keys::Keyed;
 use crate::tables::{AggregateKind, Operand, Reg};
@@ -168,9 +168,11 @@ impl Emitter<'_> {
             .for_each(|it| self.copy(LEAVING.column(it), at(ROW).word(HEADER_WORDS + it as u32)));
         self.find_group(slider, LEAVING, general);
         self.remove_from_chain(rows(), ROW);
-        // The rows of a long window have left the cache. The next but one is wanted at the next step.
-        self.mov(RAX, at(RDX).field(field!(Pair, 1)));
-        [0, slider.recipe.shape.words - 1].into_iter().for_each(|word| self.prefetch(at(RAX).word(word)));
+        // The rows of a long window have left the cache. A timer's check reads the next, so there it is the one after.
+        if slider.is_timed() {
+            self.mov(RDX, at(RDX).field(field!(Pair, 1)));
+        }
+        self.fetch_words(RDX, slider.recipe.shape.words);
     }
 
     fn write_row(&self, slider: &Slider) {
@@ -250,6 +252,14 @@ impl Emitter<'_> {
             self.prefetch(at(RAX));
             self.mov(pane, at(pane).word(ROWS).field(field!(Chain, oldest)));
             self.fetch_words(pane, recipe.shape.words);
+        });
+        // The row after the oldest is written to. A stale pane may lead anywhere.
+        self.follow_trails(|oldest| {
+            self.mov(RAX, NONE);
+            self.cmp(oldest, of_machine!(arena.len));
+            self.mov_if(BELOW, RAX, oldest);
+            self.mov(RAX, at(RAX).field(field!(Pair, 1)));
+            self.prefetch(at(RAX));
         });
     }
 
