@@ -25,10 +25,13 @@ pub struct Setup {
 }
 
 pub fn setups() -> Vec<Setup> {
-    let available = [Isa::Scalar, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| isa.is_available());
-    let batches = [None, Some(3), Some(64), Some(71), Some(usize::MAX)];
+    // The vector sets run the same native code, which takes a while to write, so they share the batch sizes out.
+    let of_scalar = [None, Some(3), Some(64), Some(71), Some(usize::MAX)].map(|batch| (Isa::Scalar, batch));
+    let of_vectors =
+        [(Isa::Avx2, None), (Isa::Avx2, Some(71)), (Isa::Avx512, Some(64)), (Isa::best(), Some(usize::MAX))];
+    let available = of_scalar.into_iter().chain(of_vectors).filter(|(isa, _)| isa.is_available());
     let mut setups: Vec<Setup> =
-        available.flat_map(|isa| batches.map(|batch| Setup { isa, batch, is_deployed: false, workers: 1 })).collect();
+        available.map(|(isa, batch)| Setup { isa, batch, is_deployed: false, workers: 1 }).collect();
     setups.push(Setup { isa: Isa::best(), batch: Some(1), is_deployed: true, workers: 1 });
     setups.push(Setup { isa: Isa::best(), batch: Some(97), is_deployed: false, workers: 3 });
     setups

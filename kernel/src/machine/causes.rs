@@ -58,7 +58,7 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(crate) fn feed_caused(&mut self, wiring: &Wiring, call: &Call<'_>, sink: &mut dyn Sink) {
         let (event_type, records, links) = match *call {
-            Call::Push(event_type, records) | Call::PushBatch(event_type, records) => (event_type, records, None),
+            Call::Push(event_type, records, _) | Call::PushBatch(event_type, records) => (event_type, records, None),
             Call::PushCaused(event_type, records, links) => (event_type, records, Some(links)),
             Call::Advance(time) => return self.move_clock(wiring, time, sink),
         };

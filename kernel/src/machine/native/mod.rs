@@ -269,7 +269,8 @@ impl Native {
         });
         let has_timers = timers.iter().any(Option::is_some);
         let entrances = wiring.ports.iter().map(|port| {
-            let lies_plain = port.loaders.is_quick() && port.plain_time < port.size;
+            // An event with causes enters the history before any rule sees it.
+            let lies_plain = port.loaders.is_quick() && port.plain_time < port.size && !wiring.program.tracks_causes();
             shop.last_table.set(None);
             let for_records = lies_plain.then(|| shop.entry_for_records(port, has_timers)).flatten();
             let ahead = for_records.and_then(|_| shop.entry_for_fetching(port));
