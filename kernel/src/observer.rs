@@ -2,7 +2,10 @@
 
 use crate::engine::{Call, Engine};
 use crate::history::Id;
+use crate::machine::Machine;
 use crate::row::{EventView, Sink, Value};
+
+pub struct Lent<'a, O>(pub(crate) &'a mut Machine<O>);
 
 /// An event of a traced program, before any rule sees it.
 #[derive(Clone, Copy)]
@@ -62,7 +65,7 @@ pub enum Examined {
 /// Is told of each move. The engine is generic over it, so the empty one, `()`, costs nothing.
 ///
 /// Sites are numbered as in the tables, which are not a stable interface, and so neither is this.
-pub trait Observer: Sized + 'static {
+pub trait Observer: Sized {
     /// With false, the kernel may take short cuts that skip the calls.
     const WATCHES: bool = true;
 
@@ -70,6 +73,13 @@ pub trait Observer: Sized + 'static {
     #[doc(hidden)]
     fn call(engine: &mut Engine<Self>, call: &Call<'_>, sink: &mut dyn Sink) {
         engine.run(call, sink);
+    }
+
+    /// Only a machine that has no observer runs native code.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn unobserved(_machine: Lent<'_, Self>) -> Option<Lent<'_, ()>> {
+        None
     }
 
     /// A partial match began.
@@ -127,6 +137,11 @@ pub trait Observer: Sized + 'static {
 
 impl Observer for () {
     const WATCHES: bool = false;
+
+    #[inline(always)]
+    fn unobserved(machine: Lent<'_, Self>) -> Option<Lent<'_, ()>> {
+        Some(machine)
+    }
 
     fn call(engine: &mut Engine, call: &Call<'_>, sink: &mut dyn Sink) {
         engine.run(call, sink);

@@ -1,14 +1,12 @@
 //! Hands events and timers to native code, and finishes what it leaves.
 
-use std::any::Any;
-
 use super::gate::Visit;
 use super::link::Entry;
 use super::{Aid, Native, Reply, Status};
 use crate::batch::Records;
 use crate::machine::Machine;
 use crate::machine::feed::Sorted;
-use crate::observer::Observer;
+use crate::observer::{Lent, Observer};
 use crate::port::Port;
 use crate::row::Sink;
 use crate::store::agenda::NEVER;
@@ -51,7 +49,7 @@ impl<O: Observer> Machine<O> {
     /// Native code tells no observer, and expects no state but that of running rules.
     #[inline(always)]
     fn for_native_code<'w>(&mut self, wiring: &'w Wiring) -> Option<(&mut Machine<()>, &'w Native)> {
-        let machine = (self as &mut dyn Any).downcast_mut::<Machine<()>>()?;
+        let Lent(machine) = O::unobserved(Lent(self))?;
         (machine.started & !machine.has_remains()).then_some((machine, wiring.native.as_ref()?))
     }
 
