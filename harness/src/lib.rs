@@ -8,6 +8,7 @@ mod choices;
 mod error;
 mod load;
 mod memory;
+mod profile;
 mod replay;
 mod sharded;
 #[doc(hidden)]
@@ -21,6 +22,7 @@ pub use {
     followby_shards::Encoder,
     load::Load,
     memory::default_memory_cap,
+    profile::{Profile, RuleProfile},
     replay::{EngineOptions, Output, Progress, Replay, Summary},
 };
 

@@ -149,6 +149,7 @@ impl<O: Observer> Engine<O> {
     #[inline(always)]
     pub(crate) fn run(&mut self, call: &Call<'_>, sink: &mut dyn Sink) {
         let (wiring, machine) = (&*self.wiring, &mut *self.machine);
+        machine.observer.works_for(None);
         if machine.lineage.is_some() {
             return machine.feed_caused(wiring, call, sink);
         }

@@ -82,6 +82,10 @@ pub trait Observer: Sized {
         None
     }
 
+    /// The work that follows is one rule's, or with none is for all.
+    #[inline(always)]
+    fn works_for(&mut self, _rule: Option<u32>) {}
+
     /// A partial match began.
     #[inline(always)]
     fn started(&mut self, _rule: u32) {}

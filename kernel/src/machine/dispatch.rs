@@ -213,16 +213,19 @@ impl<O: Observer> Machine<O> {
     pub(super) fn offer(&mut self, listener: &Listener, bucket: Addr, network: &Network, class: u32) {
         match listener {
             Listener::Packed(site) if !self.is_halted(&site.cx) => {
+                self.observer.works_for(Some(site.cx.id));
                 self.pinned = bucket;
                 let stepped = self.step_packed(site, bucket, network, class);
                 self.pinned = NONE;
                 self.or_halt(&site.cx, stepped);
             }
             Listener::Wait { cx, site, wait } if !self.is_halted(cx) => {
+                self.observer.works_for(Some(cx.id));
                 self.collect(cx, *site, wait, bucket, network, class)
             }
             _ => {}
         }
+        self.observer.works_for(None);
     }
 
     /// Guards go first, then the rest, each lot in the order of the tree.
@@ -247,6 +250,7 @@ impl<O: Observer> Machine<O> {
             if wiring.sets_variables && cx.id > 0 && index >= sorted_to {
                 self.deliver(wiring, cx.id - 1, sink);
             }
+            self.observer.works_for(Some(cx.id));
             if index >= sorted_to && len > 1 {
                 sorted_to = index + self.hits[index..].partition_point(|hit| hit.rule == cx.id && hit.site != START);
                 if sorted_to > index + 1 && matches!(cx.rule.body, Body::Pattern(PatternBody { linked: true, .. })) {
@@ -267,6 +271,7 @@ impl<O: Observer> Machine<O> {
             }
         }
         self.hits.truncate(0);
+        self.observer.works_for(None);
     }
 
     /// `start_on_event`, for the paths that are too rare to have a copy of it.
@@ -280,9 +285,10 @@ impl<O: Observer> Machine<O> {
         if self.is_halted(cx) {
             return;
         }
+        self.observer.works_for(Some(cx.id));
         self.observer.started(cx.id);
         let started = match if let Some(site) = packed { self.start_packed(site) } else { Ok(false) } {
-            Ok(true) => return,
+            Ok(true) => return self.observer.works_for(None),
             Err(full) => Err(full),
             Ok(false) => match &cx.rule.body {
                 Body::Pattern(pattern) => self.start_frame(cx, pattern),
@@ -291,6 +297,7 @@ impl<O: Observer> Machine<O> {
             },
         };
         self.or_halt(cx, started);
+        self.observer.works_for(None);
     }
 
     #[inline(never)]

@@ -96,6 +96,7 @@ impl<O: Observer> Machine<O> {
         match self.matches[..] {
             [] => {}
             [Match { rule, env, birth, .. }] if wiring.cx(rule).has_plain_rows && self.started && !self.is_at_limit => {
+                self.observer.works_for(Some(rule));
                 self.arena.turn.birth = birth;
                 self.matches.truncate(0);
                 self.deliver_plainly(wiring.cx(rule), env, sink);
@@ -105,6 +106,7 @@ impl<O: Observer> Machine<O> {
         if self.has_query_work {
             self.finish_queries(wiring, sink);
         }
+        self.observer.works_for(None);
         self.empty_graveyard(wiring, NONE);
         self.repay_loans(0);
         if self.is_at_limit {
@@ -157,6 +159,7 @@ impl<O: Observer> Machine<O> {
             && rule <= last_rule
         {
             index += 1;
+            self.observer.works_for(Some(rule));
             self.arena.turn.birth = birth;
             let cx = wiring.cx(rule);
             if self.joining.is_some_and(|join| join < rule) {

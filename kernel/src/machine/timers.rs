@@ -187,6 +187,9 @@ impl<O: Observer> Machine<O> {
                 (self.arena.turn.stage, rounds) = (Turn::FIRST_ROUND, 0);
             }
             let lone = self.take_lone_timer(wiring);
+            if O::WATCHES {
+                self.observer.works_for(lone.map(|(site, _)| self.sites[site as usize].rule));
+            }
             match lone {
                 Some((site, on)) if self.try_timer(wiring, site, on, sink) => {}
                 Some((site, _)) if let Some(slider) = wiring.slider(site) => self.slide_out(wiring, slider, sink),
@@ -211,6 +214,7 @@ impl<O: Observer> Machine<O> {
             self.end_round(wiring, instant, is_round, sink);
         }
         self.arena.turn.stage = Turn::EVENT;
+        self.observer.works_for(None);
     }
 
     #[inline(always)]
@@ -267,6 +271,7 @@ impl<O: Observer> Machine<O> {
             && let Some(site) = self.agenda.first()
         {
             let (cx, local, timer) = self.timer_at(wiring, site);
+            self.observer.works_for(Some(cx.id));
             let next = loop {
                 let (due, link) = self.first_timer(site, timer);
                 if due > instant || self.is_halted(cx) {

@@ -34,12 +34,14 @@ impl<O: Observer> Machine<O> {
         self.step += 1;
         for slider in woken {
             if !(self.any_halted && self.rules[slider.id as usize].halted) {
+                self.observer.works_for(Some(slider.id));
                 self.observer.started(slider.id - 1);
                 if self.slide(wiring, slider, sink).is_err() {
                     self.out_of_memory(Some(slider.id));
                 }
             }
         }
+        self.observer.works_for(None);
     }
 
     /// As `feed_woken`.

@@ -125,6 +125,7 @@ impl<O: Observer> Machine<O> {
         if self.is_halted(q.cx) {
             return Ok(());
         }
+        self.observer.works_for(Some(q.cx.id));
         self.enter_instance(q, instance);
         if q.table.is_shared {
             self.tell_readers(q, changes.clone(), false);
