@@ -43,7 +43,7 @@ impl Emitter<'_> {
         self.bundle(members)
     }
 
-    fn member_terms(&mut self) -> Vec<Term> {
+    pub(super) fn member_terms(&mut self) -> Vec<Term> {
         match &self.rule.source {
             Source::Stream(_) => vec![self.terms.causal_reading(CausalOp::Serial)],
             source => source.binds().into_iter().map(|bound| self.tag_members(bound)).collect(),

@@ -47,6 +47,9 @@ impl Emitter<'_> {
         };
         let serial = self.terms.causal_reading(CausalOp::Serial);
         self.outline.tags = self.identities(&binds, serial);
+        if self.query.is_some() {
+            self.outline.loaded = self.member_terms().into_iter().map(|term| self.operand(term, None)).collect();
+        }
         if !self.rule.is_feeder {
             self.outline.clauses = [Stand::Where, Stand::Having].map(|stand| self.checks(stand, event_type));
         }

@@ -4,13 +4,15 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use followby_kernel::{self as kernel, Batch, Engine, EventView, Isa, Memory, Program, Row, RunError, SetupError};
+use followby_kernel::{self as kernel, Batch, Engine, EventView, Id, Isa, Memory, Program, Row, RunError, SetupError};
 use followby_shards::{Block, Merged, ShardsBuilder, merge};
 
 use crate::reference::Answer;
-use crate::value::{Event, Input, TYPE_NAMES, Value, row_text};
+use crate::value::{Event, Field, Input, TYPE_NAMES, Value, row_text};
 
 const MEMORY_MAX: usize = 1 << 28;
+/// Longer than any causal case, and quicker to set up than the default.
+const HORIZON: usize = 1 << 11;
 
 /// One way to run a program. None may change the rows.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +39,11 @@ pub fn setups() -> Vec<Setup> {
     setups
 }
 
-pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, String> {
+pub fn run(program: &Program, inputs: &[Input], mut setup: Setup) -> Result<Answer, String> {
+    // Causes come with single events, and never shard.
+    if program.tracks_causes() {
+        setup = Setup { batch: None, workers: 1, ..setup };
+    }
     if setup.workers > 1 {
         return feed_workers(program, inputs, setup);
     }
@@ -46,7 +52,7 @@ pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, 
     }
     let program = Program::from_image(&program.to_image()).expect("a fresh image loads");
     // A budget that is too small must end in an error, never in wrong rows.
-    let mut budget = 256 << 10;
+    let mut budget = if program.tracks_causes() { 4 << 20 } else { 256 << 10 };
     loop {
         match feed(&program, inputs, setup, Memory::Fixed(budget)) {
             Err(error) if error.is_limit() && budget < MEMORY_MAX => budget *= 4,
@@ -56,7 +62,8 @@ pub fn run(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, 
 }
 
 fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Result<Answer, RunError> {
-    let mut engine = Engine::builder(program).isa(setup.isa).memory(memory).build().expect("the setup is valid");
+    let mut engine =
+        Engine::builder(program).isa(setup.isa).memory(memory).horizon(HORIZON).build().expect("the setup is valid");
     let mut rows = Vec::new();
     let mut sink = |row: Row<'_>| rows.push(text(row));
     let same_type = |a: &Input, b: &Input| matches!((a, b), (Input::Event(_, a), Input::Event(_, b)) if a.ty == b.ty);
@@ -68,14 +75,17 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
                 let mut batch = Batch::new(program.schema(ty));
                 chunk.iter().for_each(|input| write(input, &mut batch));
                 match setup.batch {
-                    None => engine.push(ty, &batch, &mut sink),
+                    None => {
+                        let id = event.fields[Field::Id as usize].whole().map(Id::Number);
+                        engine.push_caused(ty, &batch, id, event.causes().into_iter().map(Id::Number), &mut sink)
+                    }
                     Some(_) => engine.push_batch(ty, &batch, &mut sink),
                 }
             }
         };
         outcome?;
         if setup.is_deployed && engine.events().is_multiple_of(5) {
-            let builder = Engine::builder(program).isa(setup.isa).memory(memory);
+            let builder = Engine::builder(program).isa(setup.isa).memory(memory).horizon(HORIZON);
             match builder.restore(&engine.snapshot()) {
                 Ok((restored, _)) => engine = restored,
                 Err(error) => assert!(matches!(error, SetupError::Memory { .. }), "{error}"),
@@ -123,7 +133,7 @@ fn feed_workers(program: &Program, inputs: &[Input], setup: Setup) -> Result<Ans
     Ok(Answer { rows, late_events })
 }
 
-fn text(row: Row<'_>) -> String {
+pub fn text(row: Row<'_>) -> String {
     let columns = row.info().columns.iter().map(|column| &column.name).zip(row.values().map(owned));
     row_text(&row.info().name, row.time(), columns)
 }

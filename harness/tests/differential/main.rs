@@ -15,6 +15,7 @@ mod reference;
 mod shards;
 mod shrink;
 mod syntax;
+mod traces;
 mod value;
 
 use std::mem::discriminant;
@@ -64,6 +65,16 @@ fn networks() {
 #[test]
 fn row_patterns() {
     compare(scenarios::row_patterns, 1200);
+}
+
+#[test]
+fn causal_patterns() {
+    compare(scenarios::causal_patterns, 1500);
+}
+
+#[test]
+fn causal_networks() {
+    compare(scenarios::causal_networks, 300);
 }
 
 const PANICKED: &str = "it panicked";

@@ -15,7 +15,10 @@ pub fn variable_name(variable: usize) -> String {
 impl Case {
     pub fn rules(&self) -> String {
         let fields = joined(Field::ALL.map(|field| format!("{} {}", field.name(), field.type_name())), ", ");
-        let schemas = TYPE_NAMES.iter().map(|name| format!("create schema {name}({fields});\n"));
+        let clause = ["", " caused by A or B on k", " caused only by A(j <= 1) on k"][self.kinship as usize];
+        let schemas = TYPE_NAMES
+            .iter()
+            .map(|&name| format!("create schema {name}({fields}){};\n", if name == "A" { clause } else { "" }));
         let variables = self.variables.iter().enumerate().map(|(index, value)| {
             format!("create variable {} {} = {value};\n", VARIABLES[index].type_name(), variable_name(index))
         });
@@ -99,7 +102,8 @@ impl Pattern {
         match self {
             Pattern::FollowedBy(_) => 0,
             Pattern::Or(_) => 1,
-            Pattern::And(_) => 2,
+            Pattern::Caused(inner) => inner.tightness(),
+            Pattern::And(_) | Pattern::Independent(_) => 2,
             Pattern::Repeat { .. } => 3,
             Pattern::Not(_) | Pattern::Every(_) | Pattern::EveryDistinct { .. } => 4,
             Pattern::Within { .. } | Pattern::While { .. } => 5,
@@ -119,12 +123,15 @@ impl Display for Pattern {
             Pattern::At(seconds) => write!(f, "timer:at(*, *, *, *, *, */{seconds})"),
             Pattern::FollowedBy(steps) => {
                 f.write_str(&operand(&steps[0].1))?;
-                (steps[1..].iter()).try_for_each(|(limit, step)| {
-                    write!(f, " -{}> {}", optional("[", limit.as_ref(), "]"), operand(step))
+                (steps[1..].iter()).try_for_each(|(limit, step)| match step {
+                    Pattern::Caused(_) => write!(f, " => {}", operand(step)),
+                    _ => write!(f, " -{}> {}", optional("[", limit.as_ref(), "]"), operand(step)),
                 })
             }
             Pattern::Or(operands) => f.write_str(&joined(operands.iter().map(operand), " or ")),
             Pattern::And(operands) => f.write_str(&joined(operands.iter().map(operand), " and ")),
+            Pattern::Independent(operands) => f.write_str(&joined(operands.iter().map(operand), " || ")),
+            Pattern::Caused(inner) => inner.fmt(f),
             Pattern::Not(inner) => write!(f, "not {}", operand(inner)),
             Pattern::Every(inner) => write!(f, "every {}", operand(inner)),
             Pattern::EveryDistinct { keys, expiry, inner } => {
@@ -227,6 +234,7 @@ impl Display for Expr {
             Expr::Aggregate(_, aggregate, body) => {
                 write!(f, "{}({body})", ["count", "sum", "avg", "min", "max", "first", "last"][*aggregate as usize])
             }
+            Expr::Relation(left, method, right) => write!(f, "{left}.{method}({right})"),
             Expr::Previous(tag, field, 1) => write!(f, "prev({tag}.{})", field.name()),
             Expr::Previous(tag, field, rows) => write!(f, "prev({tag}.{}, {rows})", field.name()),
         }

@@ -123,6 +123,9 @@ fn patterns(pattern: &Pattern) -> Vec<Pattern> {
         Pattern::Interval(_) | Pattern::At(_) => {}
         Pattern::Or(operands) => all.extend(lists(operands, 2, patterns).into_iter().map(Pattern::Or)),
         Pattern::And(operands) => all.extend(lists(operands, 2, patterns).into_iter().map(Pattern::And)),
+        Pattern::Independent(operands) => {
+            all.extend(lists(operands, 2, patterns).into_iter().map(Pattern::Independent))
+        }
         Pattern::FollowedBy(steps) => {
             let smaller = |(limit, step): &(Option<Expr>, Pattern)| {
                 let unlimited = limit.as_ref().map(|_| (None, step.clone()));
@@ -143,7 +146,10 @@ fn with_operand(pattern: &Pattern, position: usize, operand: Pattern) -> Pattern
     let mut changed = pattern.clone();
     match (&mut changed, position) {
         (Pattern::Repeat { until: Some(inner), .. }, 1)
-        | (Pattern::Not(inner) | Pattern::Every(inner) | Pattern::EveryDistinct { inner, .. }, _)
+        | (
+            Pattern::Not(inner) | Pattern::Caused(inner) | Pattern::Every(inner) | Pattern::EveryDistinct { inner, .. },
+            _,
+        )
         | (Pattern::Within { inner, .. } | Pattern::While { inner, .. } | Pattern::Repeat { inner, .. }, _) => {
             **inner = operand;
         }

@@ -8,6 +8,17 @@ pub struct Case {
     pub variables: Vec<Value>,
     pub statements: Vec<Statement>,
     pub inputs: Vec<Input>,
+    pub kinship: Kinship,
+}
+
+/// What the schema of `A` says of its causes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kinship {
+    Given,
+    /// `caused by A or B on k`
+    Chained,
+    /// `caused only by A(j <= 1) on k`
+    Closed,
 }
 
 /// Each variable is named after a field, and holds the same kind of values.
@@ -72,6 +83,10 @@ pub enum Pattern {
     FollowedBy(Vec<(Option<Expr>, Pattern)>),
     Or(Vec<Pattern>),
     And(Vec<Pattern>),
+    /// `||`
+    Independent(Vec<Pattern>),
+    /// A step whose arrow is `=>`.
+    Caused(Box<Pattern>),
     Not(Box<Pattern>),
     Every(Box<Pattern>),
     EveryDistinct {
@@ -107,8 +122,11 @@ impl Pattern {
         match self {
             Pattern::Filter(_) | Pattern::Interval(_) | Pattern::At(_) => Vec::new(),
             Pattern::FollowedBy(steps) => steps.iter().map(|(_, step)| step).collect(),
-            Pattern::Or(operands) | Pattern::And(operands) => operands.iter().collect(),
+            Pattern::Or(operands) | Pattern::And(operands) | Pattern::Independent(operands) => {
+                operands.iter().collect()
+            }
             Pattern::Not(inner)
+            | Pattern::Caused(inner)
             | Pattern::Every(inner)
             | Pattern::EveryDistinct { inner, .. }
             | Pattern::Within { inner, .. }
@@ -242,6 +260,8 @@ pub enum Expr {
     Aggregate(Tag, Aggregate, Box<Expr>),
     /// `prev(variable.field, rows)`
     Previous(Tag, Field, usize),
+    /// `causes`, `causedBy` or `independent`, between two tags that are no lists.
+    Relation(Tag, &'static str, Tag),
 }
 
 impl Expr {

@@ -48,6 +48,19 @@ pub struct Event {
     pub fields: Vec<Value>,
 }
 
+impl Event {
+    /// The ids that an input event gives as its causes. They follow from its fields, so they shrink with it. Some name
+    /// no event, or a later one.
+    pub fn causes(&self) -> Vec<i64> {
+        let whole = |field: Field| self.fields[field as usize].whole();
+        let back = |(field, stride): (Field, i64)| {
+            whole(Field::Id)?.checked_sub(whole(field)?.checked_mul(stride)?.checked_add(1)?)
+        };
+        let count = whole(Field::P).unwrap_or(0) as usize;
+        [(Field::J, 1), (Field::N, 3), (Field::K, 2)].into_iter().take(count).filter_map(back).collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Input {
     Clock(i64),
@@ -126,6 +139,12 @@ impl fmt::Display for Input {
         write!(f, "{{\"@time\":{}", self.time())?;
         if let Input::Event(_, event) = self {
             write!(f, ",\"@type\":\"{}\"", TYPE_NAMES[event.ty])?;
+            write!(
+                f,
+                ",\"@id\":{},\"@causes\":{:?}",
+                event.fields[Field::Id as usize].whole().unwrap_or(0),
+                event.causes()
+            )?;
             for (field, value) in Field::ALL.iter().zip(&event.fields) {
                 let json = match value {
                     Value::Null => continue,

@@ -117,7 +117,9 @@ impl<O: Observer> Machine<O> {
     #[inline(always)]
     pub(super) fn note_refused(&mut self, cx: &Cx, clause: Clause, env: Addr) {
         if let Some(outline) = Self::outline(cx) {
-            let members = &self.members_in(outline, env);
+            let loaded: Vec<u64> =
+                outline.loaded.iter().filter_map(|it| Some(self.value(it, NONE).ok()?.word)).collect();
+            let members = &if loaded.is_empty() { self.members_in(outline, env) } else { loaded };
             let subject = Subject::Row { clause, time: self.clock, members };
             self.examine(cx.id, subject, &outline.clauses[clause as usize], env);
         }

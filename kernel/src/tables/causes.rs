@@ -46,6 +46,8 @@ table! {
         pub parts: Vec<Part>,
         /// Where its environments have their events' serials.
         pub tags: Vec<Identity>,
+        /// In a query: the serials of the rows that are loaded.
+        pub loaded: Vec<Operand>,
         /// The tests of `where`, and of `having`.
         pub clauses: [Vec<Check>; 2],
     }

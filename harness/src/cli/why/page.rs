@@ -91,5 +91,9 @@ impl<'a> Page<'a> {
 }
 
 fn times(count: u64) -> String {
-    if count == 1 { "once".to_owned() } else { counted(count, "time") }
+    match count {
+        1 => "once".to_owned(),
+        2 => "twice".to_owned(),
+        _ => counted(count, "time"),
+    }
 }

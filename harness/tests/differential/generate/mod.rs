@@ -36,6 +36,10 @@ pub struct Generator {
     /// The types that filters read.
     types: Vec<usize>,
     has_variables: bool,
+    /// Patterns use the causal operators.
+    has_causes: bool,
+    /// A step may bind the tag of the one before it, whose event is then no longer of the match.
+    rebinds: bool,
     /// How many values `k` takes.
     keys: usize,
     /// How many values `j`, `n` and `v` take.
@@ -52,6 +56,8 @@ impl Generator {
             random: Gen::from_size_and_seed(256, seed),
             types: Vec::new(),
             has_variables: false,
+            has_causes: false,
+            rebinds: true,
             keys: 0,
             levels: 0,
             texts: Vec::new(),
@@ -66,6 +72,10 @@ impl Generator {
         new.null_percent = new.pick(&[0, 0, 5, 15]);
         new.extreme_percent = new.pick(&[0, 0, 0, 15]);
         new
+    }
+
+    pub fn binding_tags_once(self) -> Self {
+        Self { rebinds: false, ..self }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -17,7 +17,9 @@ fn may_match_at_once(pattern: &Pattern) -> bool {
         Pattern::Filter(_) => false,
         Pattern::Interval(period) => may_be_zero(period),
         Pattern::Not(_) => true,
-        Pattern::FollowedBy(_) | Pattern::And(_) => pattern.operands().into_iter().all(may_match_at_once),
+        Pattern::FollowedBy(_) | Pattern::And(_) | Pattern::Independent(_) => {
+            pattern.operands().into_iter().all(may_match_at_once)
+        }
         _ => pattern.operands().into_iter().any(may_match_at_once),
     }
 }
@@ -27,10 +29,12 @@ fn may_end_at_once(pattern: &Pattern) -> bool {
     match pattern {
         Pattern::Within { period, .. } if may_be_zero(period) => true,
         Pattern::FollowedBy(steps) if !may_match_at_once(&steps[0].1) => may_end_at_once(&steps[0].1),
-        Pattern::And(operands) if !may_match_at_once(pattern) => operands.iter().any(|operand| match operand {
-            Pattern::Not(inner) => may_end_at_once(inner),
-            _ => may_end_at_once(operand),
-        }),
+        Pattern::And(operands) | Pattern::Independent(operands) if !may_match_at_once(pattern) => {
+            operands.iter().any(|operand| match operand {
+                Pattern::Not(inner) => may_end_at_once(inner),
+                _ => may_end_at_once(operand),
+            })
+        }
         _ => may_match_at_once(pattern) || pattern.operands().into_iter().any(may_end_at_once),
     }
 }
@@ -60,7 +64,25 @@ impl Generator {
         let tag = self.maybe(85, Self::new_tag);
         let subject = tag.filter(|_| self.percent(5)).map_or(Subject::Current, Subject::Tag);
         let count = self.pick(&[0, 0, 0, 1, 1, 1, 2]);
-        Filter { tag, ty: self.some_type(), tests: self.several(count, count, |it| it.test(subject, visible)) }
+        let (ty, mut tests) = (self.some_type(), self.several(count, count, |it| it.test(subject, visible)));
+        tests.extend(tag.and_then(|own| self.relation(own, visible)));
+        Filter { tag, ty, tests }
+    }
+
+    /// Now and then, a causal test between this tag and another.
+    pub(super) fn relation(&mut self, own: Tag, visible: &Visible) -> Option<Expr> {
+        let others: Vec<Tag> = visible.iter().filter(|(_, is_list)| !is_list).map(|(tag, _)| *tag).collect();
+        (self.has_causes && !others.is_empty() && self.percent(25)).then(|| {
+            let (other, method) = (self.pick(&others), self.pick(&["causes", "causedBy", "independent"]));
+            let test =
+                if self.percent(50) { Expr::Relation(other, method, own) } else { Expr::Relation(own, method, other) };
+            if self.percent(30) { Expr::Not(Box::new(test)) } else { test }
+        })
+    }
+
+    /// A later step, with its arrow.
+    fn step(&mut self, step: Pattern) -> (Option<Expr>, Pattern) {
+        if self.has_causes && self.percent(60) { (None, Pattern::Caused(Box::new(step))) } else { (self.limit(), step) }
     }
 
     /// A whole pattern, which usually goes on matching.
@@ -71,7 +93,7 @@ impl Generator {
                 let head = self.pick(&[0, 0, 1]);
                 let first = every(self.restartable(head, &[]));
                 let rest = self.pattern(depth, &first.tags());
-                Pattern::FollowedBy(vec![(None, first), (self.limit(), rest)])
+                Pattern::FollowedBy(vec![(None, first), self.step(rest)])
             }
             _ => self.pattern(depth + 1, &[]),
         }
@@ -93,6 +115,11 @@ impl Generator {
         match self.below(100) {
             0..20 => self.sequence(depth, visible),
             20..30 => Pattern::Or(self.operands(depth, visible)),
+            30..44 if self.has_causes && self.percent(75) => {
+                let mut operands = self.operands(depth, visible);
+                operands.extend(self.maybe(10, |it| not(it.pattern(0, visible))));
+                Pattern::Independent(operands)
+            }
             30..40 => Pattern::And(self.operands(depth, visible)),
             40..52 => {
                 let mut operands = vec![self.pattern(depth, visible)];
@@ -135,7 +162,7 @@ impl Generator {
         for index in 0..self.pick(&[2, 2, 2, 3, 4]) {
             let step = self.pattern(depth, &visible);
             visible.extend(step.tags());
-            steps.push((self.limit().filter(|_| index > 0), step));
+            steps.push(if index > 0 { self.step(step) } else { (self.limit().and(None), step) });
         }
         Pattern::FollowedBy(steps)
     }
@@ -186,7 +213,7 @@ impl Generator {
         let both = self.several(2, 2, |it| {
             Pattern::Filter(Filter { tag, ty, tests: it.several(0, 1, |it| it.test(Subject::Current, visible)) })
         });
-        if self.percent(50) { Pattern::Or(both) } else { followed_by(both) }
+        if self.percent(50) || !self.rebinds { Pattern::Or(both) } else { followed_by(both) }
     }
 
     /// `every a=A(..) -> ...`, whose steps mostly share a key.

@@ -1,7 +1,9 @@
 //! Whole cases. Each scenario leans on one part of the engine.
 
 use super::Generator;
-use crate::syntax::{Action, Case, Expr, Filter, Operator, Pattern, Source, Statement, Subject, Tag, VARIABLES};
+use crate::syntax::{
+    Action, Case, Expr, Filter, Kinship, Operator, Pattern, Source, Statement, Subject, Tag, VARIABLES,
+};
 use crate::value::{Field, INPUT_TYPES, Input, TYPE_NAMES};
 
 /// Any nesting of operators, on a short stream that is full of ties.
@@ -127,6 +129,18 @@ pub fn row_patterns(it: &mut Generator) -> Case {
     it.case(statements, inputs)
 }
 
+/// Any nesting of operators, the causal ones among them.
+pub fn causal_patterns(it: &mut Generator) -> Case {
+    (it.has_causes, it.rebinds) = (true, false);
+    nested_patterns(it)
+}
+
+/// Inserted events, which are caused by their members.
+pub fn causal_networks(it: &mut Generator) -> Case {
+    (it.has_causes, it.rebinds) = (true, false);
+    networks(it)
+}
+
 fn tags(source: &Source) -> Vec<(Tag, bool)> {
     match source {
         Source::Stream(filter) => filter.tag.map(|tag| (tag, false)).into_iter().collect(),
@@ -138,7 +152,14 @@ fn tags(source: &Source) -> Vec<(Tag, bool)> {
 impl Generator {
     fn case(&mut self, statements: Vec<Statement>, inputs: Vec<Input>) -> Case {
         let variables = if self.has_variables { &VARIABLES[..] } else { &[] };
-        Case { variables: variables.iter().map(|&field| self.ordinary(field)).collect(), statements, inputs }
+        let variables = variables.iter().map(|&field| self.ordinary(field)).collect();
+        let kinships = [Kinship::Given, Kinship::Given, Kinship::Chained, Kinship::Closed];
+        Case {
+            variables,
+            statements,
+            inputs,
+            kinship: if self.has_causes { self.pick(&kinships) } else { Kinship::Given },
+        }
     }
 
     fn stream(&mut self) -> Filter {
@@ -149,7 +170,7 @@ impl Generator {
     fn source(&mut self) -> Source {
         let pattern = match self.below(10) {
             0..4 => return Source::Stream(self.stream()),
-            4..7 => self.chain(),
+            4..7 if !self.has_causes => self.chain(),
             _ => self.nested(1),
         };
         Source::Pattern { pattern, suppress_overlapping: false, discard_partials: false }
@@ -163,6 +184,7 @@ impl Generator {
     fn select(&mut self, source: Source) -> Statement {
         let tags = tags(&source);
         let test = (!tags.is_empty() && self.percent(12)).then(|| self.test_of_tags(&tags));
+        let test = test.or_else(|| self.relation(tags.iter().rfind(|(_, is_list)| !is_list)?.0, &tags));
         let selects_all = matches!(source, Source::Recognize(_)) || self.percent(15);
         let action = if selects_all { Action::SelectAll } else { Action::Select(self.columns(&tags)) };
         Statement { source, test, action }

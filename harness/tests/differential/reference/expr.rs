@@ -3,19 +3,28 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use super::history::History;
 use crate::syntax::{Aggregate, Expr, Filter, Method, Operator, Period, Subject, Tag};
 use crate::value::{Event, Field, Value};
 
 /// Bound events, oldest first. A list is all the entries of its tag; a plain tag has one.
 pub type Tags = Vec<(Tag, Rc<Event>)>;
 
+/// Stands for the tags that filters lack. Their events are of the match too.
+pub const UNTAGGED: Tag = Tag(usize::MAX);
+
+pub fn events(tags: &[(Tag, Rc<Event>)]) -> Vec<Rc<Event>> {
+    tags.iter().map(|(_, event)| event.clone()).collect()
+}
+
 /// What every statement can read.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct World {
     pub now: i64,
     /// Counts input events, inserted events and rounds of timers.
     pub step: u64,
     pub variables: Vec<Value>,
+    pub history: History,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +98,17 @@ impl<'a> Scope<'a> {
             Expr::List(tag) => Value::List(self.list(*tag).cloned().collect()),
             Expr::Length(tag) => Value::Int(self.list(*tag).count() as i32),
             Expr::Method(tag, method, body) => self.method(*tag, *method, body),
+            Expr::Relation(left, method, right) => {
+                let (history, [left, right]) =
+                    (&self.world.history, [left, right].map(|&tag| self.event(Subject::Tag(tag))));
+                left.zip(right).map_or(Value::Null, |(left, right)| {
+                    Value::Bool(match *method {
+                        "causes" => history.causes(left, right),
+                        "causedBy" => history.causes(right, left),
+                        _ => history.are_independent(left, right),
+                    })
+                })
+            }
             Expr::Variable(variable) => self.world.variables[*variable].clone(),
             Expr::CurrentTimestamp => Value::Long(self.world.now.div_euclid(1_000_000)),
             Expr::Binary(left, operator, right) => apply(self.eval(left), *operator, self.eval(right)),

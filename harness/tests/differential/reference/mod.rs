@@ -5,6 +5,7 @@
 //! act in the order of writing.
 
 mod expr;
+mod history;
 mod pattern;
 mod positions;
 mod recognize;
@@ -12,11 +13,11 @@ mod recognize;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use self::expr::{Tags, World};
+use self::expr::{Tags, World, events};
 use self::pattern::{Tree, shares_event};
 use self::recognize::Recognizer;
 use crate::print::variable_name;
-use crate::syntax::{Action, Case, Expr, Filter, Source, Statement};
+use crate::syntax::{Action, Case, Expr, Filter, Kinship, Source, Statement};
 use crate::value::{Event, Field, Input, Value, row_text};
 
 /// How much a case may do for each input before it is given up: copies and matches in one pattern, and steps.
@@ -31,7 +32,19 @@ pub struct Answer {
 
 /// Gives nothing if the case multiplies its matches past what a quick test can follow.
 pub fn run(case: &Case) -> Option<Answer> {
-    let world = World { now: case.inputs.first().map_or(0, Input::time), step: 0, variables: case.variables.clone() };
+    interpret(case, false).map(|(answer, _)| answer)
+}
+
+/// As `run`, with the `@events` and the `@roots` of each row.
+pub fn trace(case: &Case) -> Option<(Answer, Vec<[Vec<i64>; 2]>)> {
+    interpret(case, true)
+}
+
+fn interpret(case: &Case, is_traced: bool) -> Option<(Answer, Vec<[Vec<i64>; 2]>)> {
+    let (now, variables) = (case.inputs.first().map_or(0, Input::time), case.variables.clone());
+    let world = World { now, step: 0, variables, history: Default::default() };
+    // A history takes time in proportion to the square of the events.
+    let is_causal = is_traced || ["=>", "||", ".cause", ".independent"].iter().any(|word| case.rules().contains(word));
     let size = case.inputs.len() + 10;
     let mut run = Interpreter {
         statements: &case.statements,
@@ -40,18 +53,20 @@ pub fn run(case: &Case) -> Option<Answer> {
         steps_max: (size * STEPS_PER_INPUT) as u64,
         inserted: VecDeque::new(),
         rows: Vec::new(),
+        kinship: is_causal.then_some(case.kinship),
+        provenance: is_traced.then(Vec::new),
     };
     let mut late_events = 0;
     for input in &case.inputs {
         run.advance(input.time())?;
         if let Input::Event(time, event) = input {
             late_events += u64::from(*time < run.world.now);
-            run.step(Some(&Rc::new(event.clone())))?;
+            run.admit(&Rc::new(event.clone()), None)?;
             run.cascade()?;
             run.advance(run.world.now)?;
         }
     }
-    Some(Answer { rows: run.rows, late_events })
+    Some((Answer { rows: run.rows, late_events }, run.provenance.unwrap_or_default()))
 }
 
 enum State<'c> {
@@ -113,8 +128,12 @@ struct Interpreter<'c> {
     states: Vec<State<'c>>,
     world: World,
     steps_max: u64,
-    inserted: VecDeque<Rc<Event>>,
+    /// Each with its members.
+    inserted: VecDeque<(Rc<Event>, Vec<Rc<Event>>)>,
     rows: Vec<String>,
+    /// With none, no history is kept.
+    kinship: Option<Kinship>,
+    provenance: Option<Vec<[Vec<i64>; 2]>>,
 }
 
 impl Interpreter<'_> {
@@ -136,10 +155,15 @@ impl Interpreter<'_> {
     }
 
     fn cascade(&mut self) -> Option<()> {
-        while let Some(event) = self.inserted.pop_front() {
-            self.step(Some(&event))?;
+        while let Some((event, members)) = self.inserted.pop_front() {
+            self.admit(&event, Some(&members))?;
         }
         Some(())
+    }
+
+    fn admit(&mut self, event: &Rc<Event>, members: Option<&[Rc<Event>]>) -> Option<()> {
+        self.kinship.into_iter().for_each(|kinship| self.world.history.add(event, members, kinship));
+        self.step(Some(event))
     }
 
     fn step(&mut self, event: Option<&Rc<Event>>) -> Option<()> {
@@ -187,7 +211,7 @@ impl Interpreter<'_> {
             }
             (Action::Insert(ty, values), _) => {
                 let event = Rc::new(Event { ty: *ty, fields: values.iter().map(|it| eval(&self.world, it)).collect() });
-                self.inserted.push_back(event.clone());
+                self.inserted.push_back((event.clone(), events(tags)));
                 named(&event.fields)
             }
             (Action::Set(assignments), _) => {
@@ -197,6 +221,7 @@ impl Interpreter<'_> {
                 assignments.iter().map(|&(it, _)| (variable_name(it), self.world.variables[it].clone())).collect()
             }
         };
+        self.provenance.iter_mut().for_each(|all| all.push(self.world.history.provenance(&events(tags))));
         self.rows.push(row_text(&format!("r{index}"), self.world.now, columns));
     }
 }

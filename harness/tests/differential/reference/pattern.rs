@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::expr::{Tags, World};
+use super::expr::{Tags, UNTAGGED, World, events};
 use crate::syntax::{Bounds, Expr, Pattern, Unit};
 use crate::value::Event;
 
@@ -31,12 +31,12 @@ impl Match {
 }
 
 fn rebind(earlier: &Tags, later: &Tags) -> Tags {
-    let kept = earlier.iter().filter(|(tag, _)| later.iter().all(|(other, _)| other != tag));
+    let kept = earlier.iter().filter(|(tag, _)| *tag == UNTAGGED || later.iter().all(|(other, _)| other != tag));
     kept.chain(later).cloned().collect()
 }
 
 pub fn shares_event(left: &Tags, right: &Tags) -> bool {
-    left.iter().any(|(_, a)| right.iter().any(|(_, b)| Rc::ptr_eq(a, b)))
+    left.iter().any(|(x, a)| right.iter().any(|(y, b)| Rc::ptr_eq(a, b) && *x != UNTAGGED && *y != UNTAGGED))
 }
 
 /// What a parent keeps for one of its children.
@@ -44,6 +44,8 @@ pub fn shares_event(left: &Tags, right: &Tags) -> bool {
 struct Baggage {
     /// Under `->`: the match of the steps before.
     before: Option<Match>,
+    /// After `=>`: the events of the step just before.
+    causes: Vec<Rc<Event>>,
     /// Under `every-distinct`: the keys passed on, each with the time when it is new again.
     seen: Vec<(String, Option<i64>)>,
 }
@@ -56,6 +58,8 @@ struct Started<'p> {
     baggage: Baggage,
     /// The tags bound before it started.
     scope: Tags,
+    /// Its filters take only events that all of these have caused.
+    causes: Vec<Rc<Event>>,
     running: bool,
     /// Those still running, oldest first.
     children: Vec<usize>,
@@ -91,7 +95,10 @@ impl<'p> Tree<'p> {
 
     /// The filters that this event passes, in tree order.
     pub fn filters_passed(&self, event: &Rc<Event>, world: &World) -> Vec<usize> {
-        self.select(|copy| matches!(copy.pattern, Pattern::Filter(it) if world.scope(&copy.scope).passes(it, event)))
+        self.select(|copy| {
+            matches!(copy.pattern, Pattern::Filter(it) if world.scope(&copy.scope).passes(it, event))
+                && copy.causes.iter().all(|cause| world.history.causes(cause, event))
+        })
     }
 
     pub fn next_deadline(&self) -> Option<i64> {
@@ -109,7 +116,7 @@ impl<'p> Tree<'p> {
     pub fn fire(&mut self, ready: &[usize], event: Option<&Rc<Event>>, world: &World) -> Vec<Match> {
         for &id in ready {
             let tags = match self.copies[id].pattern {
-                Pattern::Filter(filter) => filter.tag.zip(event.cloned()).into_iter().collect(),
+                Pattern::Filter(filter) => filter.tag.or(Some(UNTAGGED)).zip(event.cloned()).into_iter().collect(),
                 Pattern::Interval(_) | Pattern::At(_) => Vec::new(),
                 _ => {
                     self.fail(id, world);
@@ -128,7 +135,7 @@ impl<'p> Tree<'p> {
         let mut pending = vec![0];
         while let Some(id) = pending.pop() {
             let copy = &self.copies[id];
-            let collects = matches!(copy.pattern, Pattern::And(_) | Pattern::Repeat { .. });
+            let collects = matches!(copy.pattern, Pattern::And(_) | Pattern::Independent(_) | Pattern::Repeat { .. });
             let collected = collects && copy.remembered.iter().any(|(_, found)| shares_event(&found.tags, consumed));
             if collected || shares_event(&copy.scope, consumed) {
                 holders.push(id);
@@ -157,7 +164,9 @@ impl<'p> Tree<'p> {
             Pattern::FollowedBy(_) | Pattern::Repeat { .. } => {
                 children.sort_by_key(|&child| std::cmp::Reverse(self.copies[child].operand));
             }
-            Pattern::And(_) | Pattern::Or(_) => children.sort_by_key(|&child| !self.is_not(child)),
+            Pattern::And(_) | Pattern::Independent(_) | Pattern::Or(_) => {
+                children.sort_by_key(|&child| !self.is_not(child))
+            }
             _ => {}
         }
         children
@@ -177,6 +186,8 @@ impl<'p> Tree<'p> {
         let id = self.copies.len();
         let outer = parent.map_or(Vec::new(), |parent| self.copies[parent].scope.clone());
         let scope = baggage.before.as_ref().map_or(outer.clone(), |before| rebind(&outer, &before.tags));
+        let inherited = parent.map_or(&[][..], |parent| &self.copies[parent].causes);
+        let causes = [inherited, if matches!(pattern, Pattern::Caused(_)) { &baggage.causes } else { &[] }].concat();
         let deadline = match pattern {
             Pattern::Interval(period) | Pattern::Within { period, .. } => world.scope(&scope).deadline(period),
             // The fraction of a second carries over.
@@ -196,6 +207,7 @@ impl<'p> Tree<'p> {
             operand,
             baggage,
             scope,
+            causes,
             running: true,
             children: Vec::new(),
             deadline,
@@ -267,7 +279,7 @@ impl<'p> Tree<'p> {
         let visible = rebind(&self.copies[parent].scope, &found.tags);
         match self.copies[parent].pattern {
             Pattern::Filter(_) | Pattern::Interval(_) | Pattern::At(_) => unreachable!("a leaf has no children"),
-            Pattern::Or(_) => self.report(parent, found, last, world),
+            Pattern::Or(_) | Pattern::Caused(_) => self.report(parent, found, last, world),
             Pattern::Not(_) if last => self.fail(parent, world),
             Pattern::Not(_) => {}
             Pattern::While { test, .. } if world.scope(&visible).holds(test) => self.report(parent, found, last, world),
@@ -302,12 +314,14 @@ impl<'p> Tree<'p> {
                     None => self.report(parent, so_far, self.copies[parent].children.is_empty(), world),
                     Some((Some(limit), _)) if self.is_full(parent, operand + 1, limit, world) => {}
                     Some(_) => {
-                        let baggage = Baggage { before: Some(so_far), seen: Vec::new() };
+                        let baggage = Baggage { before: Some(so_far), causes: events(&found.tags), seen: Vec::new() };
                         self.start_operand(parent, operand + 1, baggage, world);
                     }
                 }
             }
-            Pattern::And(operands) => self.pair(parent, operands.len(), operand, found, world),
+            Pattern::And(operands) | Pattern::Independent(operands) => {
+                self.pair(parent, operands.len(), operand, found, world)
+            }
             Pattern::Repeat { .. } => self.collect(parent, id, found, last, world),
         }
     }
@@ -319,11 +333,19 @@ impl<'p> Tree<'p> {
 
     /// Pairs a new match of one operand of an `and` with the remembered matches of the others.
     fn pair(&mut self, and: usize, operands: usize, operand: usize, found: Match, world: &World) {
-        let mut pairs = vec![Match::EMPTY];
+        let must_be_independent = matches!(self.copies[and].pattern, Pattern::Independent(_));
+        let are_apart = |a: &Match, b: &Match| {
+            !must_be_independent
+                || a.tags.iter().all(|(_, a)| b.tags.iter().all(|(_, b)| world.history.are_independent(a, b)))
+        };
+        // Each with whether it is kept.
+        let mut pairs = vec![(Match::EMPTY, true)];
         for other in 0..operands {
             let remembered = self.copies[and].remembered.iter().filter(|(from, _)| *from == other).map(|(_, it)| it);
             let choices: Vec<&Match> = if other == operand { vec![&found] } else { remembered.collect() };
-            let longer = pairs.iter().flat_map(|pair| choices.iter().map(|choice| pair.then(choice)));
+            let longer = pairs.iter().flat_map(|(pair, is_kept)| {
+                choices.iter().map(|choice| (pair.then(choice), *is_kept && are_apart(pair, choice)))
+            });
             pairs = longer.take(self.work_left).collect();
         }
         // A match that nothing can pair with later is not kept, which `discard_partials` can tell.
@@ -332,8 +354,12 @@ impl<'p> Tree<'p> {
         }
         let ends = self.copies[and].children.iter().all(|&child| self.is_not(child));
         let count = pairs.len();
-        for (index, pair) in pairs.into_iter().enumerate() {
-            self.report(and, pair, ends && index + 1 == count, world);
+        for (index, (pair, is_kept)) in pairs.into_iter().enumerate() {
+            match (is_kept, ends && index + 1 == count) {
+                (true, last) => self.report(and, pair, last, world),
+                (false, true) => self.fail(and, world),
+                (false, false) => {}
+            }
         }
     }
 
