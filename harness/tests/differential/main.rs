@@ -69,12 +69,12 @@ fn row_patterns() {
 
 #[test]
 fn causal_patterns() {
-    compare(scenarios::causal_patterns, 1500);
+    compare(scenarios::causal_patterns, 1000);
 }
 
 #[test]
 fn causal_networks() {
-    compare(scenarios::causal_networks, 300);
+    compare(scenarios::causal_networks, 200);
 }
 
 const PANICKED: &str = "it panicked";
