@@ -8,7 +8,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::hint::black_box;
 
-use followby_kernel::{Engine, Isa, Memory, Row, Sink, Value};
+use followby_kernel::{Engine, Id, Isa, Memory, Row, Sink, Value};
 
 use crate::spread::{Case, MILLISECOND};
 
@@ -137,6 +137,25 @@ fn nothing_is_allocated_by_any_policy_of_a_cap() {
             let capped = Case { program: spread::compile(&source), text: source, ..case };
             assert_eq!(play(&capped, Isa::best(), Memory::Fixed(1 << 18)).allocator_calls, 0, "{}", capped.text);
         }
+    }
+}
+
+#[test]
+fn nothing_is_allocated_by_causes_even_past_the_horizon() {
+    let caused = "@name('caused') select a.id from pattern [every a=A => (Out || A) where timer:within(5 msec)];";
+    for case in spread::cases("").into_iter().filter(|case| case.text.starts_with("@name('q') select")) {
+        let source = case.program.source().replacen("@name('q') select", "@name('q') insert into Out select", 1);
+        let source = source.replacen(';', " caused by A on k;", 1) + caused;
+        let (program, events) = (spread::compile(&source), case.events(0, 200));
+        let mut engine = Engine::builder(&program).memory(Memory::Fixed(1 << 20)).horizon(50).build().unwrap();
+        let before = CALLS.get();
+        for at in 0..200 {
+            let causes = [Id::Number(at as i64 - 1), Id::Text("an id that no event has")];
+            let id = Some(Id::Number(at as i64));
+            engine.push_caused(case.ty, events.slice(at..at + 1), id, causes, &mut Reading).unwrap();
+        }
+        assert_eq!(CALLS.get(), before, "{}", case.text);
+        assert!(engine.cause_counters().unknown >= 200);
     }
 }
 

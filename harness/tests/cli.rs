@@ -1,5 +1,8 @@
 //! The command, as a user or a script runs it.
 
+#[path = "cli/why.rs"]
+mod why;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};

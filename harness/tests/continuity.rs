@@ -10,7 +10,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use followby_compiler::Compiler;
-use followby_formats::{Catalog, Input, InputType, Merge, Piece, Preloaded, ReadOptions, Reader, order_event_schema};
+use followby_formats::{
+    Catalog, Ids, Input, InputType, Merge, Piece, Preloaded, ReadOptions, Reader, order_event_schema,
+};
 use followby_kernel::{Engine, Program, Row};
 use serde_json::Value;
 
@@ -96,7 +98,8 @@ fn play(program: &Program, events: &Preloaded, stride: usize, mut between: impl 
     for piece in events.pieces() {
         match piece {
             Piece::Events { ty, store, range } => range.for_each(|at| {
-                engine.push(types[ty], store.slice(at..at + 1), &mut sink).unwrap();
+                let (id, causes) = Ids::split(store.links.get(at));
+                engine.push_caused(types[ty], store.slice(at..at + 1), id, causes, &mut sink).unwrap();
                 moved(&mut engine);
             }),
             Piece::Clock(time) => {
@@ -111,7 +114,25 @@ fn play(program: &Program, events: &Preloaded, stride: usize, mut between: impl 
 
 /// Gives the number of rows compared, or `None` if the compiler refuses the rules.
 fn check(case: &Value, data: &Path, tick_stride: usize) -> Option<usize> {
-    let (id, source) = (&case["id"], case["rules"].as_str().unwrap());
+    let source = case["rules"].as_str().unwrap();
+    let rows = check_rules(case, source, data, tick_stride)?;
+    // One causal rule makes every statement that inserts keep its rows' members.
+    if source.contains("insert") && !case["input"].is_array() {
+        let causal = format!(
+            "{source}\n;create schema Caused(k long); @name('{ADDED}causal') select * from pattern [Caused => Caused];"
+        );
+        let with_members = check_rules(case, &causal, data, tick_stride);
+        assert!(
+            !source.contains("@name") || with_members.as_ref() == Some(&rows),
+            "{}: members changed the rows",
+            case["id"]
+        );
+    }
+    Some(rows.len())
+}
+
+fn check_rules(case: &Value, source: &str, data: &Path, tick_stride: usize) -> Option<Vec<String>> {
+    let id = &case["id"];
     let program = compile(source)?;
     // The kernel verifies an image, so this shows that it accepts all that the compiler writes.
     let program = Program::from_image(&program.to_image()).unwrap_or_else(|error| panic!("{id}: {error}"));
@@ -126,7 +147,7 @@ fn check(case: &Value, data: &Path, tick_stride: usize) -> Option<usize> {
         assert!(engine.swap(&mut update).unwrap().reset.is_empty(), "{id}: a swap reset a rule");
     };
     assert!(play(&program, &events, stride, swap) == expected, "{id}: a swap changed the rows");
-    Some(expected.len())
+    Some(expected)
 }
 
 #[test]

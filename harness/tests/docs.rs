@@ -2,7 +2,7 @@
 //!
 //! A page's first `epl` block declares the types. Each later one is followed by a `trace` block, as patterns.md explains.
 
-use followby_kernel::{Batch, Engine, Memory, Program, Row, Type, Value};
+use followby_kernel::{Batch, Engine, Id, Memory, Program, Row, Type, Value};
 
 #[test]
 fn patterns_give_the_rows_shown() {
@@ -17,6 +17,11 @@ fn queries_give_the_rows_shown() {
 #[test]
 fn networks_give_the_rows_shown() {
     check_page(include_str!("../../docs/networks.md"));
+}
+
+#[test]
+fn causes_give_the_rows_shown() {
+    check_page(include_str!("../../docs/causality.md"));
 }
 
 #[test]
@@ -70,8 +75,15 @@ fn check(program: &Program, rules: &str, trace: &str) {
             match event {
                 [] => engine.advance(now, &mut sink).unwrap(),
                 [id, fields @ ..] => {
-                    let ty = program.event_type(&id[..1]).unwrap();
-                    engine.push(ty, &record(program.schema(ty), now, id, fields), &mut sink).unwrap()
+                    let ty = program
+                        .event_type(id.trim_end_matches(char::is_numeric))
+                        .or(program.event_type(&id[..1]))
+                        .unwrap();
+                    let (causes, fields): (Vec<&str>, Vec<&str>) =
+                        fields.iter().partition(|it| it.starts_with("causes="));
+                    let causes = causes.iter().flat_map(|list| list["causes=".len()..].split(',')).map(Id::Text);
+                    let record = record(program.schema(ty), now, id, &fields);
+                    engine.push_caused(ty, &record, Some(Id::Text(id)), causes, &mut sink).unwrap()
                 }
             };
         }

@@ -125,8 +125,32 @@ typedef uint32_t fb_memory;
 // An instruction set. It never changes the rows.
 typedef uint32_t fb_isa;
 
+// An event's id and those of its causes. An id is an FB_LONG, an FB_INT or an FB_TEXT.
+typedef struct fb_links {
+    // With FB_NULL, its id is its position among all the records pushed, from 1.
+    struct fb_literal id;
+    const struct fb_literal *causes;
+    size_t cause_count;
+} fb_links;
+
 // Takes each row, in order, with its rule's number in the running program.
 typedef void (*fb_on_row)(const struct fb_row *row, size_t rule, void *context);
+
+// What an engine could not make of the causes that it was given.
+typedef struct fb_cause_counters {
+    // The input events within which ancestry is exact, or zero if no rule tests causes.
+    uint64_t horizon;
+    // Causes that name no event. They are ignored.
+    uint64_t unknown;
+    // Causes that name their own effect, or a later event. They are ignored.
+    uint64_t late;
+    // Causes from before the horizon. Each is taken to have no cause itself.
+    uint64_t beyond_horizon;
+    // Causes given for an event whose type is `caused only by` others. They are ignored.
+    uint64_t overruled;
+    // Tests of an event from before the horizon that were taken to be false.
+    uint64_t inexact_tests;
+} fb_cause_counters;
 
 typedef struct fb_event_type_info {
     struct fb_span name;
@@ -432,6 +456,28 @@ fb_status fb_builder_memory(struct fb_builder *builder, fb_memory memory, size_t
 fb_status fb_builder_isa(struct fb_builder *builder, fb_isa isa);
 
 fb_status fb_builder_free(struct fb_builder *builder);
+
+// As fb_engine_push, for a record that has an id or causes.
+fb_status fb_engine_push_caused(struct fb_engine *engine,
+                                const struct fb_event_type *event_type,
+                                const void *record,
+                                size_t len,
+                                const struct fb_links *links,
+                                fb_on_row on_row,
+                                void *context);
+
+// The same for a batch that has just one record.
+fb_status fb_engine_push_batch_caused(struct fb_engine *engine,
+                                      struct fb_batch *batch,
+                                      const struct fb_links *links,
+                                      fb_on_row on_row,
+                                      void *context);
+
+// The input events within which ancestry is exact. By default, a million. Their history takes up to half of the
+// memory, and only if some rule tests causes.
+fb_status fb_builder_horizon(struct fb_builder *builder, size_t events);
+
+fb_status fb_engine_cause_counters(struct fb_engine *engine, struct fb_cause_counters *counters);
 
 // Compiles EPL. `zone` is the time zone of a `timer:at` that names none, or null for UTC. `functions` may be null.
 // Unless `messages` is null, it gets the errors or the warnings as text, or null if there are none: free it

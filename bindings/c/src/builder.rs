@@ -37,7 +37,7 @@ pub const FB_ISA_SCALAR: fb_isa = 1;
 pub const FB_ISA_AVX2: fb_isa = 2;
 pub const FB_ISA_AVX512: fb_isa = 3;
 
-unsafe fn choose(
+pub(crate) unsafe fn choose(
     builder: *mut fb_builder,
     choice: impl FnOnce(EngineBuilder, &Program) -> Result<EngineBuilder, Failed>,
 ) -> fb_status {

@@ -104,7 +104,10 @@ pub unsafe extern "C" fn fb_builder_horizon(builder: *mut fb_builder, events: us
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn fb_engine_cause_counters(engine: *mut fb_engine, counters: *mut fb_cause_counters) -> fb_status {
+pub unsafe extern "C" fn fb_engine_cause_counters(
+    engine: *mut fb_engine,
+    counters: *mut fb_cause_counters,
+) -> fb_status {
     guard(|| {
         let followby_kernel::CauseCounters { horizon, unknown, late, beyond_horizon, overruled, inexact_tests, .. } =
             handle::get(engine)?.engine.cause_counters();

@@ -48,7 +48,7 @@ impl Drop for fb_engine {
 }
 
 #[inline(always)]
-unsafe fn run(
+pub(crate) unsafe fn run(
     engine: *mut fb_engine,
     on_row: fb_on_row,
     context: *mut c_void,

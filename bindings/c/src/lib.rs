@@ -12,6 +12,7 @@
 pub mod batch;
 pub mod buffer;
 pub mod builder;
+pub mod causes;
 #[cfg(feature = "compiler")]
 pub mod compile;
 pub mod engine;

@@ -171,6 +171,37 @@ static void lists_and_native_records(void) {
     stop(&rig);
 }
 
+static void ids_and_causes(void) {
+    Rig rig = start(SCHEMA "create schema Note(n int); select a.qty as a, b.n as b from pattern [every a=Order => b=Note];");
+    OK(fb_engine_free(rig.engine));
+    OK(fb_builder_horizon(rig.builder, 100));
+    OK(fb_engine_new(rig.builder, &rig.engine));
+    Order order = {.sym = "IBM", .qty = 1};
+    fb_literal causes[] = {{.type = FB_TEXT, .text = {"an order", 8}}, {.type = FB_LONG, .integer = 9}};
+    fb_links links = {.id = causes[0]};
+    OK(push(&rig, order));
+    order.qty = 2;
+    OK(fb_engine_push_caused(rig.engine, rig.order, &order, sizeof order, &links, log_row, &rig));
+
+    const fb_event_type *note;
+    fb_batch *batch;
+    OK(fb_program_find_event_type(rig.program, "Note", &note));
+    OK(fb_batch_new(note, &batch));
+    OK(fb_batch_add(batch, 5, &causes[1], 1));
+    links = (fb_links){.causes = causes, .cause_count = 2};
+    OK(fb_engine_push_batch_caused(rig.engine, batch, &links, log_row, &rig));
+    CHECK(gave(&rig, "0 stmt-3@5 a=2 b=9;"));
+    fb_cause_counters counters;
+    OK(fb_engine_cause_counters(rig.engine, &counters));
+    CHECK(counters.horizon == 100 && counters.unknown == 1 && counters.late == 0);
+
+    causes[1].type = FB_DOUBLE;
+    FAILS(fb_engine_push_batch_caused(rig.engine, batch, &links, log_row, &rig), FB_ERROR_ARGUMENT, "whole number or text");
+    FAILS(fb_engine_push_batch_caused(rig.engine, batch, NULL, log_row, &rig), FB_ERROR_ARGUMENT, "is null");
+    OK(fb_batch_free(batch));
+    stop(&rig);
+}
+
 static void arrays_maps_and_nested_events(void) {
     Rig rig = start(SCHEMA "create schema Party(id long); create schema Deal(who Party, legs int[], tags Map);"
                            "@name('q') select d from Deal as d;");
@@ -443,6 +474,7 @@ int main(int count, char **arguments) {
     verdicts_values_and_the_clock();
     rows_that_leave_a_window();
     lists_and_native_records();
+    ids_and_causes();
     arrays_maps_and_nested_events();
     compiling_and_images(arguments[1]);
     own_functions();

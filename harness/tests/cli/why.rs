@@ -27,9 +27,15 @@ fn a_question_narrows_to_a_key_an_event_or_a_span() {
     let folder = example();
     let ask = |options: &str| folder.run(&format!("why rules.epl events.csv {options}"), 0).out;
     let by_key = ask("--rule slipped --key sym=SUN --key oid=4");
-    assert!(by_key.contains("1 ruled out by `not Cancel`") && !by_key.contains("ran out") && !by_key.contains("o3"), "{by_key}");
+    assert!(
+        by_key.contains("1 ruled out by `not Cancel`") && !by_key.contains("ran out") && !by_key.contains("o3"),
+        "{by_key}"
+    );
     let by_event = ask("--rule filled --event f4");
-    assert!(by_event.starts_with("filled fired once") && by_event.contains("Order o2") && !by_event.contains("Order o1"), "{by_event}");
+    assert!(
+        by_event.starts_with("filled fired once") && by_event.contains("Order o2") && !by_event.contains("Order o1"),
+        "{by_event}"
+    );
     assert!(ask("--rule heavy --to 6s").starts_with("heavy did not fire"));
     assert!(ask("--rule heavy --to 6s").contains("`sum(qty) > 250`: sum(qty) was 100"));
     assert!(ask("--rule heavy --from 00:00:06.8").starts_with("heavy fired once"));
@@ -74,11 +80,14 @@ fn each_way_to_lose_a_partial_match_is_named() {
 #[test]
 fn causes_that_cannot_be_followed_are_warned_of() {
     let folder = Folder::new("select b.sym as sym from pattern [every a=Tick => b=Tick where timer:within(1 sec)];");
-    let line = |id: &str, causes: &str| format!(r#"{{"@time":1,"@id":"{id}","@causes":[{causes}],"sym":"{id}"}}"#) + "\n";
+    let line =
+        |id: &str, causes: &str| format!(r#"{{"@time":1,"@id":"{id}","@causes":[{causes}],"sym":"{id}"}}"#) + "\n";
     let lines = [line("a", r#""b", "x""#), line("b", ""), line("c", ""), line("d", ""), line("e", r#""a""#)];
     folder.write("events.jsonl", lines.concat());
     let done = folder.run("run rules.epl events.jsonl --horizon 2 --provenance", 0);
-    done.says("1 cause named no event").says("1 cause came no earlier").says("1 cause lay beyond the horizon of 2 events");
+    done.says("1 cause named no event")
+        .says("1 cause came no earlier")
+        .says("1 cause lay beyond the horizon of 2 events");
     assert!(done.out.contains(r#""sym":"e","@events":["a","e"],"@roots":["a"]}"#), "{}", done.out);
 }
 

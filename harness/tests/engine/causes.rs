@@ -41,7 +41,10 @@ fn a_proved_key_gives_the_tables_of_the_keyed_rule() {
         compile(&format!("{schema} select a.n from pattern [{pattern}];")).tables().rules.clone()
     };
     let causal = rules("every a=O(k = 0) => (O(k = 1) and not O(k = 2)) where timer:within(1 sec)");
-    assert_eq!(causal, rules("every a=O(k = 0) -> (O(k = 1, n = a.n) and not O(k = 2, n = a.n)) where timer:within(1 sec)"));
+    assert_eq!(
+        causal,
+        rules("every a=O(k = 0) -> (O(k = 1, n = a.n) and not O(k = 2, n = a.n)) where timer:within(1 sec)")
+    );
 }
 
 #[test]
@@ -62,7 +65,11 @@ fn a_key_of_several_fields_links_the_latest_source_of_any_of_its_types() {
         let mut batch = Batch::new(program.schema(ty));
         let mut record = batch.add(0);
         record.set_text(0, hosts[host]).unwrap();
-        if name.starts_with("St") { record.set_long(1, pid.into()) } else { record.set_int(1, pid) }
+        if name.starts_with("St") {
+            record.set_long(1, pid.into())
+        } else {
+            record.set_int(1, pid)
+        }
         engine.push(ty, &batch, &mut rows).unwrap();
     }
     assert_eq!(rows.0, ["q at 0: [Long(2)]"]);
@@ -99,7 +106,10 @@ fn keeping_members_changes_no_row() {
     for case in spread::cases("").into_iter().filter(|case| case.text.starts_with("@name('q') select")) {
         let source = case.program.source().replacen("@name('q') select", "@name('q') insert into Out select", 1);
         let [plain, causal] = [String::new(), caused.to_owned()].map(|more| {
-            let program = followby_kernel::Program::from_image_with(&compile(&(source.clone() + &more)).to_image(), &spread::functions());
+            let program = followby_kernel::Program::from_image_with(
+                &compile(&(source.clone() + &more)).to_image(),
+                &spread::functions(),
+            );
             let builder = || Engine::builder(program.as_ref().unwrap()).horizon(500);
             let (mut engine, mut rows, events) = (builder().build().unwrap(), Rows::default(), case.events(0, 60));
             for start in [0, 30] {

@@ -1,6 +1,7 @@
 //! The kernel, through the calls that a gateway makes.
 
 mod caps;
+mod causes;
 mod clock;
 mod images;
 mod layouts;

@@ -7,6 +7,7 @@ mod expiry;
 mod inheritance;
 mod joins;
 mod output;
+mod provenance;
 mod removals;
 mod sliders;
 mod sums;

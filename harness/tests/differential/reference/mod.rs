@@ -45,9 +45,9 @@ fn interpret(case: &Case, is_traced: bool) -> Option<(Answer, Vec<[Vec<i64>; 2]>
     let world = World { now, step: 0, variables, history: Default::default() };
     // A history takes time in proportion to the square of the events.
     let is_causal = is_traced || {
-let statements = format!("{:?}", case.statements);
-["Caused(", "Independent(", "Relation("].iter().any(|part| statements.contains(part))
-};
+        let statements = format!("{:?}", case.statements);
+        ["Caused(", "Independent(", "Relation("].iter().any(|part| statements.contains(part))
+    };
     let size = case.inputs.len() + 10;
     let mut run = Interpreter {
         statements: &case.statements,

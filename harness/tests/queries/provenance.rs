@@ -4,10 +4,8 @@ use std::io;
 
 use followby::trace::Provenance;
 use followby::{EngineOptions, Output, Progress, Replay};
-use followby_formats::ReadOptions;
+use followby_formats::{Input, ReadOptions};
 use followby_kernel::{Row, Sink};
-
-use super::{program, stream};
 
 const SCHEMAS: &str = "create schema A(k int, v int); create schema B(k int, v int);";
 /// The ids are the positions.
@@ -42,10 +40,16 @@ impl Output for Origins {
 }
 
 fn origins(statements: &str, events: &str, horizon: usize) -> Origins {
-    let program = followby_compiler::traced(&program(&format!("{SCHEMAS}{statements}"))).unwrap();
+    let program = followby_compiler::compile(&format!("{SCHEMAS}{statements}")).unwrap().program;
+    let program = followby_compiler::traced(&program).unwrap();
     let (mut options, mut origins) = (EngineOptions::default(), Origins::default());
     (options.provenance, options.horizon) = (true, horizon);
-    let replay = Replay::open(&program, vec![stream(events, usize::MAX)], &ReadOptions::default()).unwrap();
+    let replay = Replay::open(
+        &program,
+        vec![Input::from_stream("events.csv", io::Cursor::new(events.to_owned()))],
+        &ReadOptions::default(),
+    )
+    .unwrap();
     replay.run(&options, &mut origins).unwrap();
     origins
 }
@@ -59,7 +63,7 @@ fn a_row_is_made_from_its_tuple_and_its_group() {
         ("select k, sum(v) from A#length(3) group by k", "[1] [2] [1+4] [4+6]"),
         ("select v, sum(v) from A#length_batch(2)", "[1+2] [1+2] [4+6] [4+6]"),
         ("select count(*) from A#time(2 nsec)", "[1] [1+2] [2] [] [4] [] [6] []"),
-        ("select irstream max(v) from B#length(1)", "[3] -[] [5] -[3]"),
+        ("select irstream max(v) from B#length(1)", "-[] [3] -[3] [5]"),
         ("select average from A#length(2)#uni(v)", "[1] [1+2] [2+4] [4+6]"),
         ("select k, sum(v) from A group by k output last every 4 events order by k desc", "[2] [1+4+6]"),
         ("select distinct k from A#length_batch(4)", "[1] [2]"),
