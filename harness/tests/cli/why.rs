@@ -36,9 +36,9 @@ fn a_question_narrows_to_a_key_an_event_or_a_span() {
         by_event.starts_with("filled fired once") && by_event.contains("Order o2") && !by_event.contains("Order o1"),
         "{by_event}"
     );
-    assert!(ask("--rule heavy --to 6s").starts_with("heavy did not fire"));
-    assert!(ask("--rule heavy --to 6s").contains("`sum(qty) > 250`: sum(qty) was 100"));
-    assert!(ask("--rule heavy --from 00:00:06.8").starts_with("heavy fired once"));
+    assert!(ask("--rule heavy --to 09:30:06").starts_with("heavy did not fire"));
+    assert!(ask("--rule heavy --to 09:30:06").contains("`sum(qty) > 250`: sum(qty) was 100"));
+    assert!(ask("--rule heavy --from 09:30:06.8").starts_with("heavy fired once"));
     folder.run("why rules.epl events.csv --event f9", 0).says("no input event fits the question");
 }
 

@@ -47,9 +47,9 @@ impl Bundler {
             self.first = serial;
         } else if serial != 0 && serial != self.first {
             if !std::mem::replace(&mut self.is_open, true) {
-                history.link(self.first);
+                history.graph.link(self.first);
             }
-            history.link(serial);
+            history.graph.link(serial);
         }
     }
 }
