@@ -164,7 +164,8 @@ impl<'a> Tally<'a> {
             self.steps[copy.step].passed += u64::from(self.is_moving);
             self.unwatch(&copy);
         }
-        self.funnel.matches += u64::from(self.is_moving && self.tree.root() == Some(node));
+        self.funnel.matches +=
+            u64::from((self.is_moving || !scene.focus.is_narrow()) && self.tree.root() == Some(node));
     }
 
     pub fn stopped(&mut self, scene: &Scene<'_>, frame: u32, time: i64) {

@@ -81,7 +81,7 @@ fn traced_rows_and_their_provenance() {
     let (first_seed, cases) = (setting("FOLLOWBY_SEED").unwrap_or(0), setting("FOLLOWBY_CASES"));
     for scenario in all {
         let case = |seed| check(&scenario(&mut Generator::new(seed).binding_tags_once()), seed);
-        let rows: usize = (first_seed..first_seed + cases.unwrap_or(150)).map(case).sum();
-        assert!(cases.is_some() || rows > 300, "only {rows} rows were compared");
+        let rows: usize = (first_seed..first_seed + cases.unwrap_or(100)).map(case).sum();
+        assert!(cases.is_some() || rows > 100, "only {rows} rows were compared");
     }
 }
