@@ -112,7 +112,7 @@ fn work(mut jobs: Vec<Job>, to_fill: &Receiver<(usize, Chunk)>) {
         chunk.clear();
         let mut result = reader.fill(&mut chunk);
         for _ in 1..if reader.size().is_some() { FILLS_PER_FILE_CHUNK } else { 1 } {
-            if matches!(result, Ok(true)) {
+            if matches!(result, Ok(true)) && !chunk.has_borrowed() {
                 result = reader.fill(&mut chunk);
             }
         }

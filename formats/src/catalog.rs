@@ -1,6 +1,8 @@
 //! What a reader is told beforehand: the event types, and the user's options.
 
-use followby_kernel::Schema;
+use foldhash::HashSet;
+use followby_kernel::tables::OTHER_TYPE;
+use followby_kernel::{Contents, Schema, Type};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
@@ -11,6 +13,7 @@ use crate::order::ORDER_EVENT;
 use crate::skip::OnError;
 use crate::text::TextOptions;
 use crate::time::TimeUnit;
+use crate::timing::TimeOrder;
 
 #[derive(Clone, Debug)]
 pub struct InputType {
@@ -48,12 +51,40 @@ impl Catalog {
 
     /// The type that stands for all the unused ones, where rules track causes.
     pub(crate) fn other_type(&self) -> Option<usize> {
-        self.by_name.find(followby_kernel::tables::OTHER_TYPE.as_bytes())
+        self.by_name.find(OTHER_TYPE.as_bytes())
     }
 
     /// Whether the events' `@id` and `@causes` are wanted.
     pub fn reads_links(&self) -> bool {
         self.other_type().is_some()
+    }
+
+    /// For reading every field of every type, and the ids. Each type comes with whether it is derived.
+    pub fn whole(types: impl IntoIterator<Item = (Schema, bool)>) -> Self {
+        let named = types.into_iter().filter(|(schema, _)| schema.name != OTHER_TYPE);
+        let named = named.map(|(schema, is_derived)| InputType { schema, is_used: true, is_derived });
+        let schema = Schema::new(OTHER_TYPE, [("type", Type::Text)]);
+        Self::new(named.chain([InputType { schema, is_used: false, is_derived: true }]))
+    }
+
+    /// For reading all of an input, with the types that were found to fit it.
+    pub fn fitting(schemas: Vec<Schema>) -> Self {
+        let mut catalog = Self::whole(schemas.into_iter().map(|schema| (schema, false)));
+        for ty in catalog.nested_types() {
+            catalog.types[ty].is_derived = true;
+        }
+        catalog
+    }
+
+    /// The types that others' fields hold.
+    pub(crate) fn nested_types(&self) -> HashSet<usize> {
+        let nested = self.types.iter().flat_map(|ty| &ty.schema.fields).filter_map(|field| match &field.contents {
+            Contents::Event { event_type, .. } | Contents::Events { event_type } => {
+                self.by_name.find(event_type.as_bytes())
+            }
+            _ => None,
+        });
+        nested.collect()
     }
 
     pub fn types(&self) -> &[InputType] {
@@ -79,11 +110,12 @@ impl Catalog {
     }
 
     /// The types that a record with no stated type could have. The order feeds' type is always on offer, so it counts
-    /// only where it is used or alone.
+    /// only where it is used or alone, and so does a type that is nested in another.
     fn candidates(&self) -> Vec<usize> {
         let mut found: Vec<usize> = (0..self.types.len()).filter(|&ty| !self.types[ty].is_derived).collect();
         if found.len() > 1 {
-            found.retain(|&ty| self.types[ty].is_used || self.schema(ty).name != ORDER_EVENT);
+            let nested = self.nested_types();
+            found.retain(|&ty| self.types[ty].is_used || self.schema(ty).name != ORDER_EVENT && !nested.contains(&ty));
         }
         found
     }
@@ -126,6 +158,7 @@ pub struct ReadOptions {
     pub zone: Option<TimeZone>,
     pub on_error: OnError,
     pub text: TextOptions,
+    pub order: TimeOrder,
     /// The input is reference data of this type. Its rows have no time, so each gets its line in place of one.
     pub(crate) reference: Option<usize>,
 }

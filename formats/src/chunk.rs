@@ -4,9 +4,13 @@
 //! A move of the clock is left out only where the next step implies it, and never at the start, since the first step
 //! of a replay starts the rules.
 
+use std::ops::Range;
+
+use bytes::Bytes;
 use followby_kernel::RecordWriter;
 
 use crate::catalog::Catalog;
+use crate::record::Record;
 use crate::store::{SLOT_LEN, Store};
 
 /// Few enough that the records are still in cache when the engine reads them.
@@ -33,6 +37,12 @@ pub struct Chunk {
     pub(crate) unused_name: String,
     /// Records taken since `begin_fill`.
     taken: usize,
+    /// So many fill it.
+    room: usize,
+    /// Some store has borrowed its records.
+    has_borrowed: bool,
+    /// If no step is left out or merged: the positions of those that are events of unused types.
+    unused_steps: Option<Vec<usize>>,
 }
 
 impl Chunk {
@@ -47,7 +57,15 @@ impl Chunk {
             taken: 0,
             other_type: catalog.other_type(),
             unused_name: String::new(),
+            room: RECORDS_PER_FILL,
+            has_borrowed: false,
+            unused_steps: None,
         }
+    }
+
+    /// For events that are yet to be picked or reordered, so that no step implies another.
+    pub(crate) fn keeping_every_step(catalog: &Catalog) -> Self {
+        Self { unused_steps: Some(Vec::new()), ..Self::new(catalog) }
     }
 
     pub fn clear(&mut self) {
@@ -59,10 +77,53 @@ impl Chunk {
         self.warnings.clear();
         self.unused_events = 0;
         self.skipped_records = 0;
+        self.has_borrowed = false;
+        self.unused_steps.iter_mut().for_each(Vec::clear);
     }
 
     pub(crate) fn begin_fill(&mut self) {
         self.taken = 0;
+        self.room = RECORDS_PER_FILL;
+        if std::mem::take(&mut self.has_borrowed) {
+            self.stores.iter_mut().for_each(Store::own);
+        }
+    }
+
+    /// Until the next `begin_fill`, one record fills it.
+    pub(crate) fn take_just_one(&mut self) {
+        self.room = 1;
+    }
+
+    /// If so, filling it further would cost a copy.
+    pub(crate) fn has_borrowed(&self) -> bool {
+        self.has_borrowed
+    }
+
+    /// Gives an empty store its records, which `add_run` then plays.
+    pub(crate) fn lend(&mut self, ty: usize, records: Bytes, text: Bytes) {
+        self.stores[ty].borrow(records, text);
+        self.has_borrowed = true;
+    }
+
+    /// Takes over all of another chunk but its events.
+    pub(crate) fn take_notes(&mut self, other: &mut Self) {
+        self.warnings.append(&mut other.warnings);
+        self.skipped_records += std::mem::take(&mut other.skipped_records);
+    }
+
+    /// The time of each event and of each move of the clock.
+    pub(crate) fn times(&self) -> impl Iterator<Item = i64> {
+        self.steps.iter().flat_map(move |step| {
+            let range = if let Step::Events { start, end, .. } = *step { start..end } else { 0..1 };
+            range.map(move |index| match *step {
+                Step::Events { ty, .. } => self.stores[ty].time(index),
+                Step::Clock(time) => time,
+            })
+        })
+    }
+
+    pub(crate) fn is_unused_event(&self, step: usize) -> bool {
+        self.unused_steps.as_ref().is_some_and(|steps| steps.binary_search(&step).is_ok())
     }
 
     pub(crate) fn has_grown(&self) -> bool {
@@ -71,7 +132,7 @@ impl Chunk {
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.taken >= RECORDS_PER_FILL
+        self.taken >= self.room
     }
 
     /// Adds an event. If `fill` fails, the chunk is as it was.
@@ -106,6 +167,51 @@ impl Chunk {
         slot
     }
 
+    /// Adds a copy of a record of this type.
+    #[inline]
+    pub(crate) fn add_copy(&mut self, ty: usize, record: Record<'_>) {
+        self.add_bytes(ty, record.bytes, record.text);
+    }
+
+    #[inline]
+    pub(crate) fn add_bytes(&mut self, ty: usize, record: &[u8], text: &[u8]) {
+        self.stores[ty].add_copy(record, text);
+        self.unused_events += u64::from(self.is_other(ty));
+        self.taken += 1;
+        if !self.extend_run(ty) {
+            let index = self.stores[ty].len() - 1;
+            self.start_run(ty, self.stores[ty].time(index), index);
+        }
+    }
+
+    /// Gives these links to the event that was just added, unless it only moved the clock.
+    #[inline]
+    pub(crate) fn link_last(&mut self, links: &[u8]) {
+        if let (false, Some(&Step::Events { ty, end, .. })) = (links.is_empty(), self.steps.last()) {
+            self.stores[ty].links.set(end - 1, links);
+        }
+    }
+
+    /// Whether the type stands for the unused ones.
+    pub(crate) fn is_other(&self, ty: usize) -> bool {
+        self.other_type == Some(ty)
+    }
+
+    /// Adds the next events of a store that already holds them.
+    #[inline]
+    pub(crate) fn add_run(&mut self, ty: usize, range: Range<usize>) {
+        if range.is_empty() {
+            return;
+        }
+        self.taken += range.len();
+        if !self.extend_run(ty) {
+            self.start_run(ty, self.stores[ty].time(range.start), range.start);
+        }
+        if let Some(Step::Events { end, .. }) = self.steps.last_mut() {
+            *end = range.end;
+        }
+    }
+
     #[inline]
     fn extend_run(&mut self, ty: usize) -> bool {
         match self.steps.last_mut() {
@@ -118,7 +224,7 @@ impl Chunk {
     }
 
     fn start_run(&mut self, ty: usize, time: i64, index: usize) {
-        if matches!(self.steps[..], [_, .., Step::Clock(clock)] if clock <= time) {
+        if matches!(self.steps[..], [_, .., Step::Clock(clock)] if clock <= time) && self.unused_steps.is_none() {
             self.steps.pop();
         }
         if !self.extend_run(ty) {
@@ -129,7 +235,7 @@ impl Chunk {
     pub(crate) fn add_clock(&mut self, time: i64) {
         self.taken += 1;
         match &mut self.steps[..] {
-            [_, .., Step::Clock(clock)] => *clock = time.max(*clock),
+            [_, .., Step::Clock(clock)] if self.unused_steps.is_none() => *clock = time.max(*clock),
             _ => self.steps.push(Step::Clock(time)),
         }
     }
@@ -137,7 +243,10 @@ impl Chunk {
     pub(crate) fn add_unused(&mut self, time: i64) {
         self.unused_events += 1;
         match self.other_type {
-            None => self.add_clock(time),
+            None => {
+                self.unused_steps.iter_mut().for_each(|steps| steps.push(self.steps.len()));
+                self.add_clock(time);
+            }
             Some(ty) => self.add_other(ty, time),
         }
     }
@@ -160,8 +269,8 @@ impl Chunk {
     ) -> Result<(), E> {
         let taken = self.taken;
         add(self)?;
-        if let (true, Some(&Step::Events { ty, end, .. })) = (self.taken > taken, self.steps.last()) {
-            self.stores[ty].links.set(end - 1, links);
+        if self.taken > taken {
+            self.link_last(links);
         }
         Ok(())
     }

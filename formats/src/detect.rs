@@ -8,13 +8,15 @@ mod text;
 
 use crate::error::Fault;
 use crate::format::{Format, Probe};
+use crate::{columnar, tape};
 
 /// Gives the format, if the input is in one of its own. Otherwise it leaves the input to those after it: as it was,
 /// or with a wrapping such as compression taken off.
 type Recogniser = fn(&mut Probe) -> Result<Option<Box<dyn Format>>, Fault>;
 
 /// Tried in order. Text comes last, since it takes whatever is left.
-const RECOGNISERS: &[Recogniser] = &[text::unwrap, feeds::recognise, refuse_known, text::recognise];
+const RECOGNISERS: &[Recogniser] =
+    &[text::unwrap, tape::recognise, columnar::recognise, feeds::recognise, refuse_known, text::recognise];
 
 /// Enough to tell any binary format.
 pub(crate) const SIGNATURE_LEN: usize = 8;
@@ -28,9 +30,7 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"7z\xBC\xAF", "a 7z archive; unpack it first"),
     (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
-    (b"PAR1", "Parquet"),
-    (b"ARROW1", "Arrow"),
-    (b"\xFF\xFF\xFF\xFF", "an Arrow stream"),
+    (b"FEA1", "a Feather file of version 1; save it again, as version 2"),
     (b"\x89HDF", "HDF5"),
     (b"SQLite f", "an SQLite database"),
     (b"\xFF\xFE\0\0", "UTF-32 text; save it as UTF-8"),

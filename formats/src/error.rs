@@ -10,6 +10,8 @@ pub(crate) enum Position {
     Line(u64),
     /// Counted from 0.
     Byte(u64),
+    /// Of a table, counted from 1.
+    Row(u64),
 }
 
 /// An error whose input is not yet named. It is boxed, so that the decoders' results fit in registers.
@@ -71,6 +73,7 @@ impl Fault {
         match self.0.position {
             Position::Whole => format!("a record: {cause}"),
             Position::Line(line) => format!("line {line}: {cause}"),
+            Position::Row(row) => format!("row {row}: {cause}"),
             Position::Byte(offset) => format!("the record at byte {offset}: {cause}"),
         }
     }
@@ -100,6 +103,7 @@ impl fmt::Display for InputError {
         match self.details.position {
             Position::Whole => write!(f, "{input}: {cause}"),
             Position::Line(line) => write!(f, "{input}, line {line}: {cause}"),
+            Position::Row(row) => write!(f, "{input}, row {row}: {cause}"),
             Position::Byte(offset) => write!(f, "{input}, byte {offset}: {cause}"),
         }
     }

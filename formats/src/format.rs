@@ -10,6 +10,9 @@ use crate::error::Fault;
 use crate::reader::Decoder;
 use crate::source::Source;
 
+/// The type of an input that has no name for its events, unless `--type` gives one.
+pub const UNNAMED_TYPE: &str = "Event";
+
 /// A recognised input, which may hold what its recogniser learnt: a separator, say, or a header.
 pub(crate) trait Format: Send {
     /// For messages. It is asked again after `decoder`.
@@ -61,13 +64,11 @@ impl Probe {
     }
 
     /// A name for the input's one type: `--type`, or else `Event`.
-    #[allow(dead_code)]
     pub fn type_name(&self) -> &str {
-        self.options.event_type.as_deref().unwrap_or("Event")
+        self.options.event_type.as_deref().unwrap_or(UNNAMED_TYPE)
     }
 
     /// The file to map or to seek in, if there is one.
-    #[allow(dead_code)]
     pub fn plain_file(&self) -> Option<&Path> {
         self.path.as_deref().filter(|_| self.is_plain_file)
     }

@@ -5,9 +5,11 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_array::RecordBatchReader;
 use followby_kernel::Schema;
 
 use crate::catalog::ReadOptions;
+use crate::columnar::Table;
 use crate::detect;
 use crate::error::{Fault, InputError};
 use crate::format::{Format, Probe};
@@ -26,6 +28,8 @@ pub struct Input {
     /// The size of a plain file.
     pub(crate) len: Option<u64>,
     stream: Stream,
+    /// It is record batches, not bytes.
+    batches: Option<Box<dyn Format>>,
 }
 
 impl Input {
@@ -41,11 +45,16 @@ impl Input {
             return Err(Fault::whole("this is a folder; name the files in it").named(&name));
         }
         let len = metadata.is_file().then_some(metadata.len());
-        Ok(Self { name, path: Some(path.to_owned()), len, stream: Box::new(file) })
+        Ok(Self { name, path: Some(path.to_owned()), len, stream: Box::new(file), batches: None })
     }
 
     pub fn from_stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
-        Self { name: name.into(), path: None, len: None, stream: Box::new(stream) }
+        Self { name: name.into(), path: None, len: None, stream: Box::new(stream), batches: None }
+    }
+
+    /// Arrow record batches, which are read as an Arrow file's are.
+    pub fn from_batches(name: impl Into<String>, batches: impl RecordBatchReader + Send + 'static) -> Self {
+        Self { batches: Some(Box::new(Table::of_reader("Arrow", batches))), ..Self::from_stream(name, io::empty()) }
     }
 
     /// Whether it is a plain file, whose reads never wait for a writer.
@@ -73,7 +82,7 @@ impl Input {
         std::mem::replace(&mut self.stream, Box::new(io::empty()))
     }
 
-    fn recognise(&self, stream: Stream, options: &ReadOptions) -> Result<Recognised, Fault> {
+    fn recognise(&mut self, stream: Stream, options: &ReadOptions) -> Result<Recognised, Fault> {
         let mut probe = Probe {
             source: Source::new(stream),
             path: self.path.clone(),
@@ -81,7 +90,11 @@ impl Input {
             options: options.clone(),
             warnings: Vec::new(),
         };
-        detect::recognise(&mut probe).map(|format| (probe, format))
+        let format = match self.batches.take() {
+            None => detect::recognise(&mut probe)?,
+            batches => batches,
+        };
+        Ok((probe, format))
     }
 
     /// Lets `ask` read as far as it likes, and leaves the input at its start.
@@ -90,12 +103,13 @@ impl Input {
         options: &ReadOptions,
         ask: impl FnOnce(&mut Probe, &mut dyn Format) -> Result<T, Fault>,
     ) -> Result<T, InputError> {
-        let mut recorder = None;
+        let (mut recorder, is_batches) = (None, self.batches.is_some());
         let stream: Stream = match self.path.as_ref().filter(|_| self.is_file()) {
             Some(path) => Box::new(File::open(path).map_err(|error| cannot_open(&error).named(&self.name))?),
             None => Box::new(recorder.insert(Recorder::new(self.take_stream())).clone()),
         };
         let answer = self.recognise(stream, options).and_then(|(mut probe, format)| match format {
+            Some(format) if is_batches => ask(&mut probe, &mut **self.batches.insert(format)),
             Some(mut format) => ask(&mut probe, &mut *format),
             None => Ok(T::default()),
         });

@@ -1,4 +1,4 @@
-//! Reads tick files into followby records, and writes rows as text.
+//! Reads tick files into followby records, and writes events and rows to files.
 //!
 //! This crate serves the `followby` command and the bindings. **Its API is not stable.**
 //!
@@ -7,9 +7,11 @@
 //! `Decoder`, and add its recogniser to `detect.rs`.
 
 mod ahead;
+mod binding;
 mod capture;
 mod catalog;
 mod chunk;
+mod columnar;
 mod csv;
 mod databento;
 mod detect;
@@ -28,15 +30,19 @@ mod names;
 mod number;
 mod order;
 mod reader;
+mod record;
 mod reference;
 mod rows;
 mod skip;
 mod source;
 mod store;
 mod stretch;
+mod tape;
 mod text;
 mod time;
+mod timing;
 mod unpack;
+mod write;
 mod xml;
 
 #[doc(hidden)]
@@ -45,16 +51,19 @@ pub use {
     chunk::Chunk,
     detect::feeds::feed_schemas,
     error::{InputError, printable},
+    format::UNNAMED_TYPE,
     input::Input,
     links::{Ids, Links},
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::Reader,
     reference::ReferenceData,
-    rows::{JsonRows, write_json},
+    rows::{JsonRows, extend_line, write_json},
     skip::OnError,
     store::Store,
     stretch::{Cutter, Fork, Joiner, Stretch},
     text::{DateOrder, DecimalMark, Encoding, Fractions, Separator, TextOptions},
     time::{FEED_ZONE, TimeUnit},
+    timing::{Late, Moment, OrderCounts, TimeOrder, duration_nanos},
+    write::{ArrowRows, Converter, OutputFormat, RowFile},
 };

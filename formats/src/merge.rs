@@ -13,6 +13,7 @@ use crate::chunk::{Chunk, Step};
 use crate::error::InputError;
 use crate::reader::Reader;
 use crate::store::Store;
+use crate::timing::{Conductor, Cue};
 
 #[derive(Debug)]
 pub enum Piece<'a> {
@@ -55,19 +56,24 @@ pub struct Merge {
     warnings: Vec<String>,
     unused_events: u64,
     skipped_records: u64,
+    conductor: Option<Box<Conductor>>,
+    /// The time to run on to, once the inputs have ended.
+    end: Option<i64>,
 }
 
 impl Merge {
     pub fn new(readers: Vec<Reader>, catalog: &Catalog) -> Self {
-        Self::of(readers.into_iter().map(|reader| Supply::InPlace(Box::new(reader))).collect(), catalog)
+        Self::of(readers, catalog, |readers, _| readers.into_iter().map(|it| Supply::InPlace(Box::new(it))).collect())
     }
 
     /// Gives the same events and faults as `new`, but decodes them on another thread.
     pub fn reading_ahead(readers: Vec<Reader>, catalog: &Catalog) -> Self {
-        Self::of(ahead::start(readers, catalog), catalog)
+        Self::of(readers, catalog, ahead::start)
     }
 
-    fn of(supplies: Vec<Supply>, catalog: &Catalog) -> Self {
+    fn of(mut readers: Vec<Reader>, catalog: &Catalog, start: fn(Vec<Reader>, &Catalog) -> Vec<Supply>) -> Self {
+        let conductor = readers.first_mut().and_then(|reader| reader.conductor.take());
+        let supplies = start(readers, catalog);
         let hungry = (0..supplies.len()).rev().collect();
         let lanes = supplies.into_iter().map(|supply| Lane { supply, chunk: Chunk::new(catalog), step: 0, played: 0 });
         Self {
@@ -78,6 +84,8 @@ impl Merge {
             warnings: Vec::new(),
             unused_events: 0,
             skipped_records: 0,
+            conductor,
+            end: None,
         }
     }
 
@@ -103,9 +111,13 @@ impl Merge {
                 && reader.fill(&mut lane.chunk)?
             {}
             warnings.append(&mut lane.chunk.warnings);
+            merge.conductor.iter_mut().for_each(|conductor| conductor.see(&lane.chunk));
             merge.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
         }
-        let order = std::iter::from_fn(|| merge.take_earliest()).collect();
+        let mut order: Vec<_> = std::iter::from_fn(|| merge.take_earliest(None)).collect();
+        if let Some(conductor) = &mut merge.conductor {
+            order.extend(conductor.take_end(&mut warnings)?.map(|end| (0, Step::Clock(end))));
+        }
         Ok(Preloaded { chunks: merge.lanes.into_iter().map(|lane| lane.chunk).collect(), order, warnings })
     }
 
@@ -121,7 +133,26 @@ impl Merge {
         if let Some(warning) = self.warnings.pop() {
             return Ok(Some(Piece::Warning(warning)));
         }
-        Ok(self.take_earliest().map(|(index, step)| piece(&self.lanes[index].chunk, step)))
+        if self.conductor.is_some() {
+            return self.conducted_piece();
+        }
+        Ok(self.take_earliest(None).map(|(index, step)| piece(&self.lanes[index].chunk, step)))
+    }
+
+    #[inline(never)]
+    fn conducted_piece(&mut self) -> Result<Option<Piece<'_>>, InputError> {
+        let conductor = self.conductor.as_mut().expect("the caller saw it");
+        let next = self.ready.peek().map(|&Reverse((time, _))| time);
+        if next.is_none() && self.end.is_none() {
+            self.end = conductor.take_end(&mut self.warnings)?;
+        }
+        let Some(time) = next.or(self.end) else { return Ok(self.warnings.pop().map(Piece::Warning)) };
+        Ok(match conductor.cue(time) {
+            Cue::Pause => Some(Piece::Pause),
+            Cue::Clock(now) => Some(Piece::Clock(now)),
+            Cue::Play(_) if next.is_none() => self.end.take().map(Piece::Clock),
+            Cue::Play(now) => self.take_earliest(Some(now)).map(|(index, step)| piece(&self.lanes[index].chunk, step)),
+        })
     }
 
     fn refill(&mut self, index: usize) -> Result<(), InputError> {
@@ -130,6 +161,7 @@ impl Merge {
         let lane = &mut self.lanes[index];
         lane.step = 0;
         lane.supply.refill(&mut lane.chunk)?;
+        self.conductor.iter_mut().for_each(|conductor| conductor.see(&lane.chunk));
         self.unused_events += lane.chunk.unused_events;
         self.skipped_records += lane.chunk.skipped_records;
         self.warnings.splice(..0, lane.chunk.warnings.drain(..).rev());
@@ -137,16 +169,18 @@ impl Merge {
         Ok(())
     }
 
-    /// Takes from the earliest lane all that comes before the other lanes' next records, as far as the end of its step.
+    /// Takes from the earliest lane all that comes before the other lanes' next records, as far as the end of its step,
+    /// and no later than `limit`.
     #[inline]
-    fn take_earliest(&mut self) -> Option<(usize, Step)> {
+    fn take_earliest(&mut self, limit: Option<i64>) -> Option<(usize, Step)> {
         let Reverse((_, index)) = self.ready.pop()?;
         let lane = &mut self.lanes[index];
         let mut step = lane.chunk.steps[lane.step];
         let mut is_finished = true;
         if let Step::Events { ty, start, end } = &mut step {
             let (store, first) = (&lane.chunk.stores[*ty], *start + lane.played);
-            if let Some(&Reverse(rival)) = self.ready.peek()
+            let rivals = self.ready.peek().map(|rival| rival.0).into_iter().chain(limit.map(|time| (time, usize::MAX)));
+            if let Some(rival) = rivals.min()
                 && let Some(stop) = (first + 1..*end).find(|&record| (store.time(record), index) > rival)
             {
                 (lane.played, *end, is_finished) = (stop - *start, stop, false);

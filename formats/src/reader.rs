@@ -6,19 +6,40 @@ use std::sync::Arc;
 
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
-use crate::error::{Fault, InputError, printable};
+use crate::error::{Fault, InputError, Position, printable};
 use crate::format::Probe;
 use crate::input::Input;
 use crate::skip::Skips;
 use crate::source::{Source, Window};
 use crate::stretch::{self, Cutter, Joiner};
+use crate::timing::{Calendar, Conductor, Direction, Stage};
 
 /// One format's way from bytes to events.
 pub(crate) trait Decoder: Send {
     /// Decodes whole records until the chunk is full or none is left. In the last window, part of a record is a fault.
     ///
     /// After a fault that is marked [`Fault::skippable`], this may be called again.
-    fn decode(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> Result<(), Fault>;
+    fn decode(&mut self, _window: &mut Window<'_>, _chunk: &mut Chunk) -> Result<(), Fault> {
+        unreachable!("a decoder takes windows unless it reads for itself")
+    }
+
+    /// Whether it has `fill` in place of `decode`, since it maps or seeks, or a library reads for it.
+    fn reads_for_itself(&self) -> bool {
+        false
+    }
+
+    /// Adds some events, unless the input has ended.
+    fn fill(&mut self, _source: &mut Source, _chunk: &mut Chunk, _skips: &mut Skips) -> Result<(), Fault> {
+        unreachable!("only a decoder that reads for itself is asked")
+    }
+
+    /// How many of the input's bytes it has decoded, unless the source knows.
+    fn progress(&self) -> Option<u64> {
+        None
+    }
+
+    /// Says that earlier events are not wanted, so that it may pass over them.
+    fn skip_before(&mut self, _time: i64) {}
 
     /// Whether the input could hold events of this type.
     fn supplies(&self, ty: usize) -> bool;
@@ -33,14 +54,25 @@ pub(crate) trait Decoder: Send {
 pub struct Reader {
     name: String,
     len: Option<u64>,
-    source: Source,
-    /// The format's name and decoder. An empty input has none.
-    format: Option<Opened>,
+    /// An empty input has none.
+    format: Option<&'static str>,
+    input: Decoding,
+    /// There only if the options pick or reorder events.
+    stage: Option<Box<Stage>>,
+    /// For the merge that this reader leads.
+    pub(crate) conductor: Option<Box<Conductor>>,
+    direction: Direction,
     warnings: Vec<String>,
     /// Held back until the events before it have been played.
     fault: Option<Fault>,
-    skips: Skips,
     has_ended: bool,
+}
+
+/// An input's events, in its own order.
+pub(crate) struct Decoding {
+    source: Source,
+    decoder: Option<Box<dyn Decoder>>,
+    skips: Skips,
 }
 
 type Opened = (&'static str, Box<dyn Decoder>);
@@ -50,42 +82,47 @@ impl Reader {
     pub fn new(input: Input, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<Self, InputError> {
         let (name, len) = (input.name.clone(), input.len);
         let (Probe { source, warnings, .. }, format) = open(input, catalog, options).map_err(|it| it.named(&name))?;
+        let (format, decoder) = format.unzip();
+        let (order, calendar) = (&options.order, Calendar::new(options, format.unwrap_or_default()));
         Ok(Self {
             name,
-            len,
-            source,
+            len: len.filter(|_| order.speed.is_none()),
             format,
+            input: Decoding { source, decoder, skips: Skips::new(options.on_error) },
+            stage: order.needs_stage().then(|| Box::new(Stage::new(order, calendar.clone(), catalog))),
+            conductor: Conductor::new(order, calendar).map(Box::new),
+            direction: Direction::default(),
             warnings,
             fault: None,
-            skips: Skips::new(options.on_error),
             has_ended: false,
         })
     }
 
     /// The name of the format, unless the input is empty.
     pub fn format(&self) -> Option<&'static str> {
-        self.format.as_ref().map(|(name, _)| *name)
+        self.format
     }
 
-    /// The input's size in bytes, if it is a plain file.
+    /// The input's size in bytes, if it is a plain file. One that is paced is as live as a pipe, and has none.
     pub fn size(&self) -> Option<u64> {
         self.len
     }
 
     pub fn bytes_decoded(&self) -> u64 {
-        self.source.progress()
+        let own = self.input.decoder.as_ref().and_then(|decoder| decoder.progress());
+        own.unwrap_or_else(|| self.input.source.progress())
     }
 
     /// Whether the input could hold events of the catalog's type at this position.
     pub fn supplies(&self, ty: usize) -> bool {
-        self.format.as_ref().is_none_or(|(_, decoder)| decoder.supplies(ty))
+        self.input.decoder.as_ref().is_none_or(|decoder| decoder.supplies(ty))
     }
 
     /// Takes apart a reader that has given no events yet, if several threads can decode its input at once.
     pub fn split(self) -> Result<(Cutter, Joiner), Box<Self>> {
-        match self.format {
-            Some((_, decoder)) if decoder.fork().is_some() => {
-                Ok(stretch::split(self.name, self.source, decoder, self.skips, self.warnings))
+        match self.input.decoder {
+            Some(decoder) if self.stage.is_none() && self.conductor.is_none() && decoder.fork().is_some() => {
+                Ok(stretch::split(self.name, self.input.source, decoder, self.input.skips, self.warnings))
             }
             _ => Err(Box::new(self)),
         }
@@ -110,16 +147,52 @@ impl Reader {
     }
 
     fn decode(&mut self, chunk: &mut Chunk) -> Result<(), Fault> {
-        let Some((_, decoder)) = &mut self.format else { return Ok(()) };
+        if let Some(stage) = &mut self.stage {
+            return stage.fill(&mut self.input, chunk);
+        }
+        if self.direction.is_settled() {
+            return self.input.decode(chunk, true);
+        }
+        let seen = chunk.times().count();
+        let result = self.input.decode(chunk, true);
+        self.direction.watch(chunk.times().skip(seen));
+        chunk.warnings.extend(self.direction.warning(!chunk.has_grown()));
+        result
+    }
+}
+
+impl Decoding {
+    /// If it may wait, it adds nothing only once the input has ended.
+    pub fn decode(&mut self, chunk: &mut Chunk, may_wait: bool) -> Result<(), Fault> {
+        let Some(decoder) = &mut self.decoder else { return Ok(()) };
+        if decoder.reads_for_itself() {
+            return if may_wait { decoder.fill(&mut self.source, chunk, &mut self.skips) } else { Ok(()) };
+        }
         loop {
             while let Err(fault) = self.source.scan(|window| decoder.decode(window, chunk)) {
                 self.skips.pass(fault, chunk)?;
             }
-            if chunk.has_grown() || self.source.has_ended() {
+            if chunk.has_grown() || self.source.has_ended() || !may_wait {
                 return Ok(());
             }
             self.source.read_more()?;
         }
+    }
+
+    /// As `decode`, but for one record if the format allows it, whose place it then gives.
+    pub fn decode_one(&mut self, chunk: &mut Chunk, may_wait: bool) -> (Result<(), Fault>, Position) {
+        if self.decoder.as_ref().is_none_or(|decoder| decoder.reads_for_itself()) {
+            return (self.decode(chunk, may_wait), Position::Whole);
+        }
+        let offset = self.source.scan(|window| window.offset);
+        chunk.take_just_one();
+        let result = self.decode(chunk, may_wait);
+        let line = self.source.scan(|window| window.line);
+        (result, if line > 1 { Position::Line(line - 1) } else { Position::Byte(offset) })
+    }
+
+    pub fn skip_before(&mut self, time: i64) {
+        self.decoder.iter_mut().for_each(|decoder| decoder.skip_before(time));
     }
 }
 

@@ -50,6 +50,18 @@ impl JsonRows {
     }
 }
 
+/// Adds members to the line that `out` ends with. The values are JSON.
+pub fn extend_line(out: &mut Vec<u8>, keys: &[&str], values: &[Vec<u8>]) {
+    out.truncate(out.len() - b"}\n".len());
+    for (key, value) in keys.iter().zip(values) {
+        out.push(b',');
+        write_text(out, key);
+        out.push(b':');
+        out.extend_from_slice(value);
+    }
+    out.extend_from_slice(b"}\n");
+}
+
 #[inline]
 #[deny(clippy::wildcard_enum_match_arm)]
 pub fn write_json(out: &mut Vec<u8>, value: &Value<'_>) {
@@ -93,7 +105,7 @@ fn write_object<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, V
 }
 
 #[inline]
-fn write_long(out: &mut Vec<u8>, value: i64) {
+pub(crate) fn write_long(out: &mut Vec<u8>, value: i64) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
@@ -108,7 +120,7 @@ fn write_double(out: &mut Vec<u8>, value: f64) {
 }
 
 #[inline]
-fn write_text(out: &mut Vec<u8>, text: &str) {
+pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("writing to memory cannot fail");
 }
 

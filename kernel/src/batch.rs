@@ -126,6 +126,22 @@ impl Batch {
     }
 }
 
+#[doc(hidden)]
+impl Batch {
+    /// The records, which must stay whole, and their long text.
+    #[inline]
+    pub fn parts_mut(&mut self) -> (&mut Vec<u8>, &mut Vec<u8>) {
+        (&mut self.bytes, &mut self.text)
+    }
+
+    /// Goes back to the record at `index`.
+    #[inline]
+    pub fn edit(&mut self, index: usize) -> RecordWriter<'_> {
+        let record = &mut self.bytes[index * self.record_size..][..self.record_size];
+        RecordWriter { targets: &self.targets, record, text: &mut self.text }
+    }
+}
+
 impl<'a> From<&'a Batch> for Records<'a> {
     fn from(batch: &'a Batch) -> Self {
         batch.records()

@@ -3,7 +3,7 @@
 //!
 //! A node is a tag byte and a little-endian word, so none fits in a text word. The word is a number or a boolean, or
 //! else the length of the bytes that follow, with a count of entries in its upper half. A map's nodes are each key and
-//! then its value.
+//! then its value. Tapes store these bytes, so their form must never change.
 
 use std::fmt;
 
@@ -96,6 +96,14 @@ impl<'a> Node<'a> {
             MAP => Value::Map(MapView(self)),
             _ => Value::Null,
         }
+    }
+}
+
+impl<'a> Value<'a> {
+    /// The value that a record's `object` field points to.
+    #[doc(hidden)]
+    pub fn unpack(bytes: &'a [u8]) -> Self {
+        Node::at(bytes).map_or(Self::Null, Node::value)
     }
 }
 

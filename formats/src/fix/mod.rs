@@ -135,7 +135,7 @@ fn shown(position: Position) -> String {
     match position {
         Position::Line(line) => format!("line {line}"),
         Position::Byte(offset) => format!("byte {offset}"),
-        Position::Whole => "the start".to_owned(),
+        Position::Whole | Position::Row(_) => "the start".to_owned(),
     }
 }
 

@@ -7,7 +7,9 @@ use clap::{Parser, Subcommand};
 use followby_kernel::Isa;
 use jiff::tz::TimeZone;
 
+use super::convert::ConvertArgs;
 use super::input::InputOptions;
+use super::schema::SourceArgs;
 
 const STATUSES: &str = "\
 Try it:  followby demo
@@ -30,13 +32,7 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Replay the inputs, merged by time, and print the rules' rows
-    Run {
-        #[command(flatten)]
-        replay: ReplayArgs,
-        /// Add to each row the ids of the input events that it was made from, and of their root causes
-        #[arg(long)]
-        provenance: bool,
-    },
+    Run(RunArgs),
     /// Say why rules fired, and why they did not
     Why(super::why::WhyArgs),
     /// Compile the rules, and print their errors and warnings
@@ -57,6 +53,10 @@ pub enum Command {
         #[arg(long)]
         svg: bool,
     },
+    /// Print the `create schema` statements that fit a file
+    Schema(SourceArgs),
+    /// Rewrite events as JSON Lines, a tape, CSV, Parquet or Arrow
+    Convert(ConvertArgs),
     /// Time the kernel alone, on inputs decoded into memory
     Bench(super::bench::BenchArgs),
     /// Generate a day of ITCH order flow, and replay surveillance rules over it
@@ -73,10 +73,22 @@ pub struct RulesArgs {
 }
 
 #[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub replay: ReplayArgs,
+    /// Write the rows to a .jsonl, .csv, .parquet or .arrow file; `{rule}` in its name makes one for each rule
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Add to each row the ids of the input events that it was made from, and of their root causes
+    #[arg(long)]
+    pub provenance: bool,
+}
+
+#[derive(Debug, clap::Args)]
 pub struct ReplayArgs {
     #[command(flatten)]
     pub rules: RulesArgs,
-    /// JSON Lines, CSV, LOBSTER or ITCH 5.0, recognised by content; `-` is standard input
+    /// Text, a feed, Parquet, Arrow or a tape, recognised by content; `-` is standard input
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]

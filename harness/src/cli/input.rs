@@ -4,6 +4,7 @@ use followby_formats::{DateOrder, DecimalMark, Encoding, Fractions, OnError, Rea
 use jiff::civil::Date;
 
 use super::args::Zone;
+use super::timing::TimeOptions;
 
 const TEXT: &str = "Text files, where their content leaves a doubt";
 
@@ -48,6 +49,8 @@ pub struct InputOptions {
     /// The XML elements that are events
     #[arg(long = "element", value_name = "NAMES", value_delimiter = ',', help_heading = TEXT)]
     pub elements: Vec<String>,
+    #[command(flatten)]
+    pub timing: TimeOptions,
 }
 
 impl InputOptions {
@@ -63,6 +66,7 @@ impl InputOptions {
         (text.type_field, text.columns) = (self.type_field.clone(), self.columns.clone());
         (text.separator, text.decimal, text.encoding) = (self.separator, self.decimal, self.encoding);
         (text.date_order, text.fractions, text.elements) = (self.date_order, self.fractions, self.elements.clone());
+        options.order = self.timing.order();
         options
     }
 }

@@ -1,9 +1,10 @@
 //! A command's inputs. They are opened as late as can be, so that bad rules are reported without waiting on a pipe.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use followby::{Replay, ReplayError};
-use followby_formats::{Input, ReadOptions};
+use followby_formats::{Input, OrderCounts, ReadOptions};
 use followby_kernel::{Program, Schema};
 
 use super::args::ReplayArgs;
@@ -24,6 +25,10 @@ impl Inputs {
         Self::new(&args.inputs, args.options.input.read_options(args.rules.zone.as_ref()))
     }
 
+    pub fn order_counts(&self) -> Arc<OrderCounts> {
+        Arc::clone(&self.options.order.counts)
+    }
+
     /// The types that the inputs bring. Unless they are needed, pipes are not waited for, and faults are passed over.
     pub fn offered(&mut self, are_needed: bool) -> Result<Vec<Schema>, Failure> {
         let mut offered = Vec::new();
@@ -40,6 +45,9 @@ impl Inputs {
     }
 
     pub fn open(self) -> Result<(Vec<Input>, ReadOptions), ReplayError> {
+        if self.inputs.iter().filter(|(path, _)| path == Path::new("-")).count() > 1 {
+            return Err(ReplayError::Usage("standard input, `-`, can be read only once".to_owned()));
+        }
         let inputs = self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open(&path), Ok));
         Ok((inputs.collect::<Result<_, _>>()?, self.options))
     }

@@ -2,16 +2,22 @@
 
 mod args;
 mod bench;
+mod convert;
 mod curve;
 mod demo;
 mod failure;
 mod input;
 mod inputs;
+mod outfile;
+mod progress;
+mod row_files;
 mod rules;
 mod run;
+mod schema;
 mod summary;
 mod table;
 mod text;
+mod timing;
 mod why;
 
 use std::fs;
@@ -26,11 +32,13 @@ use self::text::{counted, note, print};
 
 pub fn main() -> ExitCode {
     let result = match Args::parse().command {
-        Command::Run { replay, provenance } => run::run(&replay, provenance),
+        Command::Run(args) => run::run(&args),
         Command::Why(args) => why::why(&args),
         Command::Check(args) => check(&args),
         Command::Compile { rules, output } => compile(&rules, &output),
         Command::Explain { rules, svg } => explain(&rules, svg),
+        Command::Schema(args) => schema::schema(&args),
+        Command::Convert(args) => convert::convert(&args),
         Command::Bench(args) => bench::bench(&args),
         Command::Demo(args) => demo::demo(&args),
     };

@@ -9,31 +9,36 @@ use followby::trace::Provenance;
 use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError};
 use followby_formats::{FEED_ZONE, Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
-use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::args::ReplayArgs;
+use super::args::{ReplayArgs, RunArgs};
 use super::failure::{Failure, Status};
 use super::inputs::Inputs;
+use super::progress::Bar;
+use super::row_files::RowFiles;
 use super::table::Tables;
-use super::text::{counted, note, warn};
+use super::text::{note, warn};
 use super::{rules, summary};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long rows from files gather on a terminal, so that they make a few tables rather than many.
 const GATHER_TIME: Duration = Duration::from_millis(1000);
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn run(args: &ReplayArgs, provenance: bool) -> Result<Status, Failure> {
+pub fn run(run: &RunArgs) -> Result<Status, Failure> {
+    let (args, output, provenance) = (&run.replay, run.output.as_deref(), run.provenance);
     let mut inputs = Inputs::of_replay(args);
     let program = rules::read(&args.rules)?.program_for(&mut inputs)?;
     let program = if provenance { rules::traced(&program)? } else { program };
     let mut engine_options = engine_options(&program, args)?;
     engine_options.provenance = provenance;
+    let order_counts = inputs.order_counts();
     let replay = inputs.replay(&program)?;
-    let mut printer = Printer::new(&program, args, engine_options.choices.wanted(&program)?, replay.size());
+    let wanted = engine_options.choices.wanted(&program)?;
+    let files =
+        output.map(|path| RowFiles::create(path, run, &program, &wanted, replay.size().is_none())).transpose()?;
+    let mut printer = Printer::new(&program, args, wanted, files, replay.size());
     let summary = replay.run(&engine_options, &mut printer)?;
-    note(&summary::render(&summary, &program, engine_options.isa, io::stderr().is_terminal()));
+    note(&summary::render(&summary, &order_counts, &program, engine_options.isa, io::stderr().is_terminal()));
     Ok(if summary.is_violated { Status::Violated } else { Status::Done })
 }
 
@@ -61,6 +66,7 @@ pub fn engine_options(program: &Program, args: &ReplayArgs) -> Result<EngineOpti
 enum Rows {
     Json(JsonRows),
     Tables(Tables),
+    Files(RowFiles),
 }
 
 struct Printer {
@@ -73,25 +79,27 @@ struct Printer {
     error: Option<io::Error>,
     /// Some input is a pipe, so nothing may be held back.
     is_live: bool,
-    bar: ProgressBar,
-    bar_drawn: Instant,
+    bar: Bar,
     flushed: Instant,
 }
 
 impl Printer {
-    fn new(program: &Program, args: &ReplayArgs, wanted: Vec<bool>, input_size: Option<u64>) -> Self {
-        let rows = if io::stdout().is_terminal() {
+    fn new(
+        program: &Program,
+        args: &ReplayArgs,
+        wanted: Vec<bool>,
+        files: Option<RowFiles>,
+        input_size: Option<u64>,
+    ) -> Self {
+        let rows = if let Some(files) = files {
+            Rows::Files(files)
+        } else if io::stdout().is_terminal() {
             let feed_zone = || args.options.input.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
             let zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone);
             Rows::Tables(Tables::new(program.rules(), zone.unwrap_or(TimeZone::UTC)))
         } else {
             Rows::Json(JsonRows::new(program.rules()))
         };
-        let (bar, template) = match input_size {
-            Some(size) => (ProgressBar::new(size), "{wide_bar:.cyan/dim} {percent:>3}%  {msg}  {eta} left"),
-            None => (ProgressBar::new_spinner(), "{spinner} {msg}"),
-        };
-        let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
         Self {
             rows,
             wanted,
@@ -99,15 +107,16 @@ impl Printer {
             out: io::stdout().lock(),
             error: None,
             is_live: input_size.is_none(),
-            bar: bar.with_style(style),
-            bar_drawn: Instant::now(),
+            bar: Bar::new(input_size),
             flushed: Instant::now(),
         }
     }
 
     fn flush(&mut self) {
-        if let Rows::Tables(tables) = &mut self.rows {
-            tables.render(&mut self.buffer);
+        match &mut self.rows {
+            Rows::Tables(tables) => tables.render(&mut self.buffer),
+            Rows::Files(files) if self.error.is_none() => self.error = files.flush().err(),
+            _ => {}
         }
         if !self.buffer.is_empty() && self.error.is_none() {
             self.error = self.bar.suspend(|| self.out.write_all(&self.buffer).and_then(|()| self.out.flush())).err();
@@ -127,6 +136,10 @@ impl Sink for Printer {
                 self.buffer.len()
             }
             Rows::Tables(tables) => tables.add(&row),
+            Rows::Files(files) => {
+                self.error = self.error.take().or_else(|| files.write(&row, &[]).err());
+                return;
+            }
         };
         if held_bytes >= BUFFER_BYTES {
             self.flush();
@@ -148,6 +161,10 @@ impl Output for Printer {
                 self.buffer.len()
             }
             Rows::Tables(tables) => tables.add_noted(&row, &provenance.to_string()),
+            Rows::Files(files) => {
+                self.error = self.error.take().or_else(|| files.write(&row, &provenance.to_json()).err());
+                return;
+            }
         };
         if held_bytes >= BUFFER_BYTES {
             self.flush();
@@ -158,18 +175,17 @@ impl Output for Printer {
         if self.is_live || self.flushed.elapsed() >= GATHER_TIME {
             self.flush();
         }
-        if self.bar_drawn.elapsed() >= PROGRESS_INTERVAL {
-            self.bar_drawn = Instant::now();
-            self.bar.set_position(progress.bytes);
-            self.bar.set_message(counted(progress.events, "event"));
-        }
+        self.bar.show(progress.events, progress.bytes);
         // The error stays, so that nothing is written after a gap.
         self.error.as_ref().map_or(Ok(()), |error| Err(error.kind().into()))
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.bar.finish_and_clear();
+        self.bar.clear();
         self.flush();
+        if let (Rows::Files(files), None) = (&mut self.rows, &self.error) {
+            return files.finish();
+        }
         self.error.take().map_or(Ok(()), Err)
     }
 
@@ -187,6 +203,7 @@ impl Output for Printer {
                 only(self.wanted.clone(), move |out, row| json.write(out, row))
             }
             Rows::Tables(tables) => only(self.wanted.clone(), tables.encoder()),
+            Rows::Files(_) => return None,
         })
     }
 
@@ -198,6 +215,7 @@ impl Output for Printer {
                 self.buffer.len()
             }
             Rows::Tables(tables) => tables.add_encoded(rows),
+            Rows::Files(_) => unreachable!("they have no encoder"),
         };
         if held_bytes >= BUFFER_BYTES {
             self.flush();

@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 
 use console::{Alignment, measure_text_width, pad_str, style};
 use followby::Summary;
-use followby_formats::printable;
+use followby_formats::{OrderCounts, printable};
 use followby_kernel::{Isa, Program};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::text::{counted, rate};
+use super::timing;
 
 /// On a terminal, a longer list of rules would push the rows off the screen.
 const RULES_SHOWN_MAX: usize = 20;
 
-pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool) -> String {
+pub fn render(summary: &Summary, order: &OrderCounts, program: &Program, isa: Isa, is_terminal: bool) -> String {
     let seconds = summary.elapsed.as_secs_f64();
     let headline =
         format!("{} in {seconds:.3} s: {}", counted(summary.events, "event"), rate(summary.events as f64 / seconds));
@@ -26,6 +27,7 @@ pub fn render(summary: &Summary, program: &Program, isa: Isa, is_terminal: bool)
         HumanCount(summary.unused_events),
         HumanBytes(summary.peak_state_bytes),
     );
+    text += &timing::summary_line(order);
     if summary.skipped_records > 0 {
         text += &format!("  {} skipped\n", counted(summary.skipped_records, "bad record"));
     }

@@ -49,11 +49,12 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    /// Adds `@events` and `@roots` to the JSON line that `out` ends with.
-    pub fn add_to_line(&self, out: &mut Vec<u8>) {
-        out.truncate(out.len() - b"}\n".len());
-        for (key, ids) in [(r#","@events":["#, &self.events), (r#","@roots":["#, &self.roots)] {
-            out.extend_from_slice(key.as_bytes());
+    pub const KEYS: [&str; 2] = ["@events", "@roots"];
+
+    /// The value of each of `KEYS`.
+    pub fn to_json(&self) -> [Vec<u8>; 2] {
+        [&self.events, &self.roots].map(|ids| {
+            let mut out = vec![b'['];
             for (index, id) in ids.iter().enumerate() {
                 out.extend((index > 0).then_some(b','));
                 let value = match id {
@@ -61,11 +62,16 @@ impl Provenance {
                     OwnedId::Text(text) => followby_kernel::Value::Text((**text).into()),
                     OwnedId::Forgotten => followby_kernel::Value::Null,
                 };
-                followby_formats::write_json(out, &value);
+                followby_formats::write_json(&mut out, &value);
             }
             out.push(b']');
-        }
-        out.extend_from_slice(b"}\n");
+            out
+        })
+    }
+
+    /// Adds `@events` and `@roots` to the JSON line that `out` ends with.
+    pub fn add_to_line(&self, out: &mut Vec<u8>) {
+        followby_formats::extend_line(out, &Self::KEYS, &self.to_json());
     }
 }
 

@@ -1,10 +1,14 @@
 //! The readers, seen through rules that echo every event.
 
+mod columnar;
+mod convert;
 mod csv;
 mod feeds;
 mod jsonl;
 mod merge;
+mod tape;
 mod text;
+mod timing;
 
 use std::io::{self, Read};
 
@@ -134,12 +138,8 @@ fn an_empty_input_is_no_error() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    let samples: &[(&[u8], &str)] = &[
-        (b"\xfd7zXZ\0\0\x04", "xz"),
-        (b"PAR1\x15\x04", "Parquet"),
-        (b"\xff\xfe\0\0t\0\0\0", "UTF-32"),
-        (b"\x01\x02\x03", "binary data"),
-    ];
+    let samples: &[(&[u8], &str)] =
+        &[(b"\xfd7zXZ\0\0\x04", "xz"), (b"\xff\xfe\0\0t\0\0\0", "UTF-32"), (b"\x01\x02\x03", "binary data")];
     for (bytes, name) in samples {
         read(TICKS, bytes).fails(0, name);
     }
