@@ -89,9 +89,10 @@ def capture(sample: Sample, warnings: str) -> Figures:
     if "pcap" not in known:
         return {}
     is_scrubbed = known["distinct_sequence_numbers"] == 1
+    steps_back = counted(warnings, "restart") + counted(warnings, "messages? came too late")
     return {
         "gaps": (warnings.count("a sequence gap"), known["sequence_gaps"]),
-        "restarts": (counted(warnings, "restart"), 0 if is_scrubbed else known["sequence_backward_steps"]),
+        "steps back": (steps_back, 0 if is_scrubbed else known["sequence_backward_steps"]),
         "the torn tail": (counted(warnings, "bytes and is left out"), known["pcap"].get("truncated_tail_bytes", 0)),
     }
 
@@ -148,7 +149,10 @@ def dbn(sample: Sample) -> Figures:
     found = {
         **figures(sample, records, [record["action"] for record in records], sums),
         "symbols": (sorted({event["sym"] for event in events}), known["symbols"]),
-        "received": ([records[at]["ts_recv"] for at in (0, -1)], [known[f"{it}_ts_recv_ns"] for it in ("first", "last")]),
+        "received": (
+            [records[at]["ts_recv"] for at in (0, -1)],
+            [known[f"{it}_ts_recv_ns"] for it in ("first", "last")],
+        ),
         "snapshots": (sum(record["flags"] & 32 != 0 for record in records), known["snapshot_records"]),
         "undefined prices": (sum(record.get("price") is None for record in records), known["undefined_prices"]),
     }

@@ -212,7 +212,8 @@ impl Decoder for Capture {
                     self.end(None);
                     if let left @ 1.. = window.len() {
                         self.outcome.warnings.push(format!(
-                            "the capture is truncated: its last packet, at byte {}, ends after {left} bytes and is left out",
+                            "the capture is truncated: its last packet, at byte {}, \
+                             ends after {left} bytes and is left out",
                             window.offset
                         ));
                         window.advance(left, 0);

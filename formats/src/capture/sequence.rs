@@ -83,6 +83,11 @@ impl Session {
             // Numbers count from 1, so these have been scrubbed.
             return packet.messages().for_each(|message| outcome.push(self.feed, arrival.offset, message));
         }
+        if self.held.first_key_value().is_some_and(|(_, (held, _))| held.time.saturating_sub(arrival.time) > HOLD_NANOS)
+        {
+            // The clock has gone back, so this packet is from another capture, and keeps its place in the file.
+            self.finish(outcome);
+        }
         let line = self.line(arrival.line);
         let Some(lead) = packet.messages().next() else {
             if self.lines[line].restarts == self.restarts && self.first != 0 {
@@ -132,7 +137,7 @@ impl Session {
         if start >= self.next {
             false
         } else if goes_back && start == 1 {
-            // A mirrored port repeats each packet at once. Once numbers have restarted, that can't be told from another.
+            // A mirrored port repeats each packet at once. After one restart, that is taken for another.
             !(is_copy && line.start == 1 && self.restarts == 0)
         } else if self.next - start > SEEN_LEN {
             // A line that only lags is behind in time too.
@@ -199,7 +204,8 @@ impl Session {
     /// Stops waiting for the gaps that have been open too long.
     #[inline]
     pub fn expire(&mut self, now: u64, outcome: &mut Outcome) {
-        while self.held.first_key_value().is_some_and(|(_, (arrival, _))| now.abs_diff(arrival.time) > HOLD_NANOS) {
+        while self.held.first_key_value().is_some_and(|(_, (arrival, _))| now.saturating_sub(arrival.time) > HOLD_NANOS)
+        {
             self.give_up_gap(outcome);
         }
     }

@@ -87,7 +87,8 @@ impl Lobster {
         let orderbook = names::sibling(path, names::MESSAGE, names::ORDERBOOK).filter(|_| writer.reads_top());
         if writer.reads_top() && orderbook.is_none() {
             warnings.push(format!(
-                "`bid`, `ask` and their sizes are null: they come from the `{}` file of the same name, which is not beside this one",
+                "`bid`, `ask` and their sizes are null: they come from the `{}` file of the same name, \
+                 which is not beside this one",
                 names::ORDERBOOK
             ));
         }

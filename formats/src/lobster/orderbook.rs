@@ -103,7 +103,8 @@ impl Format for OrderbookFile {
         let messages = names::sibling(path, ORDERBOOK, MESSAGE).map(|path| Sibling::open(&path)).transpose()?;
         if messages.is_none() {
             probe.warnings.push(format!(
-                "its times are in the `{MESSAGE}` file of the same name, which is not beside it; each row's line stands for its time"
+                "its times are in the `{MESSAGE}` file of the same name, which is not beside it; \
+                 each row's line stands for its time"
             ));
         }
         Ok(Box::new(Orderbook {
@@ -128,7 +129,7 @@ struct Orderbook {
 
 fn set_cell(event: &mut RecordWriter<'_>, position: usize, record: Record<'_>, column: usize) -> Result<(), String> {
     match quote_at(record, column & !1)? {
-        Some((px, _)) if column % 2 == 0 => event.set_double(position, px as f64 / SCALE_E4),
+        Some((px, _)) if column.is_multiple_of(2) => event.set_double(position, px as f64 / SCALE_E4),
         Some((_, size)) => event.set_long(position, size),
         None => {}
     }

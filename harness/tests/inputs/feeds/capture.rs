@@ -164,6 +164,14 @@ fn a_line_far_behind_in_numbers_but_not_in_time_has_restarted() {
 }
 
 #[test]
+fn captures_that_were_joined_keep_their_order() {
+    let numbered = |number: u64| frame(A, 0, &mold(number, &[message(b'D', 1, &[&number.to_be_bytes()])]));
+    let first = [vec![numbered(1); 150], vec![numbered(9)]].concat();
+    let seen = read(&select("oid", "ItchOrderDelete"), [pcap(&first), pcap(&[numbered(5)])].concat());
+    assert_eq!(untimed(&seen), ["1", "9", "5"]);
+}
+
+#[test]
 fn one_capture_may_hold_several_feeds() {
     let rows = untimed(&read(ORDERS, [pcap_day(), super::iex::day()].concat()));
     assert_eq!(rows, [untimed(&read(ORDERS, pcap_day())), untimed(&read(ORDERS, super::iex::day()))].concat());

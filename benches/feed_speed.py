@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""feeds.py FOLLOWBY [--events N]: each feed's speed, and its peak memory on a short and a long input.
+"""feed_speed.py FOLLOWBY [--events N]: each feed's speed, and its peak memory on a short and a long input.
 
 The ITCH day is the demo's. The other feeds are made up here, with up to a thousand orders at rest, and piped in, so
-they need no disk. Times are the user CPU time of the whole run, on one thread.
+they need no disk. Times are the user CPU time of the whole run, on one thread. It fails if memory grows.
 """
 
 import argparse
@@ -21,6 +21,7 @@ BOOK = "select bid, ask_size from OrderEvent(kind = 'E', qty > 1000000);"
 MESSAGES = "".join(f"select sym, oid from Itch{ty}(qty > 1000000);" for ty in ("AddOrder", "OrderExecuted"))
 # Each round adds so many orders, and then removes them.
 ROUND = 1000
+GROWTH_KB_MAX = 16 << 10
 PCAP = struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, 65535, 1)
 
 
@@ -47,7 +48,9 @@ def mold(events: int) -> Iterator[bytes]:
 def deep_plus(events: int) -> Iterator[bytes]:
     adds = [struct.pack("<H2s8x8sqIq", 38, b"a8", b"ACME    ", n, 100, 10_000 + n % 50) for n in range(ROUND)]
     deletes = [struct.pack("<H2s8x8sq", 26, b"R", b"ACME    ", n) for n in range(ROUND)]
-    return packets(events, adds + deletes, lambda at, count, size: struct.pack("<HH8xHH8xq8x", 1, 0x8005, size, count, at))
+    return packets(
+        events, adds + deletes, lambda at, count, size: struct.pack("<HH8xHH8xq8x", 1, 0x8005, size, count, at)
+    )
 
 
 def dbn(events: int) -> Iterator[bytes]:
@@ -121,6 +124,8 @@ def main() -> None:
             rules.write_text(text)
             (_, short), (seconds, long) = (run(arguments.followby, rules, feed(n)) for n in (events // 10, events))
             print(f"| {name} | {events / seconds / 1e6:.1f} | {short / 1024:.0f} | {long / 1024:.0f} |", flush=True)
+            if long - short > GROWTH_KB_MAX:
+                raise SystemExit(f"{name}: memory grows with the input")
 
 
 if __name__ == "__main__":
