@@ -117,7 +117,8 @@ fn work(mut jobs: Vec<Job>, to_fill: &Receiver<(usize, Chunk)>) {
             }
         }
         // An empty chunk would say that the input has ended, so none goes before a fault.
-        let chunk = (result.is_ok() || !chunk.steps.is_empty()).then(|| Ok((chunk, reader.bytes_decoded())));
+        let chunk = (result.is_ok() || !chunk.steps.is_empty() || !chunk.warnings.is_empty())
+            .then(|| Ok((chunk, reader.bytes_decoded())));
         if chunk.into_iter().chain(result.err().map(Err)).any(|message| filled.send(message).is_err()) {
             return;
         }

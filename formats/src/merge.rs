@@ -124,7 +124,7 @@ impl Merge {
     /// The next piece, or `None` when every input has ended.
     #[inline]
     pub fn next_piece(&mut self) -> Result<Option<Piece<'_>>, InputError> {
-        while let Some(&index) = self.hungry.last() {
+        while let Some(&index) = self.hungry.last().filter(|_| self.warnings.is_empty()) {
             if !std::mem::replace(&mut self.has_paused, true) {
                 return Ok(Some(Piece::Pause));
             }
@@ -164,6 +164,10 @@ impl Merge {
         self.conductor.iter_mut().for_each(|conductor| conductor.see(&lane.chunk));
         self.unused_events += lane.chunk.unused_events;
         self.skipped_records += lane.chunk.skipped_records;
+        // Only a chunk with nothing at all says that the input has ended: a fault may follow warnings.
+        if lane.chunk.steps.is_empty() && !lane.chunk.warnings.is_empty() {
+            self.hungry.push(index);
+        }
         self.warnings.splice(..0, lane.chunk.warnings.drain(..).rev());
         self.ready.extend(lane.next_time().map(|time| Reverse((time, index))));
         Ok(())

@@ -129,6 +129,7 @@ impl Reader {
     }
 
     /// Adds the next events to the chunk. `false` means that there were none, and that the input has ended.
+    /// Warnings that precede a fault come first, perhaps with no events.
     pub fn fill(&mut self, chunk: &mut Chunk) -> Result<bool, InputError> {
         chunk.begin_fill();
         let earlier_warnings = chunk.warnings.len();
@@ -140,7 +141,7 @@ impl Reader {
         for warning in &mut chunk.warnings[earlier_warnings..] {
             *warning = printable(&format!("{}: {warning}", self.name)).into_owned();
         }
-        if chunk.has_grown() {
+        if chunk.has_grown() || self.fault.is_some() && chunk.warnings.len() > earlier_warnings {
             return Ok(true);
         }
         self.fault.take().map_or(Ok(false), |fault| Err(fault.named(&self.name)))

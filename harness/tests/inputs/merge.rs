@@ -47,3 +47,10 @@ fn a_bad_input_stops_the_merge_at_its_last_good_line() {
     let inputs = ["@type,time,n\nA,1,1\nA,3,3\nA,9,9\n", "@type,time,n\nB,2,2\nB,4,4\nB,5,x\n"];
     replay(RULES, inputs.map(|text| stream(text, usize::MAX)).into(), &ReadOptions::default()).fails(4, "line 4");
 }
+
+#[test]
+fn a_warning_comes_before_the_fault_that_follows_it() {
+    let seen = super::read("create schema T(n long, gone int); select * from T;", "time,n\n1,x\n");
+    seen.warns("`gone`");
+    seen.fails(0, "line 2");
+}
