@@ -12,8 +12,9 @@ def check_parquet(sample: Sample) -> Figures:
     events, _ = sample.convert()
     figures = sample.time_figures([event["@time"] for event in events])
     figures["records"] = (len(events), known["records"])
+    # The known sums have six places.
     for column, total in known["sums"].items():
-        figures[f"sum of {column}"] = (sum(event[column] for event in events), Decimal(total))
+        figures[f"sum of {column}"] = (round(sum(event[column] for event in events), 6), Decimal(total))
 
     schema = sample.command("schema", sample.file).stdout
     fields = ", ".join(f"{name} {TYPES[kind]}" for name, kind in known["columns"].items())

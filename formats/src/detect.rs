@@ -20,7 +20,7 @@ const RECOGNISERS: &[Recogniser] =
 
 /// Enough to tell any binary format.
 pub(crate) const SIGNATURE_LEN: usize = 8;
-const FORMATS: &str = "the formats are JSON Lines, CSV, LOBSTER, ITCH 5.0, pcap, DBN and FIX";
+const FORMATS: &str = "the formats are JSON, CSV, XML, Parquet, Arrow, LOBSTER, ITCH 5.0, pcap, DBN, FIX and the tape";
 
 /// How formats that are known, but not read, begin; and what to do about them.
 const SIGNATURES: &[(&[u8], &str)] = &[
