@@ -9,6 +9,9 @@ use crate::row::Sink;
 use crate::simd::{Block, Mix, Shape, Sifted};
 use crate::wiring::Wiring;
 
+/// A block that skips the sieve: few enough that the state fetched for the first is still in the nearest cache.
+const UNSIFTED_RECORDS: usize = 32;
+
 /// Records of one type. Those that wake no rule are in time order.
 #[derive(Clone, Copy)]
 pub(super) struct Sorted<'a> {
@@ -62,7 +65,7 @@ impl<O: Observer> Machine<O> {
         while left > 0 && self.fault.is_none() {
             // Where nearly all records go one way, native code is quicker without the sieve.
             let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !is_native || mix == Mix::Some);
-            let count = sifting.map_or(left.min(u64::BITS as usize), |(shape, _)| shape.len());
+            let count = sifting.map_or(left.min(UNSIFTED_RECORDS), |(shape, _)| shape.len());
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
             let (records, is_on_time) =

@@ -27,12 +27,15 @@ const TRAIL: Gpr = RDI;
 
 const LINE_WORDS: u32 = 8;
 const LINES_MAX: u32 = 4;
+/// Frames and sliders take several links, and packed runs and partitions one or two.
+const BYTES_FOR_LONG_TRAILS: u64 = 512 << 10;
+const BYTES_FOR_SHORT_TRAILS: u64 = 4 << 20;
 /// The state of more keys than this would push that of the first out of the cache.
 const KEYS_MAX: usize = 4;
 
 impl<'a> Workshop<'a> {
-    /// It takes what the port's entry for records does.
-    pub(super) fn entry_for_fetching(&'a self, port: &'a Port) -> Option<Entry> {
+    /// It takes what the port's entry for records does. Also gives the least state for which it pays.
+    pub(super) fn entry_for_fetching(&'a self, port: &'a Port) -> Option<(Entry, u64)> {
         let mut keys = 0;
         let entry = self.entry(Event::InRecord(port), |code| {
             code.mov(of_machine!(desk.first), super::emit::RECORD);
@@ -42,7 +45,12 @@ impl<'a> Workshop<'a> {
             let of_starters = starters.filter_map(|starter| code.fetch_for_start(&starter.cx));
             keys = code.fetch_by_value(port).into_iter().chain(of_probes).chain(of_starters).take(KEYS_MAX).count();
         });
-        (keys > 0).then_some(entry)
+        let has_long_trails = |cx: &Cx| {
+            let is_framed = matches!(cx.rule.body, Body::Pattern(_)) && self.wiring.packed_start(cx.id).is_none();
+            is_framed || self.wiring.slider(cx.first_site).is_some()
+        };
+        let is_long = port.wakes.iter().flat_map(|wakes| &wakes.starters).any(|starter| has_long_trails(&starter.cx));
+        (keys > 0).then_some((entry, if is_long { BYTES_FOR_LONG_TRAILS } else { BYTES_FOR_SHORT_TRAILS }))
     }
 }
 

@@ -13,9 +13,6 @@ use crate::store::agenda::NEVER;
 use crate::store::arena::Addr;
 use crate::wiring::Wiring;
 
-/// State that is smaller stays in the cache.
-const FETCHED_BYTES_MIN: u64 = 512 << 10;
-
 impl Port {
     #[inline]
     pub fn has_native_code(&self) -> bool {
@@ -134,7 +131,7 @@ impl<O: Observer> Machine<O> {
         let bytes = &records.bytes[first * port.size..];
         assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
         let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
-        if fetches && left != 0 && self.arena.live_bytes() >= FETCHED_BYTES_MIN {
+        if fetches && left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
             self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
         }
         while left != 0 {

@@ -85,6 +85,8 @@ pub(crate) struct Desk {
     /// A block of records, and a bit for each that is yet to be handled.
     pub first: usize,
     pub left: u64,
+    /// The bits that follow the lowest, and the address and the class of the next record.
+    pub next: [u64; 3],
     /// For helpers.
     pub record: usize,
     pub class: u64,
@@ -167,6 +169,8 @@ pub(crate) struct Entrances {
     for_registers: Option<Entry>,
     /// Fetches the state that a block of records will need.
     ahead: Option<Entry>,
+    /// With less state than this, that takes longer than it saves.
+    fetched_bytes_min: u64,
 }
 
 /// A wiring's native code. It has the addresses of that wiring's accounts.
@@ -273,11 +277,12 @@ impl Native {
             let lies_plain = port.loaders.is_quick() && port.plain_time < port.size && !wiring.program.tracks_causes();
             shop.last_table.set(None);
             let for_records = lies_plain.then(|| shop.entry_for_records(port, has_timers)).flatten();
-            let ahead = for_records.and_then(|_| shop.entry_for_fetching(port));
+            let (ahead, fetched_bytes_min) = for_records.and_then(|_| shop.entry_for_fetching(port)).unzip();
             let wants_both = !lies_plain || !shop.is_large();
             Entrances {
                 for_records,
                 ahead,
+                fetched_bytes_min: fetched_bytes_min.unwrap_or(u64::MAX),
                 for_registers: wants_both.then(|| shop.entry_for_registers(port)).flatten(),
             }
         });

@@ -4,7 +4,7 @@
 use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
 use super::link::Entry;
 use super::values::{Scope, loaded};
-use super::x86::{ABOVE, EQUAL, GREATER, Gpr, LESS, Label, Mem, R8, RAX, RCX, RDI, RDX, ZERO};
+use super::x86::{ABOVE, EQUAL, GREATER, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
 use super::{Status, Workshop};
 use crate::machine::{Cell, Cx, RuleState, bits};
 use crate::port::Port;
@@ -41,20 +41,32 @@ impl<'a> Workshop<'a> {
     pub(super) fn entry_for_records(&'a self, port: &'a Port, has_timers: bool) -> Option<Entry> {
         port.suits_native_code(self.wiring).then_some(())?;
         Some(self.entry(Event::InRecord(port), |code| {
-            let left = of_machine!(desk.left);
+            let [rest, record, class] = [0, 1, 2].map(|word| of_machine!(desk.next).word(word));
             code.mov(of_machine!(desk.first), RECORD);
-            let next = code.place(code.label());
-            code.mov(left, R8);
             code.find_record(port, R8);
+            code.classify(port);
+            let next = code.place(code.label());
+            code.mov(of_machine!(desk.left), R8);
             code.prefetch(Mem::at(RECORD, PREFETCH_BYTES));
+            code.lea(RCX, Mem::at(R8, -1));
+            code.and(R8, RCX);
+            code.mov(rest, R8);
+            // The next record is classified first, so that a wrong guess at a branch in this one doesn't hold it up.
+            code.when(!ZERO, || {
+                [(R9, RECORD), (R10, CLASS)].into_iter().for_each(|(to, from)| code.mov(to, from));
+                code.find_record(port, R8);
+                code.classify(port);
+                [(record, RECORD), (class, CLASS)].into_iter().for_each(|(to, from)| code.mov(to, from));
+                [(RECORD, R9), (CLASS, R10)].into_iter().for_each(|(to, from)| code.mov(to, from));
+            });
             code.block(|idle| {
                 code.take_time(port, has_timers);
                 code.take_record(port, idle);
                 code.step(port);
-                code.mov(R8, left);
+                code.mov(R8, rest);
             });
-            code.lea(RCX, Mem::at(R8, -1));
-            code.and(R8, RCX);
+            [(RECORD, record), (CLASS, class)].into_iter().for_each(|(to, from)| code.mov(to, from));
+            code.test(R8, R8);
             code.jump_if(!ZERO, next);
         }))
     }
@@ -111,7 +123,7 @@ impl Emitter<'_> {
                 self.deliver_found();
                 self.require_settled(self.exit(Status::Interrupted));
                 self.copy(of_machine!(arena.turn.stage), Turn::EVENT as i64);
-                self.mov(R8, of_machine!(desk.left));
+                self.mov(R8, of_machine!(desk.next).word(0));
                 self.mov(RAX, time);
                 self.jump(look);
             });
@@ -129,9 +141,8 @@ impl Emitter<'_> {
 
     fn take_record(&self, port: &Port, idle: Label) {
         let declined = self.exit(Status::Declined);
-        self.classify(port);
         if !port.wakes_always {
-            self.jump_if(ZERO, idle);
+            self.jump_if_none(CLASS, idle);
         }
         for oddity in &port.loaders.oddities {
             self.mov(RAX, Mem::at(RECORD, oddity.offset as i32));
@@ -154,7 +165,6 @@ impl Emitter<'_> {
         self.classify(port);
     }
 
-    /// Leaves the flags saying whether the class is zero.
     fn classify(&self, port: &Port) {
         self.mov(CLASS, 0);
         for atom in &port.atoms {
