@@ -65,7 +65,10 @@ impl<O: Observer> Machine<O> {
         while left > 0 && self.fault.is_none() {
             // Where nearly all records go one way, native code is quicker without the sieve.
             let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !is_native || mix == Mix::Some);
-            let count = sifting.map_or(left.min(UNSIFTED_RECORDS), |(shape, _)| shape.len());
+            let count = sifting
+                .map_or(left.min(if mix == Mix::Few { u64::BITS as usize } else { UNSIFTED_RECORDS }), |(shape, _)| {
+                    shape.len()
+                });
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
             let (records, is_on_time) =
@@ -78,7 +81,12 @@ impl<O: Observer> Machine<O> {
                 mix = sifted.mix(shape);
             } else if is_native && sifting.is_none() {
                 let all = u64::MAX >> (u64::BITS as usize - count);
-                let fed = self.feed_natively(Sorted { wiring, port, records }, 0, (all, mix != Mix::Few), sink);
+                let fed = self.feed_natively(
+                    Sorted { wiring, port, records },
+                    0,
+                    (all, if mix == Mix::Few { mix } else { Mix::NearlyAll }),
+                    sink,
+                );
                 self.events += fed.err().map_or(count, |at_fault| at_fault + 1) as u64;
             } else {
                 for bytes in bytes.chunks_exact(port.size) {
@@ -116,7 +124,7 @@ impl<O: Observer> Machine<O> {
             let (first, block) = (block * shape.records, sifted.block(block));
             let handled = match &port.sliders {
                 _ if !O::WATCHES && port.has_native_code() => {
-                    self.feed_natively(sorted, first, (block.woken, true), sink)
+                    self.feed_natively(sorted, first, (block.woken, Mix::Some), sink)
                 }
                 Some(sliders) => self.feed_slider_block(sorted, sliders, first, block, sink),
                 None => self.feed_woken(sorted, first, block, sink),

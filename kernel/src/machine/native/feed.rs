@@ -9,6 +9,7 @@ use crate::machine::feed::Sorted;
 use crate::observer::{Lent, Observer};
 use crate::port::Port;
 use crate::row::Sink;
+use crate::simd::Mix;
 use crate::store::agenda::NEVER;
 use crate::store::arena::Addr;
 use crate::wiring::Wiring;
@@ -118,20 +119,21 @@ impl<O: Observer> Machine<O> {
     }
 
     /// Handles the records that have a bit, from `first` on. The others only move the clock, and are in time order. At
-    /// a fault, gives the index of its record. `fetches` says that most of them will wake a rule.
+    /// a fault, gives the index of its record.
     #[inline(never)]
     pub(in crate::machine) fn feed_natively(
         &mut self,
         sorted: Sorted<'_>,
         first: usize,
-        (mut left, fetches): (u64, bool),
+        (mut left, mix): (u64, Mix),
         sink: &mut dyn Sink,
     ) -> Result<(), usize> {
         let Sorted { wiring, port, records } = sorted;
         let bytes = &records.bytes[first * port.size..];
         assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
         let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
-        if fetches && left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
+        self.desk.is_sifted = mix == Mix::Some;
+        if mix != Mix::Few && left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
             self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
         }
         while left != 0 {

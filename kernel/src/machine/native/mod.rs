@@ -94,6 +94,7 @@ pub(crate) struct Desk {
     pub loaded_at: u64,
     pub hits: Hits,
     pub lone_site: u32,
+    pub is_sifted: bool,
     pub has_panicked: bool,
     pub lone_routine: usize,
     pub found_bytes: usize,

@@ -12,8 +12,9 @@ use crate::tables::{ALWAYS, Body, Effect};
 use crate::turn::Turn;
 use crate::wiring::Wiring;
 
-/// How far ahead of the record at work a batch is fetched.
-const PREFETCH_BYTES: i32 = 4 << 10;
+/// How far ahead of the record at work a batch is fetched. The far distance is past what the sieve itself fetches.
+const NEAR_BYTES: i32 = 4 << 10;
+const FAR_BYTES: i32 = 16 << 10;
 /// More starts than this are called, so that rules of one shape share their code.
 const STARTS_IN_LINE_MAX: usize = 4;
 
@@ -47,7 +48,7 @@ impl<'a> Workshop<'a> {
             code.classify(port);
             let next = code.place(code.label());
             code.mov(of_machine!(desk.left), R8);
-            code.prefetch(Mem::at(RECORD, PREFETCH_BYTES));
+            code.prefetch(Mem::at(RECORD, NEAR_BYTES));
             code.lea(RCX, Mem::at(R8, -1));
             code.and(R8, RCX);
             code.mov(rest, R8);
@@ -57,17 +58,27 @@ impl<'a> Workshop<'a> {
                 code.find_record(port, R8);
                 code.classify(port);
                 [(record, RECORD), (class, CLASS)].into_iter().for_each(|(to, from)| code.mov(to, from));
+                if !port.wakes_always {
+                    // The sieve would wait for all its records at once, so they are fetched while there is other work.
+                    code.cmp(of_machine!(desk.is_sifted), 0);
+                    code.when(!EQUAL, || (0..3).for_each(|line| code.prefetch_far(Mem::at(R9, FAR_BYTES + line * 64))));
+                }
                 [(RECORD, R9), (CLASS, R10)].into_iter().for_each(|(to, from)| code.mov(to, from));
             });
-            code.block(|idle| {
+            let take_next = || [(RECORD, record), (CLASS, class)].into_iter().for_each(|(to, from)| code.mov(to, from));
+            code.block(|end| {
+                let idle = code.aside(code.label(), || {
+                    take_next();
+                    code.pass_idle_records(port, next, end);
+                });
                 code.take_time(port, has_timers);
                 code.take_record(port, idle);
                 code.step(port);
                 code.mov(R8, rest);
+                take_next();
+                code.test(R8, R8);
+                code.jump_if(!ZERO, next);
             });
-            [(RECORD, record), (CLASS, class)].into_iter().for_each(|(to, from)| code.mov(to, from));
-            code.test(R8, R8);
-            code.jump_if(!ZERO, next);
         }))
     }
 
@@ -87,6 +98,28 @@ impl Emitter<'_> {
         self.trailing_zeros(RECORD, bits);
         self.multiply(RECORD, port.size as u32);
         self.add(RECORD, of_machine!(desk.first));
+    }
+
+    /// Moves the clock through the records that do nothing else, and goes to `busy` with the first that does.
+    fn pass_idle_records(&self, port: &Port, busy: Label, end: Label) {
+        self.jump_if_none(R8, end);
+        self.test(CLASS, CLASS);
+        self.jump_if(!ZERO, busy);
+        let idle = self.place(self.label());
+        self.mov(RAX, Mem::at(RECORD, port.plain_time as i32));
+        self.cmp(RAX, of_machine!(clock));
+        self.jump_if(LESS, busy);
+        self.cmp(RAX, of_machine!(agenda.next_due));
+        self.jump_if(!LESS, busy);
+        self.mov(of_machine!(clock), RAX);
+        self.prefetch(Mem::at(RECORD, NEAR_BYTES));
+        self.lea(RCX, Mem::at(R8, -1));
+        self.and(R8, RCX);
+        self.jump_if(ZERO, end);
+        self.find_record(port, R8);
+        self.classify(port);
+        self.jump_if(ZERO, idle);
+        self.jump(busy);
     }
 
     fn step(&self, port: &Port) {
@@ -165,6 +198,7 @@ impl Emitter<'_> {
         self.classify(port);
     }
 
+    /// Leaves the flags saying whether the class is zero.
     fn classify(&self, port: &Port) {
         self.mov(CLASS, 0);
         for atom in &port.atoms {

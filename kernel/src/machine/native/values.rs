@@ -123,8 +123,8 @@ impl Emitter<'_> {
     pub fn truth(&self, test: Option<&Operand>, scope: Scope<'_>) {
         let Some(test) = test else { return self.mov(RAX, 1) };
         self.block(|known| self.work_out_test(test, scope, self.detour(known, || self.mov(RAX, 0))));
-        self.test(RAX, RAX);
-        self.set_if(!ZERO, RAX);
+        // A damaged image could give any word, and this one picks from a table.
+        self.and(RAX, 1);
     }
 
     /// Goes to `fails` unless the test is true.

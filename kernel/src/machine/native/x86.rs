@@ -336,6 +336,11 @@ impl Assembler {
         self.encode(4, &[0x0F, 0x18], 1, address.into());
     }
 
+    /// Short of the nearest cache.
+    pub fn prefetch_far(&self, address: Mem) {
+        self.encode(4, &[0x0F, 0x18], 2, address.into());
+    }
+
     pub fn push(&self, from: Gpr) {
         self.put(&[0x41, 0x50 | from.0 & 7][usize::from(from.0 < 8)..]);
     }

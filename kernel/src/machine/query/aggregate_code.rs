@@ -10,9 +10,10 @@ use crate::machine::Cell;
 use crate::machine::native::emit::{Emitter, Given, at, field};
 use crate::machine::native::x86::Arithmetic::{Add, Divide, Subtract};
 use crate::machine::native::x86::{
-    ABOVE, EQUAL, Field, GREATER, Gpr, Label, Mem, R10, R11, R15, RAX, RCX, RDX, UNORDERED, Xmm, ZERO,
+    ABOVE, EQUAL, Field, GREATER, Gpr, Label, Mem, R10, R11, R15, RAX, RCX, RDX, Xmm, ZERO,
 };
 use crate::machine::native::{Aid, Reply};
+use crate::store::arena::{NONE, Pair};
 use crate::store::chain::Chain;
 use crate::store::exact::Sum;
 use crate::tables::{AggregateKind, Comparison, Pick};
@@ -67,9 +68,14 @@ impl Emitter<'_> {
         }
         for (index, placed) in slider.recipe.aggregates.iter().enumerate() {
             let (enters, leaves) = (change != Change::Leave, change != Change::Enter && !placed.aggregate.is_ever);
-            for is_leaving in [(enters, false), (leaves, true)].into_iter().filter_map(|(does, it)| does.then_some(it))
-            {
-                self.change(Target { slider, index, group }, is_leaving, !(enters && leaves), halted);
+            let target = Target { slider, index, group };
+            let sides: Vec<bool> = [(enters, false), (leaves, true)].iter().filter(|it| it.0).map(|it| it.1).collect();
+            let in_turn =
+                || sides.iter().for_each(|&is_leaving| self.change(target, is_leaving, sides.len() == 1, halted));
+            if sides.len() == 2 && matches!(placed.aggregate.kind, AggregateKind::SumDouble | AggregateKind::Mean) {
+                self.block(|done| self.add_exactly(target, &sides, self.detour(done, in_turn)));
+            } else {
+                in_turn();
             }
         }
     }
@@ -96,7 +102,7 @@ impl Emitter<'_> {
                 AggregateKind::SumDouble | AggregateKind::Mean => {
                     recount();
                     let awkward = self.label();
-                    self.add_exactly(words.word(1), value, is_leaving, awkward);
+                    self.add_exactly(target, &[is_leaving], awkward);
                     self.aside(awkward, || {
                         self.help(&arguments(), |aid, name, group, word| {
                             let Some((slider, placed, is_leaving)) = aid.aggregate(name) else { return ().into() };
@@ -129,33 +135,35 @@ impl Emitter<'_> {
         });
     }
 
-    /// As `Sum::add`.
-    fn add_exactly(&self, sum: Mem, value: Mem, is_leaving: bool, awkward: Label) {
-        let [held, lost, high, low, part, rest] = [0, 1, 2, 3, 4, 5].map(Xmm);
-        let parts = [(sum.field(field!(Sum, high)), high), (sum.field(field!(Sum, low)), low)];
-        self.to_vector(lost, value);
-        if is_leaving {
-            self.clear_vector(held);
-            self.doubles(Subtract, lost, held, lost);
+    /// As `Sum::add`, for the value that enters, the value that leaves, or both. It stores all or nothing.
+    fn add_exactly(&self, target: Target<'_>, sides: &[bool], awkward: Label) {
+        let [lost, total, part, rest, zero, high, low] = [0, 1, 2, 3, 4, 5, 6].map(Xmm);
+        let places = [field!(Sum, high), field!(Sum, low)].map(|part| target.words().word(1).field(part));
+        let (mut held, mut total) = ([high, low], total);
+        held.into_iter().zip(places).for_each(|(part, place)| self.to_vector(part, place));
+        self.clear_vector(zero);
+        for &is_leaving in sides {
+            self.to_vector(lost, target.value(is_leaving));
+            if is_leaving {
+                self.doubles(Subtract, lost, zero, lost);
+            }
+            for held in &mut held {
+                self.doubles(Add, total, *held, lost);
+                self.doubles(Subtract, part, total, *held);
+                self.doubles(Subtract, rest, total, part);
+                self.doubles(Subtract, rest, *held, rest);
+                self.doubles(Subtract, lost, lost, part);
+                self.doubles(Add, lost, rest, lost);
+                std::mem::swap(held, &mut total);
+            }
+            self.out_of_vector(RAX, lost);
+            self.add(RAX, RAX);
+            self.jump_if(!ZERO, awkward);
         }
-        for (place, total) in parts {
-            self.to_vector(held, place);
-            self.doubles(Add, total, held, lost);
-            self.doubles(Subtract, part, total, held);
-            self.doubles(Subtract, rest, total, part);
-            self.doubles(Subtract, rest, held, rest);
-            self.doubles(Subtract, lost, lost, part);
-            self.doubles(Add, lost, rest, lost);
-        }
-        self.clear_vector(held);
-        self.cmp_doubles(lost, held);
-        self.jump_if(UNORDERED, awkward);
-        self.jump_if(!EQUAL, awkward);
-        parts.into_iter().for_each(|(place, total)| self.out_of_vector(place, total));
+        held.into_iter().zip(places).for_each(|(part, place)| self.out_of_vector(place, part));
     }
 
-    fn drop_queued(&self, target: Target<'_>, node: Gpr) {
-        self.remove_from_chain(target.words(), node);
+    fn free_queued(&self, target: Target<'_>, node: Gpr) {
         self.free(node, QUEUED_WORDS);
         self.charge(&target.slider.cx, -i64::from(QUEUED_WORDS));
     }
@@ -174,22 +182,29 @@ impl Emitter<'_> {
         self.mov(word, target.value(false));
         self.mov(merit, word);
         to_merit(merit);
+        let [oldest, newest] = [field!(Chain, oldest), field!(Chain, newest)].map(|end| target.words().field(end));
+        self.mov(node, newest);
         self.block(|push| {
             let look = self.place(self.label());
-            self.mov(node, target.words().field(field!(Chain, newest)));
-            self.jump_if_none(node, push);
+            self.jump_if_none(node, self.detour(push, || self.mov(oldest, node)));
+            self.mov(RDX, at(node).field(field!(Pair, 0)));
+            self.prefetch(at(RDX).word(IN_QUEUE));
             self.mov(RAX, item);
             to_merit(RAX);
             self.cmp(merit, RAX);
-            self.when(EQUAL, || {
-                self.cmp(item.field(field!(Item, count)), -1);
-                self.jump_if(EQUAL, push);
-                self.add(item.field(field!(Item, count)), 1);
-                self.jump(done);
+            self.when(GREATER, || {
+                self.free_queued(target, node);
+                self.sub(target.words().field(field!(Chain, len)), 1);
+                self.mov(node, RDX);
+                self.mov(newest, node);
+                self.mov(at(node).field(field!(Pair, 1)), NONE);
+                self.jump(look);
             });
-            self.jump_if(!GREATER, push);
-            self.drop_queued(target, node);
-            self.jump(look);
+            self.jump_if(!EQUAL, push);
+            self.cmp(item.field(field!(Item, count)), -1);
+            self.jump_if(EQUAL, push);
+            self.add(item.field(field!(Item, count)), 1);
+            self.jump(done);
         });
         self.alloc(node, QUEUED_WORDS, general);
         self.charge(&target.slider.cx, QUEUED_WORDS.into());
@@ -208,7 +223,8 @@ impl Emitter<'_> {
         self.jump_if(!EQUAL, done);
         self.sub(item.field(field!(Item, count)), 1);
         self.jump_if(!ZERO, done);
-        self.drop_queued(target, node);
+        self.remove_from_chain(target.words(), node);
+        self.free_queued(target, node);
     }
 
     /// Puts an aggregate's word in `RAX`, and its presence in `RDX`.
