@@ -105,6 +105,9 @@ pub(crate) struct RuleState {
     /// In a slider that has seen an event, its one pane, and its group if it has just one.
     pane: Addr,
     group: Addr,
+    /// In a slider, words for so many rows to come, which only native code takes. They are in no account.
+    reserve: Addr,
+    reserved: u32,
     /// It is off, retired, or has reached a limit.
     halted: bool,
     /// It is listed in `overdrawn`.

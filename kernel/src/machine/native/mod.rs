@@ -18,7 +18,7 @@ mod packed;
 mod recognize;
 mod rows;
 mod steps;
-mod stores;
+pub(crate) mod stores;
 pub(crate) mod values;
 pub(crate) mod x86;
 

@@ -9,7 +9,7 @@ use crate::store::chain::Chain;
 use crate::store::heap::{CHILDREN, ENTRY_WORDS, Entry, Heap};
 use crate::store::keys::{Keyed, MIXED_IN, MULTIPLIER, SLOTS_FOR_EACH_BLOCK, SPACE_SHIFT};
 
-fn free_list(words: u32) -> Mem {
+pub fn free_list(words: u32) -> Mem {
     assert!(words <= EXACT_WORDS_MAX);
     of_machine!(arena.free).field(Field { offset: words as usize * size_of::<Addr>(), bytes: size_of::<Addr>() })
 }
@@ -24,17 +24,20 @@ impl Emitter<'_> {
     pub fn alloc(&self, to: Gpr, words: u32, full: Label) {
         self.block(|found| {
             self.mov(to, free_list(words));
-            let carve = self.detour(found, || {
-                self.mov(to, of_machine!(arena.top));
-                self.lea(RAX, Mem::at(to, words as i32));
-                self.cmp(RAX, of_machine!(arena.len));
-                self.jump_if(ABOVE, full);
-                self.mov(of_machine!(arena.top), RAX);
-            });
+            let carve = self.detour(found, || self.carve(to, words, full));
             self.jump_if_none(to, carve);
             self.copy(free_list(words), at(to));
         });
         self.add(of_machine!(arena.live_words), words);
+    }
+
+    /// Takes words that have never been used, and doesn't count them as live.
+    pub fn carve(&self, to: Gpr, words: u32, full: Label) {
+        self.mov(to, of_machine!(arena.top));
+        self.lea(RAX, Mem::at(to, words as i32));
+        self.cmp(RAX, of_machine!(arena.len));
+        self.jump_if(ABOVE, full);
+        self.mov(of_machine!(arena.top), RAX);
     }
 
     pub fn free(&self, block: Gpr, words: u32) {

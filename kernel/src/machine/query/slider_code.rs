@@ -12,16 +12,20 @@ use super::slider::Slider;
 use super::windows::{PaneHead, ROWS};
 use crate::machine::native::Reply;
 use crate::machine::native::emit::{Emitter, at, field, of_machine};
+use crate::machine::native::stores::free_list;
 use crate::machine::native::values::Scope;
-use crate::machine::native::x86::{BELOW, EQUAL, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
+use crate::machine::native::x86::{
+    ABOVE, BELOW, EQUAL, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI,
+};
 use crate::machine::{Cx, RuleState};
-use crate::store::arena::{NONE, Pair};
+use crate::store::arena::Pair;
 use crate::store::chain::Chain;
 use crate::store::keys::Keyed;
 use crate::tables::{AggregateKind, Operand, Reg};
 
 const PANE: Gpr = RDI;
 const ROW: Gpr = RSI;
+const RESERVED_ROWS: u32 = 16;
 
 /// The row that enters or the row that leaves: the register of its group, and its number among the desk's columns.
 #[derive(Clone, Copy)]
@@ -78,7 +82,10 @@ impl Emitter<'_> {
                     self.jump_if(OVERFLOW, general);
                 }
             }
-            self.alloc(ROW, recipe.shape.words, general);
+            match recipe.extent {
+                Extent::Length(most) => self.take_reserved(slider, most, general),
+                Extent::Time(..) => self.alloc(ROW, recipe.shape.words, general),
+            }
             self.charge(&slider.cx, recipe.shape.words.into());
             self.add(at(PANE).field(field!(PaneHead, holders)), 1);
             if let Extent::Time(_, in_row) = recipe.extent {
@@ -99,6 +106,35 @@ impl Emitter<'_> {
                 });
                 self.jump(done);
             });
+        });
+    }
+
+    /// A length window takes fresh words for several rows at once, so that its rows lie together among those of others.
+    fn take_reserved(&self, slider: &Slider, most: u64, full: Label) {
+        let (words, state) = (slider.recipe.shape.words, self.rule_state(R10, slider.id));
+        let [reserve, rows_left] = [field!(RuleState, reserve), field!(RuleState, reserved)].map(|it| state.field(it));
+        self.block(|taken| {
+            self.cmp(rows_left, 0);
+            self.when_rarely(EQUAL, || {
+                let alone = self.detour(taken, || self.alloc(ROW, words, full));
+                self.mov(RAX, rows().field(field!(Chain, len)));
+                self.add(RAX, RESERVED_ROWS);
+                self.cmp(RAX, self.constant(most));
+                self.jump_if(ABOVE, alone);
+                // A window that has had few rows may get no more.
+                self.cmp(RAX, 2 * RESERVED_ROWS);
+                self.jump_if(BELOW, alone);
+                self.cmp(free_list(words), 0);
+                self.jump_if(!EQUAL, alone);
+                self.carve(ROW, words * RESERVED_ROWS, alone);
+                self.add(of_machine!(arena.live_words), words * RESERVED_ROWS);
+                self.mov(reserve, ROW);
+                self.mov(rows_left, RESERVED_ROWS);
+            });
+            self.mov(ROW, reserve);
+            self.add(reserve, words);
+            self.sub(rows_left, 1);
+            self.fetch_words(ROW, 2 * words);
         });
     }
 
@@ -248,18 +284,11 @@ impl Emitter<'_> {
             self.fetch_words(trail, 5);
         });
         self.follow_trails(|pane| {
-            self.mov(RAX, at(pane).word(ROWS).field(field!(Chain, newest)));
-            self.prefetch(at(RAX));
-            self.mov(pane, at(pane).word(ROWS).field(field!(Chain, oldest)));
-            self.fetch_words(pane, recipe.shape.words);
-        });
-        // The row after the oldest is written to. A stale pane may lead anywhere.
-        self.follow_trails(|oldest| {
-            self.mov(RAX, NONE);
-            self.cmp(oldest, of_machine!(arena.len));
-            self.mov_if(BELOW, RAX, oldest);
-            self.mov(RAX, at(RAX).field(field!(Pair, 1)));
-            self.prefetch(at(RAX));
+            // Where rows lie together, the next one to be written or unlinked follows each end.
+            for end in [field!(Chain, newest), field!(Chain, oldest)] {
+                self.mov(RAX, at(pane).word(ROWS).field(end));
+                self.fetch_words(RAX, 2 * recipe.shape.words);
+            }
         });
     }
 

@@ -22,7 +22,12 @@ impl<O: Observer> Machine<O> {
             self.free_piece(q, instance);
         } else if !self.free_tracked(q, base, false) {
             self.free_for(q.cx, base, q.plan.base_words);
-            self.rules[q.cx.id as usize].roots = NONE;
+            let state = &mut self.rules[q.cx.id as usize];
+            state.roots = NONE;
+            for row in 0..std::mem::take(&mut state.reserved) {
+                let words = q.plan.views[0].shape.words;
+                self.arena.free(state.reserve + row * words, words);
+            }
         }
         true
     }
