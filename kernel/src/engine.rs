@@ -70,6 +70,12 @@ impl<O: Observer> Engine<O> {
         &self.wiring.program
     }
 
+    /// Whether it has written its usual steps as instructions for this processor. It does so on x86-64 Linux, unless it
+    /// was built for [`Isa::Scalar`](crate::Isa::Scalar) or the system forbids it. The rows are the same either way.
+    pub fn has_native_code(&self) -> bool {
+        self.wiring.native.is_some()
+    }
+
     /// Handles one record.
     #[inline]
     pub fn push<'a>(

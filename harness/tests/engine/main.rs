@@ -8,6 +8,7 @@ mod layouts;
 mod limits;
 mod memory;
 mod messages;
+mod native;
 mod observer;
 mod prices;
 mod read_ahead;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::frames::{env_of, tree_order};
 use super::query::Qx;
-use super::{Cx, Hit, Machine, PackedSite, bits, env};
+use super::{Cx, Hit, Located, Machine, PackedSite, bits, env};
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::row::Sink;
@@ -183,7 +183,7 @@ impl<O: Observer> Machine<O> {
         if !key.present {
             return;
         }
-        self.located[probe.space as usize] = key;
+        self.located[probe.space as usize] = Located { key: key.word, step: self.step };
         let mut block = self.keys.chain(probe.space, key.word);
         while block != NONE {
             let keyed = self.arena.at::<Keyed>(block);

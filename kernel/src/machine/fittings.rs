@@ -1,6 +1,6 @@
 //! The parts of a machine whose sizes follow from its program. A swap has them made on another thread.
 
-use super::{Cell, RuleState, SiteState};
+use super::{Cell, Located, RuleState, SiteState};
 use crate::store::agenda::Agenda;
 use crate::tables::{Body, FIRST_GLOBAL, Global};
 use crate::wiring::Wiring;
@@ -11,7 +11,7 @@ pub(crate) struct Fittings {
     pub(super) agenda: Agenda,
     pub(super) rules: Vec<RuleState>,
     pub(super) sites: Vec<SiteState>,
-    pub(super) located: Vec<Cell>,
+    pub(super) located: Vec<Located>,
     pub(super) passed: Vec<u32>,
     pub(super) row: Vec<Cell>,
     pub(super) reached: Vec<(u64, u64)>,
@@ -47,7 +47,7 @@ impl Fittings {
             agenda: Agenda::new(sites.len()),
             rules: vec![RuleState::default(); wiring.rules.len()],
             sites,
-            located: vec![Cell::NULL; wiring.spaces as usize],
+            located: vec![Located { key: 0, step: u64::MAX }; wiring.spaces as usize],
             passed: Vec::with_capacity(conditions),
             row: vec![Cell::NULL; cells],
             reached: vec![(0, 0); positions.max().unwrap_or(0)],

@@ -131,6 +131,13 @@ struct SiteState {
     offered_at: u64,
 }
 
+/// The key whose buckets the sites of a space remember, all of them, until a step ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Located {
+    key: u64,
+    step: u64,
+}
+
 /// A wait or timer that the step passed, with the rule and the site in the order in which they sort.
 #[derive(Clone, Copy, Default)]
 struct Hit {
@@ -157,8 +164,8 @@ pub(crate) struct Machine<O> {
     agenda: Agenda,
     pub rules: Vec<RuleState>,
     sites: Vec<SiteState>,
-    /// For each key space, the key whose buckets its sites remember, all of them.
-    located: Vec<Cell>,
+    /// For each key space.
+    located: Vec<Located>,
     desk: native::Desk,
 
     pub clock: i64,

@@ -2,7 +2,7 @@
 //! the frames that its key and its value can move.
 
 use super::frames::env_of;
-use super::{Cell, Cx, Hit, Machine};
+use super::{Cell, Cx, Hit, Located, Machine};
 use crate::observer::Observer;
 use crate::store::Full;
 use crate::store::arena::{Addr, NONE, Pair, words_in};
@@ -39,7 +39,9 @@ impl<O: Observer> Machine<O> {
             return state.bucket;
         }
         match space {
-            Some(space) if self.located[space as usize] != Cell::of(key) => self.locate(site, space, key),
+            Some(space) if self.located[space as usize] != (Located { key, step: self.step }) => {
+                self.locate(site, space, key)
+            }
             _ => NONE,
         }
     }
@@ -47,7 +49,7 @@ impl<O: Observer> Machine<O> {
     /// Shows every site its bucket for this key, so that a thousand rules on one key cost one walk.
     #[inline(never)]
     fn locate(&mut self, site: u32, space: u32, key: u64) -> Addr {
-        self.located[space as usize] = Cell::of(key);
+        self.located[space as usize] = Located { key, step: self.step };
         let (mut block, mut found) = (self.keys.chain(space, key), NONE);
         while block != NONE {
             let keyed = self.arena.at::<Keyed>(block);

@@ -43,6 +43,7 @@ pub struct KeyTable {
     slots: Scratch<Addr>,
     /// One less than the power of two that the slots are growing towards.
     pub mask: usize,
+    pub earlier_mask: usize,
     pub blocks: usize,
     /// Those of `slots`. They and the other open fields are for native code.
     pub address: usize,
@@ -60,7 +61,14 @@ impl KeyTable {
         let len = 1 << (bytes / size_of::<Addr>()).clamp(1, FIRST_SLOTS).ilog2();
         let mut slots = Scratch::new(bytes.max(size_of::<Addr>()), fixed)?;
         (0..len).try_for_each(|_| slots.push(NONE))?;
-        Ok(Self { address: slots.as_mut_ptr().expose_provenance(), len, slots, mask: len - 1, blocks: 0 })
+        Ok(Self {
+            address: slots.as_mut_ptr().expose_provenance(),
+            len,
+            slots,
+            mask: len - 1,
+            earlier_mask: (len - 1) >> 1,
+            blocks: 0,
+        })
     }
 
     pub fn pages(&self) -> Pages {
@@ -75,7 +83,7 @@ impl KeyTable {
     fn slot_of(&self, space: u32, key: u64) -> usize {
         let wide = u128::from(key ^ u64::from(space) << SPACE_SHIFT) * u128::from(MULTIPLIER);
         let slot = ((wide >> 64) as u64 ^ wide as u64) as usize & self.mask;
-        if slot < self.slots.len() { slot } else { slot & (self.mask >> 1) }
+        if slot < self.slots.len() { slot } else { slot & self.earlier_mask }
     }
 
     /// The start of the chain that holds this key's blocks, among others.
@@ -140,9 +148,9 @@ impl KeyTable {
             (self.address, self.len) = (self.slots.as_mut_ptr().expose_provenance(), self.slots.len());
             let added = self.slots.len() - 1;
             if added > self.mask {
-                self.mask = self.mask * 2 + 1;
+                (self.earlier_mask, self.mask) = (self.mask, self.mask * 2 + 1);
             }
-            let mut block = std::mem::replace(&mut self.slots[added & (self.mask >> 1)], NONE);
+            let mut block = std::mem::replace(&mut self.slots[added & self.earlier_mask], NONE);
             while block != NONE {
                 let next = arena.at::<Keyed>(block).next;
                 self.link(arena, block);

@@ -8,11 +8,13 @@ use std::ops::Deref;
 
 use super::link::{Block, Entry, Word};
 use super::x86::{
-    Arg, Assembler, Field, Gpr, Label, Mem, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
+    Arg, Assembler, Field, GREATER, Gpr, Label, Mem, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI,
+    RDX, RSI,
 };
 use super::{Helper, Status, Workshop, gate};
-use crate::machine::{Cell, Cx, RuleState, SiteState};
+use crate::machine::{Cell, Cx, Located, RuleState, SiteState};
 use crate::port::Port;
+use crate::store::arena::NONE;
 
 pub const MACHINE: Gpr = RBX;
 /// The address of the arena's first word.
@@ -92,6 +94,10 @@ pub struct Emitter<'a> {
     parameters: [RefCell<Vec<Word>>; 2],
     pub shop: &'a Workshop<'a>,
     pub event: Event<'a>,
+    /// Its code is shared with no other routine, so numbers may lie in it.
+    is_entry: bool,
+    /// While there is one, a helper that reclaims memory must spare the bucket in this register.
+    pub pinned: std::cell::Cell<Option<Gpr>>,
 }
 
 impl Deref for Emitter<'_> {
@@ -108,7 +114,7 @@ impl<'a> Workshop<'a> {
     }
 
     pub fn routine_with(&'a self, event: Event<'a>, first: &[Word], write: impl FnOnce(&Emitter<'a>)) -> Block {
-        let routine = self.write(event, first, |code| {
+        let routine = self.write(event, first, false, |code| {
             write(code);
             code.ret();
         });
@@ -117,16 +123,17 @@ impl<'a> Workshop<'a> {
 
     /// Its end gives [`Status::Done`].
     pub fn entry(&'a self, event: Event<'a>, write: impl FnOnce(&Emitter<'a>)) -> Entry {
-        self.write(event, &[], |code| {
+        self.write(event, &[], true, |code| {
             gate::come_in(code);
             write(code);
             gate::go_out(code, Status::Done);
         })
     }
 
-    fn write(&'a self, event: Event<'a>, first: &[Word], write: impl FnOnce(&Emitter<'a>)) -> Entry {
+    fn write(&'a self, event: Event<'a>, first: &[Word], is_entry: bool, write: impl FnOnce(&Emitter<'a>)) -> Entry {
         let parameters = [RefCell::new([&[Word::Code(0)], first].concat()), RefCell::default()];
-        let emitter = Emitter { code: Assembler::default(), parameters, shop: self, event };
+        let emitter =
+            Emitter { code: Assembler::default(), parameters, shop: self, event, is_entry, pinned: None.into() };
         write(&emitter);
         let (mut linker, [mut usual, rare]) = (self.linker.borrow_mut(), emitter.parameters.map(RefCell::into_inner));
         let code = linker.add_code(emitter.code.finish());
@@ -161,6 +168,14 @@ impl Emitter<'_> {
         known.map_or_else(|| self.parameter(word), |index| Mem::at(PARAMETERS, 0).word(index as u32))
     }
 
+    /// Numbers for a register to pick from.
+    pub fn table(&self, words: impl IntoIterator<Item = u32>, index: Gpr) -> Mem {
+        let mut parameters = self.parameters[0].borrow_mut();
+        let first = Mem::at(PARAMETERS, 0).word(parameters.len() as u32);
+        parameters.extend(words.into_iter().map(|word| Word::Plain(word.into())));
+        first.picked(index)
+    }
+
     /// Copies through `RAX`.
     pub fn copy(&self, to: Mem, from: impl Into<Arg>) {
         self.mov(RAX, from);
@@ -183,12 +198,18 @@ impl Emitter<'_> {
     /// Calls a general routine. The arguments are put in `RAX`, `RCX` and `RDX`, from the last.
     pub fn help(&self, arguments: &[Given], helper: impl Helper) {
         self.pass(arguments);
+        self.pinned.get().into_iter().for_each(|bucket| self.mov(of_machine!(pinned), bucket));
         let (mut ways_out, helper) = (self.shop.ways_out.borrow_mut(), gate::address_of(helper));
         self.call_outside(*ways_out.entry(helper).or_insert_with(|| {
             let code = Assembler::default();
             code.mov(of_machine!(desk.class), CLASS);
             code.mov(of_machine!(desk.record), RECORD);
             gate::call_out(&code, helper, &LOCALS);
+            code.mov(of_machine!(pinned), NONE);
+            // Only a helper sets a timer for the present instant.
+            code.mov(RCX, of_machine!(clock));
+            code.cmp(of_machine!(agenda.next_due), RCX);
+            code.when_rarely(!GREATER, || code.mov(of_machine!(unsettled), 1));
             code.ret();
             self.shop.linker.borrow_mut().add_code(code.finish())
         }));
@@ -216,7 +237,13 @@ impl Emitter<'_> {
 
     fn element<T>(&self, to: Gpr, array: Mem, index: u32) -> Mem {
         self.mov(to, array);
-        self.add(to, self.shared(u64::from(index) * size_of::<T>() as u64));
+        let offset = index as usize * size_of::<T>();
+        if self.is_entry
+            && let Ok(offset @ ..=0x4000_0000) = i32::try_from(offset)
+        {
+            return Mem::at(to, offset);
+        }
+        self.add(to, self.shared(offset as u64));
         Mem::at(to, 0)
     }
 
@@ -234,7 +261,7 @@ impl Emitter<'_> {
     }
 
     pub fn located(&self, to: Gpr, space: u32) -> Mem {
-        self.element::<Cell>(to, of_machine!(desk.located), space)
+        self.element::<Located>(to, of_machine!(desk.located), space)
     }
 
     pub fn account(&self, to: Gpr, cx: &Cx) -> Mem {

@@ -12,6 +12,7 @@ use crate::row::Sink;
 use crate::simd::Mix;
 use crate::store::agenda::NEVER;
 use crate::store::arena::Addr;
+use crate::store::keys::{MIXED_IN, MULTIPLIER};
 use crate::wiring::Wiring;
 
 impl Port {
@@ -39,6 +40,7 @@ impl<O: Observer> Machine<O> {
     pub(crate) fn note_addresses(&mut self) {
         let desk = &mut self.desk;
         (desk.regs, desk.row) = (self.regs.as_mut_ptr().expose_provenance(), self.row.as_mut_ptr().expose_provenance());
+        (desk.multiplier, desk.mixed_in) = (MULTIPLIER, MIXED_IN);
         desk.rules = self.rules.as_mut_ptr().expose_provenance();
         desk.sites = self.sites.as_mut_ptr().expose_provenance();
         desk.located = self.located.as_mut_ptr().expose_provenance();

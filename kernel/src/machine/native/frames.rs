@@ -9,7 +9,7 @@ use super::x86::{BELOW, EQUAL, GREATER, Gpr, Label, Mem, OVERFLOW, R8, R9, R10, 
 use crate::machine::frames::Frame;
 use crate::machine::timers::Queued;
 use crate::machine::waits::{BUCKET_WORDS, HEAP};
-use crate::machine::{Cell, Cx, RuleState, SiteState, bits};
+use crate::machine::{Cell, Cx, Located, RuleState, SiteState, bits};
 use crate::port::Port;
 use crate::store::agenda::NEVER;
 use crate::store::arena::{EXACT_WORDS_MAX, NONE, Pair, words_in};
@@ -153,7 +153,7 @@ impl Emitter<'_> {
         self.when_holding(table.text, || self.jump(general));
         self.alloc(bucket, BUCKET_WORDS, general);
         self.insert_keyed(bucket, (table.space, key), site);
-        self.note_located(table.space, None);
+        self.mov(self.located(RAX, table.space).field(field!(Located, step)), -1);
         let (heap, first) = (at(bucket).word(HEAP), HEAP + words_in::<Heap>() - ENTRY_WORDS);
         [field!(Heap, len), field!(Heap, capacity)].into_iter().for_each(|count| self.mov(heap.field(count), 1));
         self.lea(RAX, Mem::at(bucket, first as i32));

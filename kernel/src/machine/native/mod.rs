@@ -80,6 +80,9 @@ pub(crate) struct Desk {
     pub sites: usize,
     pub located: usize,
     pub row: usize,
+    /// Those of the key table, which are quicker to load than to spell.
+    pub multiplier: u64,
+    pub mixed_in: u64,
     pub visit: usize,
     pub stack: usize,
     /// A block of records, and a bit for each that is yet to be handled.

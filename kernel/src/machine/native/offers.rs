@@ -6,8 +6,8 @@ use super::Reply;
 use super::emit::{Emitter, at, field, of_machine};
 use super::link::Word;
 use super::values::Scope;
-use super::x86::{EQUAL, Gpr, Mem, RAX, RDI, RDX, RSI};
-use crate::machine::{Cell, Hit, SiteState, bits};
+use super::x86::{EQUAL, Gpr, Mem, RAX, RCX, RDI, RDX, RSI, ZERO};
+use crate::machine::{Hit, Located, SiteState, bits};
 use crate::port::Port;
 use crate::store::keys::Keyed;
 use crate::tables::Probe;
@@ -47,9 +47,12 @@ impl Emitter<'_> {
         let sites = self.shop.sites_keyed_in(probe.space);
         self.block(|done| {
             self.require_class(port, probe.class, done);
-            self.value(&probe.key, Scope::default(), done);
-            self.mov(KEY, RAX);
-            self.note_located(probe.space, Some(KEY));
+            self.value_into(KEY, &probe.key, Scope::default(), done);
+            if sites.len() > SITES_IN_LINE_MAX {
+                let located = self.located(RCX, probe.space);
+                self.mov(located.field(field!(Located, key)), KEY);
+                self.copy(located.field(field!(Located, step)), of_machine!(step));
+            }
             self.mov(BUCKET, self.slot(probe.space, KEY));
             let look = self.place(self.label());
             self.walk(BUCKET, (probe.space, KEY), done, |_| {});
@@ -59,9 +62,14 @@ impl Emitter<'_> {
             } else {
                 self.offer_by_table(port, sites)
             }
-            self.jump_if_none(BUCKET, done);
-            self.mov(KEY, self.located(RAX, probe.space).field(field!(Cell, word)));
-            self.jump(look);
+            if sites.len() > SITES_IN_LINE_MAX {
+                self.mov(KEY, self.located(RAX, probe.space).field(field!(Located, key)));
+            } else {
+                self.mov(KEY, at(BUCKET).field(field!(Keyed, key)));
+                self.mov(BUCKET, at(BUCKET).field(field!(Keyed, next)));
+            }
+            self.test(BUCKET, BUCKET);
+            self.jump_if(!ZERO, look);
         });
     }
 
@@ -74,7 +82,7 @@ impl Emitter<'_> {
     fn offer_in_line(&self, port: &Port, sites: &[u32]) {
         let mut sites = sites.to_vec();
         sites.sort_by_key(|&site| !matches!(self.shop.wiring.listeners[site as usize], Listener::Packed(_)));
-        let Some((&first, others)) = sites.split_first() else { return self.mov(BUCKET, 0) };
+        let Some((&first, others)) = sites.split_first() else { return };
         let offer = |site| {
             self.remember_bucket(self.site_state(RAX, site));
             self.offer(port, site);
@@ -97,10 +105,14 @@ impl Emitter<'_> {
         });
     }
 
+    /// It leaves the next block of the chain in `RDI`, since a site may free its bucket.
     fn offer_by_table(&self, port: &Port, sites: &[u32]) {
         let mut routines = vec![Word::Plain(0); (sites[sites.len() - 1] - sites[0] + 1) as usize];
         for &site in sites {
-            let routine = self.shop.routine(self.event, |code| code.offer(port, site));
+            let routine = self.shop.routine(self.event, |code| {
+                code.offer(port, site);
+                code.mov(BUCKET, at(BUCKET).field(field!(Keyed, next)));
+            });
             routines[(site - sites[0]) as usize] = Word::Block(routine);
         }
         self.mov(RAX, RDX);
@@ -112,13 +124,7 @@ impl Emitter<'_> {
         self.call_routine(Mem::item(RAX, RDX, 8));
     }
 
-    pub fn note_located(&self, space: u32, key: Option<Gpr>) {
-        let located = self.located(RAX, space);
-        self.mov(located.field(field!(Cell, present)), u32::from(key.is_some()));
-        key.into_iter().for_each(|key| self.mov(located.field(field!(Cell, word)), key));
-    }
-
-    /// Offers the event to a site's bucket in `RDI`, and leaves the next block of its chain there.
+    /// Offers the event to a site's bucket in `RDI`, which it keeps.
     fn offer(&self, port: &Port, site: u32) {
         self.block(|done| match &self.shop.wiring.listeners[site as usize] {
             Listener::Packed(packed) if packed.suits_native_code() => self.step_packed(port, packed),
@@ -127,7 +133,6 @@ impl Emitter<'_> {
             }
             _ => self.offer_generally(site),
         });
-        self.mov(RDI, at(RDI).field(field!(Keyed, next)));
     }
 
     fn offer_generally(&self, site: u32) {

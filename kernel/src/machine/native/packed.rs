@@ -3,6 +3,7 @@
 use super::Reply;
 use super::emit::{CLASS, Emitter, Env, at, field, of_machine};
 use super::offers::SITES_IN_LINE_MAX;
+use super::steps::TABLE_BITS_MAX;
 use super::values::Scope;
 use super::x86::{
     ABOVE, BELOW, EQUAL, GREATER, Gpr, LESS, Label, Mem, OVERFLOW, R8, R9, R10, R11, R15, RAX, RDI, RSI, ZERO,
@@ -12,7 +13,6 @@ use crate::machine::packed_buckets::{Bucket, Run};
 use crate::machine::{Cell, PackedSite, SiteState, bits};
 use crate::port::Port;
 use crate::store::agenda::NEVER;
-use crate::store::arena::NONE;
 use crate::store::keys::Keyed;
 use crate::tables::{Due, RUN_HEADER_WORDS, Site, Timer, Wait};
 
@@ -74,8 +74,7 @@ impl Emitter<'_> {
         let (cx, table, key) = (&*site.cx, &site.table, R8);
         self.block(|done| {
             if let Some(operand) = &table.key {
-                self.value(&operand.value, Scope::of(cx, None), done);
-                self.mov(key, RAX);
+                self.value_into(key, &operand.value, Scope::of(cx, None), done);
             }
             let state = self.site_state(RAX, site.id);
             self.mov(BUCKET, state.field(field!(SiteState, bucket)));
@@ -108,8 +107,10 @@ impl Emitter<'_> {
     /// `RUN` has the number of the new run.
     fn fill_run(&self, site: &PackedSite) {
         let (cx, table, rank, waiting) = (&*site.cx, &site.table, R9, R10);
-        self.mov(of_machine!(pinned), BUCKET);
-        self.mov(bucket(field!(Bucket, idle_visits)), 0);
+        self.pinned.set(Some(BUCKET));
+        if self.shares_its_key_widely(site) {
+            self.mov(bucket(field!(Bucket, idle_visits)), 0);
+        }
         self.mov(waiting, table.first_waiting);
         self.block(|known| match &table.gate {
             Some(gate) if let Some(bound) = &gate.first_bound => {
@@ -134,18 +135,18 @@ impl Emitter<'_> {
         self.mov(run(field!(Run, state)), 0);
         self.mov(run(field!(Run, waiting)), waiting);
         self.open_env(cx, &table.captures, ENV);
-        self.mov(of_machine!(pinned), NONE);
+        self.pinned.set(None);
     }
 
     /// Moves the runs of the bucket in `RDI`.
     pub fn step_packed(&self, port: &Port, site: &PackedSite) {
         let (cx, table) = (&*site.cx, &site.table);
         self.block(|done| {
-            if table.key.as_ref().is_some_and(|key| self.shop.sites_keyed_in(key.space).len() > SITES_IN_LINE_MAX) {
+            if self.shares_its_key_widely(site) {
                 self.cmp(bucket(field!(Bucket, len)), 0);
                 self.when(EQUAL, || self.count_idle_visit(site, done));
             }
-            self.mov(of_machine!(pinned), BUCKET);
+            self.pinned.set(Some(BUCKET));
             self.block(|unpin| {
                 if let fatal @ 1.. = site.fatal_classes() {
                     self.end_all_runs(site, fatal, unpin);
@@ -163,8 +164,12 @@ impl Emitter<'_> {
                 self.jump_if_none(INPUTS, unpin);
                 self.step_runs(site);
             });
-            self.mov(of_machine!(pinned), NONE);
+            self.pinned.set(None);
         });
+    }
+
+    fn shares_its_key_widely(&self, site: &PackedSite) -> bool {
+        site.table.key.as_ref().is_some_and(|key| self.shop.sites_keyed_in(key.space).len() > SITES_IN_LINE_MAX)
     }
 
     /// Where many sites share a key, an event would walk past many empty buckets, so these are freed. It ends the site's
@@ -197,14 +202,16 @@ impl Emitter<'_> {
     }
 
     fn find_inputs(&self, port: &Port, site: &PackedSite) {
-        let is_sure = |condition: u32| {
-            let table = &port.network.conditions[condition as usize];
-            table.atoms.is_empty() && table.test.is_none()
-        };
+        let is_sure = |condition: u32| port.network.conditions[condition as usize].always_holds();
         let filters = || site.table.filters.iter();
         let inputs_of = |wanted: &dyn Fn(u32) -> bool| {
             filters().filter(|filter| wanted(filter.condition)).fold(0u32, |inputs, filter| inputs | 1 << filter.input)
         };
+        let is_classed = filters().all(|filter| filter.condition < port.network.classed);
+        if is_classed && port.network.classed <= TABLE_BITS_MAX && !filters().all(|filter| is_sure(filter.condition)) {
+            let inputs = (0..=port.all_classes).map(|class| inputs_of(&|condition| class >> condition & 1 != 0));
+            return self.mov(INPUTS, self.table(inputs, CLASS));
+        }
         self.mov(INPUTS, inputs_of(&is_sure));
         let others: std::collections::BTreeSet<u32> =
             filters().map(|it| it.condition).filter(|&it| !is_sure(it)).collect();
@@ -262,7 +269,9 @@ impl Emitter<'_> {
                 });
             });
         }
-        self.test(HITS, HITS);
+        if table.gate.is_some() || table.tested != 0 {
+            self.test(HITS, HITS);
+        }
         self.jump_if(!ZERO, step);
 
         self.place(keep);
@@ -333,8 +342,12 @@ impl Emitter<'_> {
             return self.jump(drop);
         }
         self.mov(run(field!(Run, state)), step.to);
-        self.and(run(field!(Run, waiting)), step.kept as i32);
-        self.or(run(field!(Run, waiting)), step.entered as i32);
+        if step.kept & table.gated == 0 {
+            self.mov(run(field!(Run, waiting)), step.kept | step.entered);
+        } else {
+            self.and(run(field!(Run, waiting)), step.kept as i32);
+            self.or(run(field!(Run, waiting)), step.entered as i32);
+        }
         if step.has_effects {
             if step.kept & table.guards == 0 {
                 self.set_last_moment(NEVER);
@@ -354,8 +367,10 @@ impl Emitter<'_> {
                 }
             }
         }
-        self.and(HITS, step.kept);
-        self.jump_if(ZERO, keep);
-        self.jump(step_again);
+        if step.kept & !table.guards != 0 {
+            self.and(HITS, step.kept);
+            self.jump_if(!ZERO, step_again);
+        }
+        self.jump(keep);
     }
 }

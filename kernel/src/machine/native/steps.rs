@@ -4,17 +4,19 @@
 use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
 use super::link::Entry;
 use super::values::{Scope, loaded};
-use super::x86::{ABOVE, EQUAL, GREATER, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
+use super::x86::{ABOVE, EQUAL, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
 use super::{Status, Workshop};
 use crate::machine::{Cell, Cx, RuleState, bits};
 use crate::port::Port;
-use crate::tables::{ALWAYS, Body, Effect};
+use crate::tables::{ALWAYS, Body, Condition, Effect};
 use crate::turn::Turn;
 use crate::wiring::Wiring;
 
 /// How far ahead of the record at work a batch is fetched. The far distance is past what the sieve itself fetches.
 const NEAR_BYTES: i32 = 4 << 10;
 const FAR_BYTES: i32 = 16 << 10;
+/// A function of so many bits is looked up.
+pub(super) const TABLE_BITS_MAX: u32 = 4;
 /// More starts than this are called, so that rules of one shape share their code.
 const STARTS_IN_LINE_MAX: usize = 4;
 
@@ -27,6 +29,12 @@ impl Port {
             && self.openers.is_empty()
             && unclassed.iter().all(|condition| condition.waits.is_empty())
             && i32::try_from(self.size).is_ok()
+    }
+}
+
+impl Condition {
+    pub(super) fn always_holds(&self) -> bool {
+        self.atoms.is_empty() && self.test.is_none()
     }
 }
 
@@ -118,7 +126,7 @@ impl Emitter<'_> {
         self.jump_if(ZERO, end);
         self.find_record(port, R8);
         self.classify(port);
-        self.jump_if(ZERO, idle);
+        self.jump_if_none(CLASS, idle);
         self.jump(busy);
     }
 
@@ -134,9 +142,6 @@ impl Emitter<'_> {
     fn require_settled(&self, unsettled: Label) {
         self.cmp(of_machine!(unsettled), 0);
         self.jump_if(!EQUAL, unsettled);
-        self.mov(RAX, of_machine!(clock));
-        self.cmp(of_machine!(agenda.next_due), RAX);
-        self.jump_if(!GREATER, unsettled);
     }
 
     /// Brings the clock to the record's time, through the timers that fall due one at a time. It keeps `R8`.
@@ -198,9 +203,18 @@ impl Emitter<'_> {
         self.classify(port);
     }
 
-    /// Leaves the flags saying whether the class is zero.
     fn classify(&self, port: &Port) {
         self.mov(CLASS, 0);
+        if (2..=TABLE_BITS_MAX as usize).contains(&port.atoms.len()) {
+            for atom in port.atoms.iter().rev() {
+                self.test_atom(&atom.atom);
+                self.adc(CLASS, CLASS);
+            }
+            let class = |failed: u32| {
+                bits(failed).fold(port.all_classes, |class, atom| class & !port.atoms[atom as usize].needed_by)
+            };
+            return self.mov(CLASS, self.table((0..1 << port.atoms.len()).map(class), CLASS));
+        }
         for atom in &port.atoms {
             self.test_atom(&atom.atom);
             self.sbb(RAX, RAX);
@@ -226,10 +240,7 @@ impl Emitter<'_> {
 
     /// Goes to `label` unless the class has one of these bits.
     pub fn require_class(&self, port: &Port, class: u32, label: Label) {
-        let is_sure = |condition: u32| {
-            let table = &port.network.conditions[condition as usize];
-            table.atoms.is_empty() && table.test.is_none()
-        };
+        let is_sure = |condition: u32| port.network.conditions[condition as usize].always_holds();
         let is_any = class == port.all_classes && port.with_tests == 0 && !port.wakes_always;
         let is_woken = is_any && matches!(self.event, Event::InRecord(_));
         if class & ALWAYS == 0 && !is_woken && !bits(class & port.all_classes).any(is_sure) {

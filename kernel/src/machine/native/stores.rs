@@ -7,7 +7,7 @@ use crate::machine::Cx;
 use crate::store::arena::{Addr, EXACT_WORDS_MAX, NONE, Pair};
 use crate::store::chain::Chain;
 use crate::store::heap::{CHILDREN, ENTRY_WORDS, Entry, Heap};
-use crate::store::keys::{Keyed, MIXED_IN, MULTIPLIER, SLOTS_FOR_EACH_BLOCK, SPACE_SHIFT};
+use crate::store::keys::{Keyed, SLOTS_FOR_EACH_BLOCK, SPACE_SHIFT};
 
 pub fn free_list(words: u32) -> Mem {
     assert!(words <= EXACT_WORDS_MAX);
@@ -59,8 +59,7 @@ impl Emitter<'_> {
     }
 
     fn scramble(&self) {
-        self.mov(RDX, MULTIPLIER as i64);
-        self.multiply_wide(RDX);
+        self.multiply_wide(of_machine!(desk.multiplier));
         self.xor(RAX, RDX);
     }
 
@@ -68,19 +67,21 @@ impl Emitter<'_> {
     pub fn mix(&self, b: impl Into<Arg>) {
         self.rol(RAX, 23);
         self.xor(RAX, b);
-        self.mov(RDX, MIXED_IN as i64);
-        self.xor(RAX, RDX);
+        self.xor(RAX, of_machine!(desk.mixed_in));
         self.scramble();
     }
 
     /// The slot of the key table that starts a key's chain. It lasts while `RAX` and `RCX` do.
     pub fn slot(&self, space: u32, key: Gpr) -> Mem {
-        self.mov(RAX, (u64::from(space) << SPACE_SHIFT) as i64);
-        self.xor(RAX, key);
+        if space == 0 {
+            self.mov(RAX, key);
+        } else {
+            self.mov(RAX, (u64::from(space) << SPACE_SHIFT) as i64);
+            self.xor(RAX, key);
+        }
         self.scramble();
-        self.mov(RCX, of_machine!(keys.mask));
-        self.and(RAX, RCX);
-        self.shr(RCX, 1);
+        self.and(RAX, of_machine!(keys.mask));
+        self.mov(RCX, of_machine!(keys.earlier_mask));
         self.and(RCX, RAX);
         self.cmp(RAX, of_machine!(keys.len));
         self.mov_if(!BELOW, RAX, RCX);

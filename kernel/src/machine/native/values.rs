@@ -103,6 +103,13 @@ impl Emitter<'_> {
         });
     }
 
+    pub fn value_into(&self, to: Gpr, operand: &Operand, scope: Scope<'_>, null: Label) {
+        if !matches!(operand, Operand::Reg(reg) if self.load_field(to, *reg)) {
+            self.value(operand, scope, null);
+            self.mov(to, RAX);
+        }
+    }
+
     /// Puts a cell's word in `RAX`, and its presence in `RDX`.
     pub fn cell(&self, operand: &Operand, scope: Scope<'_>) {
         self.block(|known| {
@@ -188,7 +195,7 @@ impl Emitter<'_> {
                 fetch(RCX, place(op.b, index), in_hand);
             }
             fetch(RAX, place(op.a, index), in_hand);
-            if op.a == op.b {
+            if op.a == op.b && op.kind != OpKind::ToDouble {
                 self.mov(RCX, RAX);
             }
             self.op(op.kind, odd);
@@ -362,7 +369,7 @@ impl Emitter<'_> {
         if condition >= network.classed {
             self.require_atoms(table.atoms.iter().map(|&atom| &network.atoms[atom as usize]), fails);
             self.require(table.test.as_ref(), Scope::of(cx, None), fails);
-        } else if !table.atoms.is_empty() || table.test.is_some() {
+        } else if !table.always_holds() {
             self.test(CLASS, 1 << condition);
             self.jump_if(ZERO, fails);
         }
@@ -445,7 +452,10 @@ impl Emitter<'_> {
             self.mov(env.word(slot), RAX);
             presence |= 1 << slot;
         }
-        self.copy(env.word(0), presence as i64);
+        match i32::try_from(presence) {
+            Ok(small) => self.mov(env.word(0), small),
+            Err(_) => self.copy(env.word(0), presence as i64),
+        }
         self.copy(env.word(crate::tables::BIRTH), of_machine!(step));
         if !matches!(self.event, Event::InRecord(_)) {
             self.retain_env(cx, env);

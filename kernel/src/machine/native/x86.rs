@@ -54,6 +54,11 @@ impl Mem {
         Self { base, index: Some((index, bytes.ilog2() as u8)), offset: 0, bytes }
     }
 
+    /// The word that a register picks, of those that start here.
+    pub fn picked(self, index: Gpr) -> Self {
+        Self { index: Some((index, 3)), ..self }
+    }
+
     pub fn field(self, field: Field) -> Self {
         Self { offset: self.offset + field.offset as i32, bytes: field.bytes as u8, ..self }
     }
@@ -110,8 +115,10 @@ impl std::ops::Not for Flags {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(usize);
+
+const JUMP_BYTES: usize = 5;
 
 /// The opcodes of `to = a op b` on doubles.
 #[derive(Clone, Copy)]
@@ -146,6 +153,8 @@ pub struct Assembler {
     sections: RefCell<Vec<Vec<u8>>>,
     section: Cell<usize>,
     labels: RefCell<Vec<Option<(usize, usize)>>>,
+    /// Its target and its end.
+    last_jump: Cell<Option<(Label, (usize, usize))>>,
     aims: RefCell<Vec<((usize, usize), Aim)>>,
 }
 
@@ -252,7 +261,7 @@ impl Assembler {
         }
     }
 
-    binary!(add = 0, or = 1, sbb = 3, and = 4, sub = 5, xor = 6, cmp = 7);
+    binary!(add = 0, or = 1, adc = 2, sbb = 3, and = 4, sub = 5, xor = 6, cmp = 7);
     shifts!(rol = 0, shl = 4, shr = 5, sar = 7);
 
     /// It leaves the flags as they are.
@@ -322,7 +331,7 @@ impl Assembler {
     }
 
     /// `RDX` and `RAX` get the high and the low word of `RAX` times `by`.
-    pub fn multiply_wide(&self, by: Gpr) {
+    pub fn multiply_wide(&self, by: impl Into<Arg>) {
         self.encode(8, &[0xF7], 4, by.into());
     }
 
@@ -391,7 +400,13 @@ impl Assembler {
         Label(self.labels.borrow().len() - 1)
     }
 
+    /// A jump to the very next instruction is taken back, unless another label has been placed after it.
     pub fn place(&self, label: Label) -> Label {
+        if self.last_jump.take() == Some((label, self.here())) {
+            self.aims.borrow_mut().pop();
+            let len = self.here().1 - JUMP_BYTES;
+            self.bytes.borrow_mut().truncate(len);
+        }
         self.labels.borrow_mut()[label.0] = Some(self.here());
         label
     }
@@ -404,6 +419,7 @@ impl Assembler {
 
     pub fn jump(&self, label: Label) {
         self.aim(&[0xE9], Aim::Label(label));
+        self.last_jump.set(Some((label, self.here())));
     }
 
     pub fn jump_if(&self, flags: Flags, label: Label) {
