@@ -74,6 +74,8 @@ pub struct Pattern {
     pub traits: Traits,
     /// In an `and` that is written `||`, the test that its operands are independent.
     pub pairing: Option<Term>,
+    /// It is the step after a `=>`. Its filters have the tests of that.
+    pub is_caused: bool,
 }
 
 /// What a pattern can do, whatever the events.

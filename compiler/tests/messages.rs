@@ -369,6 +369,27 @@ fn warnings_know_the_sources_and_the_context_of_a_query() {
 }
 
 #[test]
+fn causes() {
+    check(
+        "causes",
+        &[
+            "create schema Ack(qty int) caused by Tick",
+            "create schema Ack(qty int) caused Tick on qty",
+            "create schema Ack(qty int) caused by Tik on qty",
+            "create schema Ack(qty int) caused by Tick on qty = qt",
+            "create schema Ack(qty int) caused by Tick on qty = sym",
+            "create schema Ack(qty int[]) caused by Tick on qty",
+            "create schema Ack(qty int) caused by Tick(qty > current_timestamp) on qty",
+            "select * from pattern [a=Tick => (a=Tick -> Fill)]",
+            "select * from pattern [[2] a=Tick -> b=Fill(a.causes(b))]",
+            "select * from pattern [a=Tick -> b=Fill(b.causedby(a))]",
+            "select * from pattern [a=Tick -> b=Fill(a.causes(b.qty))]",
+            "create schema Pair(t Tick); select * from Pair p where p.t.causes(p)",
+        ],
+    );
+}
+
+#[test]
 fn processes() {
     let in_process = |body: &str| format!("create process P in (Tick) out (Fill);\n  {body};\nend process;");
     let connected = |connector: &str| {

@@ -44,6 +44,8 @@ pub enum Subject<'a> {
     Start,
     /// The filter of a copy that is watched, on the latest event.
     Watch { ticket: usize },
+    /// A definition of `match_recognize`, on the latest event, for a run that has these events.
+    Variable { variable: u32, members: &'a [u64] },
     /// A clause, on a row that it turned down.
     Row { clause: Clause, time: i64, members: &'a [u64] },
 }

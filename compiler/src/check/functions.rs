@@ -6,7 +6,7 @@ use super::aggregates::{Aggregate, without_filters};
 use super::names::{Clause, Event, Holder, Meaning, suggest};
 use super::statics::math_names;
 use super::{Checked, Checker, causes, intervals};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, closest};
 use crate::syntax::ast::{Expr, ExprKind, Name, Span};
 use crate::term::{DOUBLE, Kind, LONG, OBJECT, Term};
 
@@ -53,6 +53,9 @@ impl Checker<'_> {
         }
         let (base, filters) = without_filters(base);
         match self.base(base)? {
+            subject @ Meaning::List { .. } if causes::METHODS.contains(&name.text.as_str()) => {
+                self.causal_method((subject, base), name, args, span).map(Meaning::Value)
+            }
             Meaning::List { tag, list } => self.list_method((tag, list), &filters, name, args, span),
             Meaning::Array { .. } if !filters.is_empty() => Err(Diagnostic::unsupported("`where` on an array", span)),
             _ if !filters.is_empty() => Err(Diagnostic::error("`where` needs a list, and this is none", base.span)
@@ -71,6 +74,10 @@ impl Checker<'_> {
                 expect_arguments::<0>(name, args, span)?;
                 let now = self.terms.add(Kind::Reading(OpKind::NowNanos), LONG);
                 Ok(Meaning::Value(self.of_event(event, now)))
+            }
+            Meaning::Event(_) if closest(&name.text, causes::METHODS).is_some() => {
+                let error = Diagnostic::error(format!("an event has no method `{}`", name.text), name.span);
+                Err(suggest(error, name, causes::METHODS))
             }
             Meaning::Event(_) => {
                 Err(Diagnostic::unsupported(&format!("the method `{}` of an event", name.text), name.span)

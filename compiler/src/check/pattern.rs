@@ -84,7 +84,7 @@ impl Checker<'_> {
             let message = format!("more parts in a row match as they start than the limit of {STACKED_STARTS_MAX}");
             return Err(Diagnostic::error(message, span).help("a `not` with no positive partner matches at once"));
         }
-        Ok(Pattern { traits, kind, span, binds, pairing })
+        Ok(Pattern { traits, kind, span, binds, pairing, is_caused: pattern.is_caused })
     }
 
     /// Checks something that sees a match of `pattern`.

@@ -5,6 +5,7 @@ use followby_kernel::tables::Skip;
 use super::functions::expect_arguments;
 use super::names::{Clause, View, suggest};
 use super::{Checked, Checker, positions};
+use crate::causes::Stand;
 use crate::diagnostic::Diagnostic;
 use crate::rule::{Recognize, RowVariable};
 use crate::syntax::ast::{self, Expr, Name, Window};
@@ -74,6 +75,7 @@ impl Checker<'_> {
             if let Some((name, test)) = definition {
                 self.scope.enter_event(event_type, Some(name));
                 (variable.test, variable.span) = (Some(self.test(test)?), test.span);
+                self.note_written(Stand::Filter(test.span), Some(test));
             }
             self.scope.views[tag] = Some(View { depth: variable.is_list.into(), bound: true });
         }

@@ -4,7 +4,7 @@ use followby_kernel::tables::{CausalOp, Check, Part, Reading};
 
 use super::Emitter;
 use crate::causes::{Stand, WrittenTest};
-use crate::rule::{Bound, Filter, Pattern, PatternKind, Source};
+use crate::rule::{Bound, Filter, Pattern, PatternKind, Recognize, Source};
 use crate::syntax::ast::Span;
 use crate::term::Ty;
 
@@ -12,7 +12,7 @@ impl Emitter<'_> {
     fn part(&mut self, span: Span, filter: Option<&Filter>) -> Part {
         let checks = filter.map(|filter| self.checks(Stand::Filter(filter.span), Some(filter.event_type)));
         let event_type = filter.map(|filter| filter.event_type);
-        Part { span: [span.start as u32, span.end as u32], event_type, checks: checks.unwrap_or_default() }
+        Part { span: [span.start as u32, span.end as u32], name: None, event_type, checks: checks.unwrap_or_default() }
     }
 
     /// The pattern is that of the next node. A partition's filters have tests that no one wrote, so they get no checks.
@@ -22,7 +22,9 @@ impl Emitter<'_> {
             let filter = if let PatternKind::Filter { filter, .. } = &pattern.kind { Some(filter) } else { None };
             let part = self.part(pattern.span, filter.filter(|_| !is_held));
             // Nodes are written twice over, and a partition's first has no pattern of its own.
-            self.outline.parts.resize(self.nodes.len(), Part { event_type: None, checks: Vec::new(), ..part });
+            self.outline
+                .parts
+                .resize(self.nodes.len(), Part { name: None, event_type: None, checks: Vec::new(), ..part });
             self.outline.parts.push(part);
         }
     }
@@ -35,7 +37,18 @@ impl Emitter<'_> {
         }
     }
 
-    /// Must come before the slots of lists are completed.
+    /// This and the next must come before the slots of lists are completed.
+    pub(super) fn outline_variables(&mut self, rule: &Recognize) {
+        if !self.is_traced() {
+            return;
+        }
+        for (variable, tag) in rule.variables.iter().zip(&self.rule.tags) {
+            let span = variable.test.map_or(Span::default(), |_| variable.span);
+            let part = self.part(span, Some(&Filter { event_type: rule.filter.event_type, tests: Vec::new(), span }));
+            self.outline.parts.push(Part { name: Some(tag.name.clone()), ..part });
+        }
+    }
+
     pub(super) fn outline_clauses(&mut self) {
         if !self.is_traced() {
             return;

@@ -32,6 +32,7 @@ impl Emitter<'_> {
 
         let tests: Vec<_> =
             rule.variables.iter().map(|variable| variable.test.map(|test| self.operand(test, event_type))).collect();
+        self.outline_variables(rule);
         self.slots.complete_lists(self.terms);
         let variable = |(tag, test)| Variable {
             test,
@@ -75,7 +76,8 @@ impl Emitter<'_> {
             None => row_dfa::build(&recognizer, !self.slots.env.shape().counted.is_empty()),
         };
         self.notes.no_dfa = dfa.as_ref().err().copied();
-        recognizer.dfa = dfa.ok();
+        // A trace follows each run by itself.
+        recognizer.dfa = dfa.ok().filter(|_| !self.is_traced());
         recognizer
     }
 }

@@ -77,6 +77,9 @@ pub fn operator(node: &Node) -> Option<(&'static str, &'static str)> {
         NodeKind::Sequence { .. } => ("->", "each match of a step forks a copy of the next"),
         NodeKind::Hold => ("partition", "holds the partition's key, and stops all under it when the partition ends"),
         NodeKind::Or => ("or", "runs its operands side by side"),
+        NodeKind::And { operands } if operands.iter().any(|operand| operand.test.is_some()) => {
+            ("||", "remembers its operands' matches, and pairs those that are independent")
+        }
         NodeKind::And { .. } => ("and", "remembers and pairs its operands' matches"),
         NodeKind::Not => ("not", "matches at once, and fails when its operand matches"),
         NodeKind::Every { distinct: None } => ("every", "forks a new copy at each match or failure"),
@@ -117,7 +120,9 @@ fn node(view: &RuleView, id: u32) -> Line {
 fn is_too_large(view: &RuleView, node: &Node) -> bool {
     let joins = match &node.kind {
         NodeKind::Sequence { limits } => limits.is_empty(),
-        NodeKind::And { operands } => operands.iter().any(|operand| !operand.negated),
+        NodeKind::And { operands } => {
+            operands.iter().any(|it| !it.negated) && operands.iter().all(|it| it.test.is_none())
+        }
         NodeKind::Or | NodeKind::Guard { max: None, .. } => true,
         _ => false,
     };

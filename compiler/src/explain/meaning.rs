@@ -89,6 +89,9 @@ fn phrase(view: &RuleView, pattern: &Pattern) -> Line {
             let words = if pattern.traits.matches_once { "whichever comes first of:" } else { "any of:" };
             Line::over(words, operands.iter().map(inside))
         }
+        PatternKind::And(operands) if pattern.pairing.is_some() => {
+            lead("with no event of one causing an event of another,".to_owned(), conjunction(view, operands))
+        }
         PatternKind::And(operands) => conjunction(view, operands),
         PatternKind::Not(inner) => {
             lead("a `not` with no partner, which matches at once, and ends at".to_owned(), inside(inner))
@@ -117,8 +120,11 @@ fn phrase(view: &RuleView, pattern: &Pattern) -> Line {
 }
 
 fn sequence(view: &RuleView, steps: &[Pattern], limits: &[Option<Term>]) -> Line {
-    let step = |(index, step)| {
+    let step = |(index, step): (usize, &Pattern)| {
         let mut line = phrase(view, step);
+        if step.is_caused {
+            line = lead(format!("among the events that step {index} has caused,"), line);
+        }
         if let Some(&Some(limit)) = limits.get(index) {
             line = lead(format!("with at most {} at this step at once,", view.amount(limit)), line);
         }

@@ -72,6 +72,11 @@ fn text(study: &Study, threads: &[String]) -> String {
         out.push('\n');
     }
     out += "Shared by all rules\n";
+    if study.tables.causes.is_some() {
+        let history =
+            "A history of causes, bounded by the horizon. Each event joins it, one at a time, before any rule sees it.";
+        Line::new(history).write(1, &mut out);
+    }
     shared::sections(study).iter().for_each(|section| section.write(1, &mut out));
     out
 }

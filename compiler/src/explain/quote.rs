@@ -115,6 +115,12 @@ impl RuleView<'_> {
             Kind::Reading(OpKind::Causal(CausalOp::Root { is_second })) => {
                 ["first_root(event)", "second_root(event)"][usize::from(is_second)].to_owned()
             }
+            Kind::Fold { list, next, .. }
+                if let Kind::List { tag, .. } = *terms.kind(list)
+                    && terms.contains(next, |kind| matches!(kind, Kind::Op(OpKind::Causal(_), ..))) =>
+            {
+                format!("each of {} causes the event", self.rule.tags[tag as usize].name)
+            }
             _ if terms.is_many_roots(term) => "the event has more than two roots".to_owned(),
             Kind::Op(OpKind::Causal(CausalOp::Leads), cause, effect) => {
                 format!("{}.causes({})", part(cause), part(effect))

@@ -43,6 +43,7 @@ pub fn split(pattern: &Pattern) -> (Head<'_>, Option<Pattern>) {
             binds: Vec::new(),
             traits: Traits::default(),
             pairing: None,
+            is_caused: false,
         }),
     };
     (head, tail)

@@ -24,10 +24,12 @@ pub struct Funnel {
     pub unwatched: u64,
 }
 
-/// For a filter that starts the rule, the counts are of events, and else of the copies that waited for it.
+/// For a filter that starts the rule, or a variable of `match_recognize`, the counts are of the events that were tried.
+/// For any other step they are of the copies that waited at it.
 #[derive(Clone, Debug, Default)]
 pub struct Step {
     pub text: String,
+    /// It counts events.
     pub is_start: bool,
     pub reached: u64,
     pub passed: u64,

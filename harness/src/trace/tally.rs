@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 
 use followby_kernel::observer::{Clause, Verdict};
+use followby_kernel::tables::{Check, Part};
 
 use super::focus::{Focus, Marks};
 use super::funnel::{Ending, EndingKind, Funnel, Step};
@@ -64,6 +65,14 @@ struct Counts {
     watched: usize,
 }
 
+/// The events that were tried on a step that no copy waits at.
+struct Trials<'a> {
+    part: &'a Part,
+    passed: u64,
+    /// For each check, those that failed it first.
+    failed: Vec<u64>,
+}
+
 /// Where the readings that come next belong.
 #[derive(Clone, Copy)]
 enum Reading {
@@ -77,9 +86,9 @@ pub struct Tally<'a> {
     /// Without the filter that starts the rule.
     steps: Vec<Counts>,
     step_of_node: HashMap<u32, usize>,
-    started: u64,
-    /// For each check of the filter that starts the rule, and of each clause.
-    unstarted: Vec<u64>,
+    /// The filter that starts the rule, and then each variable of a `match_recognize`.
+    trials: Vec<Trials<'a>>,
+    /// For each check of each clause.
     refused: [Vec<u64>; 2],
     drops: BTreeMap<u32, u64>,
     copies: HashMap<u32, Copy>,
@@ -95,12 +104,17 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn new(tree: Tree<'a>, rule: usize, misses: usize) -> Self {
         let (nodes, outline) = (tree.steps(), tree.outline);
+        let variables = outline.parts.iter().filter(|part| part.name.is_some());
         Self {
             funnel: Funnel { rule, absences: tree.absences(), ..Funnel::default() },
             steps: nodes.iter().map(|&node| Counts { node, ..Counts::default() }).collect(),
             step_of_node: nodes.into_iter().zip(0..).collect(),
-            started: 0,
-            unstarted: vec![0; outline.start.as_ref().map_or(0, |start| start.checks.len())],
+            trials: outline
+                .start
+                .iter()
+                .chain(variables)
+                .map(|part| Trials { part, passed: 0, failed: vec![0; part.checks.len()] })
+                .collect(),
             refused: outline.clauses.each_ref().map(|checks| vec![0; checks.len()]),
             drops: BTreeMap::new(),
             copies: HashMap::new(),
@@ -116,7 +130,7 @@ impl<'a> Tally<'a> {
 
     /// A step's place in the funnel.
     fn place(&self, step: usize) -> usize {
-        step + usize::from(self.tree.outline.start.is_some())
+        step + self.trials.len()
     }
 
     fn miss(&self, scene: &Scene<'_>, copy: &Copy) -> Miss {
@@ -217,23 +231,23 @@ impl<'a> Tally<'a> {
     }
 
     /// This and the next two say whether readings are wanted.
-    pub fn start_examined(&mut self, scene: &Scene<'_>, failures: &[Verdict]) -> bool {
-        let (Some(first), Some(start)) = (failures.first(), &self.tree.outline.start) else {
-            self.started += 1;
+    pub fn tried(&mut self, scene: &Scene<'_>, step: usize, members: &[u64], failures: &[Verdict]) -> bool {
+        let (trials, marks) = (&mut self.trials[step], scene.graph.marks(members) | scene.graph.marks(&[scene.latest]));
+        let is_taken = scene.focus.takes(marks, scene.time, scene.time);
+        let Some(first) = failures.first().filter(|_| is_taken) else {
+            trials.passed += u64::from(is_taken);
             return false;
         };
-        self.unstarted[first.check] += 1;
-        let distance = Distance::of(&start.checks, failures);
-        self.reading = self
-            .nearest
-            .wants(Rank::new(0, Some(distance), None))
-            .then(|| {
-                let near = Some(Near::new(scene.latest_event(), &start.checks, failures, distance));
-                let miss = Miss { step: 0, members: Vec::new(), since: scene.time, ending: None, ended_by: None, near };
-                self.nearest.offer(miss).map(Reading::Miss)
-            })
-            .flatten();
-        self.reading.is_some()
+        trials.failed[first.check] += 1;
+        let (checks, mut kept) = (&trials.part.checks, None);
+        let distance = Distance::of(checks, failures);
+        if self.nearest.wants(Rank::new(step, Some(distance), None)) {
+            let (members, near) =
+                (scene.events(members), Some(Near::new(scene.latest_event(), checks, failures, distance)));
+            kept = self.nearest.offer(Miss { step, members, since: scene.time, ending: None, ended_by: None, near });
+        }
+        self.reading = kept.map(Reading::Miss);
+        kept.is_some()
     }
 
     pub fn watch_examined(&mut self, scene: &Scene<'_>, ticket: usize, failures: &[Verdict]) -> bool {
@@ -309,14 +323,18 @@ impl<'a> Tally<'a> {
         }
 
         let (tree, mut funnel) = (&self.tree, self.funnel);
-        let by_check = |kind, checks: &[followby_kernel::tables::Check], counts: &[u64]| {
+        let by_check = |kind, checks: &[Check], counts: &[u64]| {
             checks.iter().zip(counts).map(|(check, &count)| ((kind, check.text.clone()), count)).collect::<Vec<_>>()
         };
-        if let Some(start) = &tree.outline.start {
-            let endings = endings(by_check(EndingKind::Filter, &start.checks, &self.unstarted));
-            let text = tree.quote(start.span[0] as usize..start.span[1] as usize);
-            funnel.steps.push(Step { is_start: true, ..step(text, self.started, 0, endings) });
-            funnel.matches += if tree.root().is_none() { self.started } else { 0 };
+        for Trials { part, passed, failed } in &self.trials {
+            let endings = endings(by_check(EndingKind::Filter, &part.checks, failed));
+            let text = match (&part.name, tree.quote(part.span[0] as usize..part.span[1] as usize)) {
+                (Some(name), test) if test.is_empty() => name.clone(),
+                (Some(name), test) => format!("{name} as {test}"),
+                (None, filter) => filter,
+            };
+            funnel.steps.push(Step { is_start: true, ..step(text, *passed, 0, endings) });
+            funnel.matches += if tree.root().is_none() { *passed } else { 0 };
         }
         for (counts, waiting) in self.steps.iter().zip(waiting) {
             let ended = counts.endings.iter().map(|(&cause, &count)| (tree.ending(counts.node, cause), count));

@@ -260,7 +260,8 @@ impl Observer for Tracer<'_, '_> {
         let state = &mut *self.0.borrow_mut();
         state.reader = rule;
         let wants_readings = state.tally(rule, |tally, scene| match subject {
-            Subject::Start => tally.start_examined(scene, failures),
+            Subject::Start => tally.tried(scene, 0, &[], failures),
+            Subject::Variable { variable, members } => tally.tried(scene, 1 + variable as usize, members, failures),
             Subject::Watch { ticket } => tally.watch_examined(scene, ticket, failures),
             Subject::Row { clause, time, members } => tally.row_examined(scene, (clause, time, members), failures),
         });

@@ -78,6 +78,17 @@ fn each_way_to_lose_a_partial_match_is_named() {
 }
 
 #[test]
+fn a_row_pattern_has_a_step_for_each_variable() {
+    let folder = Folder::new(
+        "select * from Tick match_recognize (partition by sym measures A.price as p pattern (A B) define B as B.price > A.price + 1);",
+    );
+    let out = folder.run("why rules.epl ticks.csv -n 1", 0).out;
+    let words = out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("B as B.price > A.price + 1 2 0") && words.contains("had Tick 1"), "{out}");
+    assert!(words.contains("B.price was 71.0, A.price + 1 was 71.0"), "{out}");
+}
+
+#[test]
 fn causes_that_cannot_be_followed_are_warned_of() {
     let folder = Folder::new("select b.sym as sym from pattern [every a=Tick => b=Tick where timer:within(1 sec)];");
     let line =

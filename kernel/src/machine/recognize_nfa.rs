@@ -90,6 +90,9 @@ impl<O: Observer> Machine<O> {
             let variable = &recognizer.variables[position.variable as usize];
             let (step, start) = self.reached[number as usize];
             let is_needless = step == self.serial_of_row(cx) && recognizer.merge.drops(start == first_row);
+            if !is_needless {
+                self.note_tried(cx, position.variable, env_of(run));
+            }
             if is_needless || !self.holds(variable.test.as_ref(), env_of(run))? {
                 continue;
             }

@@ -11,6 +11,9 @@ use crate::store::arena::{Addr, NONE};
 use crate::tables::{Check, Outline};
 use crate::wiring::Wiring;
 
+/// An observer is told of so many of a partial match's events, or a long repeat would cost the square of its length.
+const MEMBERS_MAX: usize = 256;
+
 /// A filter that each event is tried on, with a copy of what its partial match knew. It may outlive that.
 #[derive(Clone, Copy)]
 pub struct Watch {
@@ -91,7 +94,7 @@ impl<O: Observer> Machine<O> {
     fn members_in(&self, outline: &Outline, env: Addr) -> Vec<u64> {
         match env {
             NONE => self.lineage.iter().map(|lineage| lineage.current).filter(|&serial| serial != 0).collect(),
-            _ => tagged_events(&self.arena, &outline.tags, env).collect(),
+            _ => tagged_events(&self.arena, &outline.tags, env).take(MEMBERS_MAX).collect(),
         }
     }
 
@@ -103,6 +106,15 @@ impl<O: Observer> Machine<O> {
         let Ok(env) = self.alloc(cx.rule.env.words) else { return };
         self.clone_env(&cx.rule.env, env_of(frame), env);
         self.lineage.iter_mut().for_each(|lineage| lineage.watches.push(Watch { ticket, rule: cx.id, node, env }));
+    }
+
+    /// A run of a `match_recognize` is about to try the event on a variable.
+    #[inline(always)]
+    pub(super) fn note_tried(&mut self, cx: &Cx, variable: u32, env: Addr) {
+        if let Some(outline) = Self::outline(cx) {
+            let subject = Subject::Variable { variable, members: &self.members_in(outline, env) };
+            self.examine(cx.id, subject, &outline.parts[variable as usize].checks, env);
+        }
     }
 
     /// A node has turned a match down.

@@ -42,7 +42,7 @@ table! {
     pub struct Outline {
         /// The filter whose events start it.
         pub start: Option<Part>,
-        /// For each node.
+        /// For each node, or each variable of a `match_recognize`.
         pub parts: Vec<Part>,
         /// Where its environments have their events' serials.
         pub tags: Vec<Identity>,
@@ -55,6 +55,8 @@ table! {
     pub struct Part {
         /// In the source.
         pub span: [u32; 2],
+        /// Of a variable. Its span is that of its definition, which may be empty.
+        pub name: Option<String>,
         /// If it is a filter.
         pub event_type: Option<u32>,
         pub checks: Vec<Check>,

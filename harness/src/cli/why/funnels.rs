@@ -42,7 +42,7 @@ impl Page<'_> {
             if step.waiting > 0 {
                 self.line(4, format!("{} still waiting at the end", style(HumanCount(step.waiting)).yellow()));
             }
-            if step.is_start && step.reached == 0 {
+            if step.is_start && step.reached == 0 && std::ptr::eq(step, &funnel.steps[0]) {
                 self.line(4, style("no such event came").yellow());
             }
         }
