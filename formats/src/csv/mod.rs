@@ -212,6 +212,9 @@ impl Decoder for Csv {
                 Err((fault, None)) => return Err(fault),
             }
         }
+        if window.is_last && window.len() == 0 {
+            chunk.warnings.extend(self.rows.all_unused());
+        }
         Ok(())
     }
 

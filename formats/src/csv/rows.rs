@@ -99,7 +99,16 @@ impl Rows {
 
     /// All that the rows so far have taught it.
     pub fn lessons(&self) -> impl PartialEq + use<> {
-        (self.times.lessons(), self.cells.lessons(), self.has_begun, self.suspects_totals)
+        (self.times.lessons(), self.cells.lessons(), self.has_begun, self.suspects_totals, self.has_events())
+    }
+
+    fn has_events(&self) -> bool {
+        self.bindings.iter().any(Option::is_some)
+    }
+
+    /// What to say at the end of an input in which no event was used.
+    pub fn all_unused(&mut self) -> Option<String> {
+        self.type_names.all_unused().filter(|_| !self.has_events())
     }
 
     /// The columns that have filled a field with a number.

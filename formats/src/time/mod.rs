@@ -90,15 +90,17 @@ pub(crate) fn feed_midnight(options: &ReadOptions) -> Result<i64, Fault> {
 pub(crate) enum Looks {
     Moment,
     TimeOfDay,
-    Epoch,
+    FineEpoch,
+    /// An id may well have as many digits.
+    EpochSeconds,
     Day,
 }
 
 pub(crate) fn looks(text: &str) -> Option<Looks> {
     if let Ok((whole, _)) = number::scaled(&text.replace(',', "."), 0) {
-        let is_epoch = TimeUnit::of_epoch(whole).or(TimeUnit::of_epoch(whole / 1000)).is_some();
+        let unit = TimeUnit::of_epoch(whole).or(TimeUnit::of_epoch(whole / 1000));
         if !numeric::is_packed_date(text) {
-            return is_epoch.then_some(Looks::Epoch);
+            return unit.map(|unit| if unit == TimeUnit::Seconds { Looks::EpochSeconds } else { Looks::FineEpoch });
         }
     }
     match spelling::parse(text)? {
@@ -236,6 +238,8 @@ impl TimeParser {
 
     fn place(&mut self, spelled: Spelled<'_>, text: &str, day: Option<&str>) -> Result<i64, String> {
         let date = match (spelled.day, day) {
+            // Spreadsheets and data frames put a bare time of day on their own first day.
+            (Some(spelling::Day::Known(own)), Some(day)) if own.year() <= 1900 => Some(self.day(day)?),
             (Some(own), _) => Some(self.ordered(own, text)?),
             (None, Some(day)) => Some(self.day(day)?),
             (None, None) => self.date,
@@ -306,5 +310,9 @@ fn at_offset(civil: DateTime, seconds: i32, text: &str) -> Result<i64, String> {
 }
 
 fn not_a_time(text: &str) -> String {
+    if let [b'0'..=b'5', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9', b'.' | b',', b'0'..=b'9'] = text.as_bytes() {
+        let cause = "is minutes and seconds: a spreadsheet has dropped the day and the hour";
+        return format!("{} {cause}; save the column in a format that shows them", quote(text));
+    }
     format!("{} is not a number or a time in a known spelling, such as 2024-01-31 09:30:00.25", quote(text))
 }

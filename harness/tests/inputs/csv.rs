@@ -133,8 +133,9 @@ fn a_doubtful_time_is_refused_or_warned_about() {
     let at = |column: &str, time: &str| read(QTY, format!("{column},qty\n{time},1\n"));
     at("time", "34200.5").fails(0, "give its unit with --time-unit");
     at("time", "1.58302E+15").fails(0, "may have lost digits");
+    at("time", "12:03.5").fails(0, "a spreadsheet has dropped the day and the hour");
     at("time", "9999-01-01").fails(0, "outside the years");
-    for text in ["12:03.5", "2024-02-30"] {
+    for text in ["12:03.55", "2024-02-30"] {
         at("time", text).fails(0, "is not a number or a time in a known spelling");
     }
     at("time", "1500000000").gives(&["[1500000000000000000,1]"]).warns("read as epoch seconds");

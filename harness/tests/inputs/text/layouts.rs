@@ -94,6 +94,7 @@ fn with_no_header_the_columns_are_the_fields_in_order() {
         .gives(&[r#"[5,"Zoë",70.5,100]"#]);
     read("create schema T(qty long, time long); @name('t') select qty from T;", "7,5\n").gives(&["[5,7]"]);
     read("create schema T(c4 long); @name('t') select c4 from T;", "1,a,b,7\n").gives(&["[1,7]"]);
+    read(QTY, "1234567890,1583020803145\n").gives(&["[1583020803145000000,1234567890]"]);
     read(QTY, BODY).fails(0, "`T` has 1 fields for the 3 columns beside the time; name the columns with --columns");
     for text in [BODY.to_owned(), format!("a,b,c,d\n{BODY}")] {
         let names = HEADER.trim().split(',').map(str::to_owned).collect();
@@ -110,5 +111,7 @@ fn a_column_may_name_the_type() {
         options.text.type_field = Some("kind".into())
     })
     .gives(&["[1,1]"]);
+    read_with(rules, "time,kind,n\n1,trade,1\n", |options| options.text.type_field = Some("kind".into()))
+        .warns("no rule reads any of its types, which are `trade`");
     read(rules, "time,@type,n\n1,BOOKUPDATE,1\n").gives(&[]).warns("the rules spell it `BookUpdate`");
 }

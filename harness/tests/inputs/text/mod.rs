@@ -1,5 +1,6 @@
 //! Text files as they are really saved and shipped.
 
+mod damaged;
 mod foreign;
 mod inferred;
 mod layouts;

@@ -63,6 +63,7 @@ fn the_day_may_have_a_column_of_its_own() {
         "<DATE>,<TIME>,<QTY>\n20240131,143000,1\n",
         "trade_date,time_ms,qty\n2024-01-31,52200000,1\n",
         "date,time,qty\n45322,14:30,1\n",
+        "date,time,qty\n2024-01-31,1899-12-30 14:30:00,1\n",
         "date,qty\n2024-01-31 14:30,1\n",
     ] {
         read(QTY, text).gives(&[&row(MOMENT)]);
