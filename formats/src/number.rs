@@ -52,6 +52,12 @@ impl<'a> Token<'a> {
         u64::from_le_bytes(self.padded[position..position + 8].try_into().expect("the slice has eight bytes"))
     }
 
+    /// The first eight bytes, which may run past its end.
+    #[inline(always)]
+    pub fn first_word(self) -> u64 {
+        self.word_at(self.start)
+    }
+
     /// Takes off a minus sign, with no branch: signs are often as good as random.
     #[inline(always)]
     fn split_sign(self) -> (bool, Self) {

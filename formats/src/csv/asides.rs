@@ -84,7 +84,7 @@ pub(super) fn is_total(record: Record<'_>) -> bool {
 
 /// The cheap test for a row of totals in which the times were summed too, so that it looks like an event.
 #[inline(always)]
-pub(super) fn starts_with_total(record: Record<'_>) -> bool {
+pub(super) fn starts_with_total(first_word: u64) -> bool {
     const LETTERS: u64 = u64::from_le_bytes(*b"\xDF\xDF\xDF\xDF\xDF\0\0\0");
-    record.first_word() & LETTERS == u64::from_le_bytes(*b"TOTAL\0\0\0")
+    first_word & LETTERS == u64::from_le_bytes(*b"TOTAL\0\0\0")
 }

@@ -43,6 +43,11 @@ impl Cells {
     }
 
     #[inline(always)]
+    pub fn mark(&self) -> u8 {
+        self.numbers.mark.map_or(NO_MARK, |mark| mark as u8)
+    }
+
+    #[inline(always)]
     pub fn fill(
         &mut self,
         event: &mut RecordWriter<'_>,
@@ -51,7 +56,7 @@ impl Cells {
         record: Record<'_>,
     ) -> Result<(), Fault> {
         for &binding in &bindings.plain {
-            if set_plain(event, binding, record, self.numbers.mark.map_or(NO_MARK, |mark| mark as u8)).is_none() {
+            if set_plain(event, binding, record, self.mark()).is_none() {
                 self.set_unusual(event, catalog.schema(ty), binding, record)?;
             }
         }

@@ -1,11 +1,13 @@
 //! CSV, as programs, people and spreadsheets save it. Columns bind to fields, and an empty cell is null.
 //!
-//! The loop over records knows only plain ones. A record that fails gets a second look, in `recover`: as another
+//! Runs of plain rows are read in bulk, and others one by one. A record that fails gets a second look, in `recover`: as another
 //! encoding, or after a look at the rows to come.
 
 mod asides;
 mod bind;
+mod bulk;
 mod cells;
+mod grid;
 mod header;
 mod infer;
 pub(crate) mod layout;
@@ -94,10 +96,13 @@ impl Csv {
     fn add_rows<'w>(&mut self, window: &mut Window<'w>, chunk: &mut Chunk) -> Result<(), (Fault, Option<Window<'w>>)> {
         let mut rest = *window;
         let result = loop {
-            let before = rest;
             if chunk.is_full() {
                 break Ok(());
             }
+            if self.rows.add_bulk(&mut rest, chunk) {
+                continue;
+            }
+            let before = rest;
             match self.splitter.next(&mut rest) {
                 Ok(Some(record)) => {
                     if let Err(fault) = self.rows.add(record, chunk) {

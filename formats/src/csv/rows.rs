@@ -6,6 +6,7 @@ use followby_kernel::{Id, Type};
 
 use super::asides::{self, Aside};
 use super::bind::Bindings;
+use super::bulk::Bulk;
 use super::cells::Cells;
 use super::header::{Header, Roles};
 use super::split::Record;
@@ -14,6 +15,7 @@ use crate::chunk::Chunk;
 use crate::error::{Fault, quote};
 use crate::jsonl::links::read_causes;
 use crate::links::write_id;
+use crate::source::Window;
 use crate::text::numbers::Numbers;
 use crate::text::types::TypeNames;
 use crate::time::TimeParser;
@@ -38,6 +40,9 @@ pub(super) struct Rows {
     pub cells: Cells,
     /// By event type, made when the type is first met.
     bindings: Vec<Option<Bindings>>,
+    separator: u8,
+    /// Made with the bindings, if all rows have one type and its fields are plain.
+    bulk: Option<Bulk>,
     /// Room for an event's `@id` and `@causes`, if those are wanted.
     links: Option<Vec<u8>>,
     has_begun: bool,
@@ -81,6 +86,8 @@ impl Rows {
             times: header.time_parser(roles, options, warnings).surveying_fractions(!is_live),
             cells: Cells::new(Numbers::new(options.text.decimal, separator), header.names.len()),
             bindings,
+            separator,
+            bulk: None,
             links: catalog.reads_links().then(Vec::new),
             has_begun: false,
             suspects_totals: true,
@@ -117,6 +124,24 @@ impl Rows {
         bound.filter(|it| matches!(it.ty, Type::Int | Type::Long | Type::Double)).map(|it| it.column).collect()
     }
 
+    /// Adds any plain rows that come next. `false` means that the row after those is for `add`.
+    #[inline(always)]
+    pub fn add_bulk(&mut self, window: &mut Window<'_>, chunk: &mut Chunk) -> bool {
+        self.bulk.as_mut().is_some_and(|bulk| bulk.add(window, (self.roles, &self.times, self.cells.mark()), chunk))
+    }
+
+    #[cold]
+    fn bind(&mut self, ty: usize, warnings: &mut Vec<String>) -> Result<(), Fault> {
+        let bindings = Bindings::new(&self.header, self.roles, (&self.catalog, ty), warnings)?;
+        let is_plain = bindings.nested.is_empty() && bindings.owners.is_empty() && !self.catalog.reads_links();
+        if is_plain && matches!(self.type_from, TypeFrom::Fixed(_)) && self.separator != b' ' {
+            let (schema, width) = (self.catalog.schema(ty), self.header.names.len());
+            self.bulk = Some(Bulk::new((ty, schema), &bindings.plain, self.separator, width));
+        }
+        self.bindings[ty] = Some(bindings);
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn add(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
         if self.links.is_none() { self.add_event(record, chunk) } else { self.add_linked(record, chunk) }
@@ -134,7 +159,7 @@ impl Rows {
 
     #[inline(always)]
     fn add_event(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        let is_regular = record.len() == self.header.names.len() && !asides::starts_with_total(record);
+        let is_regular = record.len() == self.header.names.len() && !asides::starts_with_total(record.token(0).first_word());
         let plain_time = self.roles.time.filter(|_| is_regular).and_then(|column| {
             let token = record.token(column);
             self.times.plain(token).or_else(|| self.time_in_minute(record, token.bytes()))
@@ -162,12 +187,10 @@ impl Rows {
             chunk.add_unused(time);
             return Ok(());
         };
-        let bindings = match &mut self.bindings[ty] {
-            Some(bindings) => bindings,
-            unbound => {
-                unbound.insert(Bindings::new(&self.header, self.roles, (&self.catalog, ty), &mut chunk.warnings)?)
-            }
-        };
+        if self.bindings[ty].is_none() {
+            self.bind(ty, &mut chunk.warnings)?;
+        }
+        let bindings = self.bindings[ty].as_ref().expect("they were just made");
         chunk.add(
             ty,
             time,
@@ -199,7 +222,7 @@ impl Rows {
             Some(column) => self.time(record, column, warnings),
             None => Ok(record.line as i64),
         });
-        let is_summed = self.suspects_totals && asides::starts_with_total(record) && asides::is_total(record);
+        let is_summed = self.suspects_totals && asides::starts_with_total(record.token(0).first_word()) && asides::is_total(record);
         if let (Ok(time), Some(_), false) = (&time, self.roles.time, is_summed) {
             self.has_begun = true;
             return Ok(Some(*time));

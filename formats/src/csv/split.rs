@@ -54,12 +54,6 @@ impl<'a> Record<'a> {
         (0..self.len()).rposition(|column| !self.trimmed(column).is_empty()).map_or(0, |last| last + 1)
     }
 
-    /// The first eight bytes, which may run past its end.
-    #[inline(always)]
-    pub fn first_word(self) -> u64 {
-        u64::from_le_bytes(*self.padded.first_chunk().expect("padding follows the record"))
-    }
-
     /// A cell's text, less the spaces round it that no quotes protect.
     pub fn text(self, column: usize) -> Result<&'a str, String> {
         let bytes = self.token(column).bytes();

@@ -1,5 +1,6 @@
 //! Text files as they are really saved and shipped.
 
+mod bulk;
 mod damaged;
 mod foreign;
 mod inferred;
