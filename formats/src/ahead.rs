@@ -3,12 +3,15 @@
 //! An input has a fixed number of chunks, which go round: empty to a worker, and back filled, in the input's order. So
 //! memory is bounded, and a fault comes after all the events before it, exactly as if it were read in place.
 //!
-//! Plain files share one worker. A pipe has its own, since its reads may wait. No worker is ever waited for at the
+//! A lone file of text has a `Team`. Other plain files share one worker. A pipe has its own, since its reads may wait. No worker is ever waited for at the
 //! end: each stops when it finds that the player has gone.
+
+mod team;
 
 use std::sync::mpsc::{self, Receiver, SendError, Sender};
 use std::thread;
 
+use self::team::Team;
 use crate::catalog::Catalog;
 use crate::chunk::Chunk;
 use crate::error::InputError;
@@ -23,6 +26,7 @@ const FILLS_PER_FILE_CHUNK: usize = 4;
 pub(crate) enum Supply {
     InPlace(Box<Reader>),
     Ahead(Ahead),
+    Team(Team),
 }
 
 pub(crate) struct Ahead {
@@ -52,6 +56,7 @@ impl Supply {
                 ahead.recycle(std::mem::replace(chunk, next));
                 Ok(())
             }
+            Self::Team(team) => team.refill(chunk),
         }
     }
 
@@ -60,6 +65,7 @@ impl Supply {
         match self {
             Self::InPlace(reader) => reader.bytes_decoded(),
             Self::Ahead(ahead) => ahead.bytes_decoded,
+            Self::Team(team) => team.bytes_decoded,
         }
     }
 }
@@ -72,7 +78,13 @@ impl Ahead {
 }
 
 /// Gives a supply for each reader, in order.
-pub(crate) fn start(readers: Vec<Reader>, catalog: &Catalog) -> Vec<Supply> {
+pub(crate) fn start(mut readers: Vec<Reader>, catalog: &Catalog) -> Vec<Supply> {
+    if matches!(&readers[..], [only] if only.size().is_some()) {
+        match readers.remove(0).split() {
+            Ok((cutter, joiner)) => return vec![Supply::Team(Team::start(cutter, joiner, catalog))],
+            Err(reader) => readers.push(*reader),
+        }
+    }
     let (files, pipes): (Vec<_>, Vec<_>) =
         readers.into_iter().enumerate().partition(|(_, reader)| reader.size().is_some());
     let groups = std::iter::once(files).chain(pipes.into_iter().map(|pipe| vec![pipe]));

@@ -7,6 +7,8 @@ use tempfile::TempDir;
 
 /// Many blocks' worth.
 const LINES: usize = 24_000;
+/// One thread matches, and two decode.
+const UNSTATED: usize = 0;
 const RULES: &str = "create schema T(k string, n long, note string);
     create variable long least = 0;
     create table Limits(k string primary key, most long);
@@ -37,11 +39,12 @@ fn folder(events: String) -> TempDir {
 /// Gives the status, the rows, and all else but the speed and the size of the state. `t.csv` is also on standard input.
 fn run(folder: &TempDir, args: &str, threads: usize) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_followby"));
-    command.args(args.split(' ')).args(["--type", "T", "--threads", &threads.to_string()]).current_dir(folder);
+    command.args(args.split(' ')).args(["--type", "T"]).current_dir(folder);
+    command.args((threads != UNSTATED).then(|| format!("--threads={threads}")));
     let done = command.stdin(Stdio::from(fs::File::open(folder.path().join("t.csv")).unwrap())).output().unwrap();
     let errors = String::from_utf8(done.stderr).unwrap();
     assert!(
-        threads == 1 || !errors.contains("peak state") || errors.contains(&format!("{threads} threads")),
+        threads <= 1 || !errors.contains("peak state") || errors.contains(&format!("{threads} threads")),
         "{errors}"
     );
     let steady = |line: &str| {
@@ -55,7 +58,7 @@ fn run(folder: &TempDir, args: &str, threads: usize) -> (i32, String, String) {
 fn same_on_any_threads(folder: &TempDir, args: &str, status: i32, said: &str) {
     let alone = run(folder, args, 1);
     assert!(alone.0 == status && alone.2.contains(said) && alone.1.lines().count() > 100, "{}: {}", alone.0, alone.2);
-    for threads in [2, 3] {
+    for threads in [UNSTATED, 2, 3] {
         let shared = run(folder, args, threads);
         assert_eq!((shared.0, &shared.2), (alone.0, &alone.2), "{threads} threads");
         assert!(shared.1 == alone.1, "the rows differ on {threads} threads");
