@@ -108,6 +108,11 @@ impl Reader {
         self.len
     }
 
+    /// Whether its events come by the wall clock.
+    pub fn is_paced(&self) -> bool {
+        self.conductor.as_ref().is_some_and(|conductor| conductor.is_paced())
+    }
+
     pub fn bytes_decoded(&self) -> u64 {
         let own = self.input.decoder.as_ref().and_then(|decoder| decoder.progress());
         own.unwrap_or_else(|| self.input.source.progress())

@@ -43,6 +43,10 @@ impl Conductor {
         })
     }
 
+    pub fn is_paced(&self) -> bool {
+        self.speed.is_some()
+    }
+
     pub fn see(&mut self, chunk: &Chunk) {
         if self.until.is_some() {
             self.latest = self.latest.max(chunk.times().max());

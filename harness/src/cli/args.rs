@@ -82,6 +82,9 @@ pub struct RunArgs {
     /// Add to each row the ids of the input events that it was made from, and of their root causes
     #[arg(long)]
     pub provenance: bool,
+    /// End with each rule's share of the time, its rows and its state; the run is slower, and on one thread
+    #[arg(long, conflicts_with = "provenance")]
+    pub profile: bool,
 }
 
 #[derive(Debug, clap::Args)]

@@ -9,6 +9,7 @@ mod failure;
 mod input;
 mod inputs;
 mod outfile;
+mod profile;
 mod progress;
 mod row_files;
 mod rules;

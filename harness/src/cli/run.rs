@@ -18,7 +18,7 @@ use super::progress::Bar;
 use super::row_files::RowFiles;
 use super::table::Tables;
 use super::text::{note, warn};
-use super::{rules, summary};
+use super::{profile, rules, summary};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long rows from files gather on a terminal, so that they make a few tables rather than many.
@@ -37,7 +37,11 @@ pub fn run(run: &RunArgs) -> Result<Status, Failure> {
     let files =
         output.map(|path| RowFiles::create(path, run, &program, &wanted, replay.size().is_none())).transpose()?;
     let mut printer = Printer::new(&program, args, wanted, files, replay.size());
-    let summary = replay.run(&engine_options, &mut printer)?;
+    let summary = if run.profile {
+        profile::run(replay, &program, &engine_options, &mut printer)?
+    } else {
+        replay.run(&engine_options, &mut printer)?
+    };
     note(&summary::render(&summary, &order_counts, &program, engine_options.isa, io::stderr().is_terminal()));
     Ok(if summary.is_violated { Status::Violated } else { Status::Done })
 }

@@ -1,7 +1,7 @@
 //! A replay on several engines at once. Its rows, warnings and errors are those of a replay on one.
 //!
 //! From files, every thread matches its own shard and decodes when it has time to spare, so the load evens out. From a
-//! pipe, all that has been read is matched and shown before the next read, which may wait.
+//! pipe, or at a set pace, all that has been read is matched and shown before the next read, which may wait.
 
 mod feed;
 
@@ -49,7 +49,7 @@ impl Replay {
         encoder: Encoder<u8>,
         output: &mut impl Output,
     ) -> Result<Played, ReplayError> {
-        let is_live = self.size().is_none();
+        let is_live = self.size().is_none() || self.readers.iter().any(Reader::is_paced);
         let readers = std::mem::take(&mut self.readers);
         if is_live {
             return self.play_pipes(readers, builder, encoder, output);

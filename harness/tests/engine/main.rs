@@ -11,6 +11,7 @@ mod messages;
 mod native;
 mod observer;
 mod prices;
+mod profile;
 mod read_ahead;
 mod records;
 mod snapshots;
