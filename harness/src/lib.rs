@@ -10,6 +10,9 @@ mod load;
 mod memory;
 mod profile;
 mod replay;
+#[doc(hidden)]
+pub mod report;
+mod run_on;
 mod sharded;
 #[doc(hidden)]
 pub mod trace;

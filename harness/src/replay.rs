@@ -20,6 +20,7 @@ use crate::choices::Choices;
 use crate::error::ReplayError;
 use crate::load::{Load, loss};
 use crate::memory::default_memory_cap;
+use crate::run_on::run_on;
 use crate::trace::{Provenance, Question};
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct EngineOptions {
     pub horizon: usize,
     /// Rows go to `Output::traced_row`. The program must be traced.
     pub provenance: bool,
+    /// After the input, the clock runs on until no timer is left. It is not for a sharded replay.
+    pub runs_on: bool,
     pub choices: Choices,
     /// What the tables start with.
     pub loads: Vec<Arc<Load>>,
@@ -53,6 +56,7 @@ impl Default for EngineOptions {
             is_sharded: false,
             horizon: DEFAULT_HORIZON,
             provenance: false,
+            runs_on: false,
             choices: Choices::default(),
             loads: Vec::new(),
         }
@@ -236,7 +240,10 @@ impl Replay {
     ) -> Played {
         let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
         let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
-        let played = self.play(&mut merge, engine, options.batch, output);
+        let mut played = self.play(&mut merge, engine, options.batch, output);
+        if options.runs_on {
+            played = played.and_then(|()| run_on(engine, merge.bytes_decoded(), output));
+        }
         let (counters, rules) = (engine.counters(), engine.remote().rules());
         let (unused_events, skipped_records) = (merge.unused_events(), merge.skipped_records());
         (

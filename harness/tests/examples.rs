@@ -1,5 +1,8 @@
 //! Runs each small example as examples/README.md says to, and compares its rows with those beside it.
 
+#[path = "examples/settlement.rs"]
+mod settlement;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;

@@ -7,6 +7,7 @@ use super::model::{Connector, Declared, Model, Process, Role, declaration, has_f
 use super::tokens::{Cursor, Tokens, Word, is_at, span};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::Span;
+use crate::syntax::is_plain_name;
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
@@ -43,7 +44,7 @@ pub fn lower<'a>(source: &'a str, model: &'a Model<'a>) -> Result<Expansion, Vec
 
 fn port(process: &Process<'_>, side: &str, message: &str) -> String {
     if side == "in" && !process.connected.contains(message) {
-        return format!("`{message}`");
+        return if is_plain_name(message) { message.to_owned() } else { format!("`{message}`") };
     }
     format!("`{}.{side}.{message}`", process.name.text)
 }

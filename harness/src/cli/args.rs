@@ -1,15 +1,18 @@
 //! The command line's grammar and help.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
+use followby_formats::FEED_ZONE;
 use followby_kernel::Isa;
 use jiff::tz::TimeZone;
 
 use super::convert::ConvertArgs;
 use super::input::InputOptions;
+use super::report::ReportArgs;
 use super::schema::SourceArgs;
+use super::simulate::SimulateArgs;
 
 const STATUSES: &str = "\
 Try it:  followby demo
@@ -35,6 +38,8 @@ pub enum Command {
     Run(RunArgs),
     /// Say why rules fired, and why they did not
     Why(super::why::WhyArgs),
+    /// Play a scenario through a model of processes, and print each event with its causes
+    Simulate(SimulateArgs),
     /// Compile the rules, and print their errors and warnings
     Check(RulesArgs),
     /// Write the compiled rules as an image
@@ -83,8 +88,10 @@ pub struct RunArgs {
     #[arg(long)]
     pub provenance: bool,
     /// End with each rule's share of the time, its rows and its state; the run is slower, and on one thread
-    #[arg(long, conflicts_with = "provenance")]
+    #[arg(long, conflicts_with_all = ["provenance", "report"])]
     pub profile: bool,
+    #[command(flatten)]
+    pub report: ReportArgs,
 }
 
 #[derive(Debug, clap::Args)]
@@ -96,6 +103,20 @@ pub struct ReplayArgs {
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
     pub options: ReplayOptions,
+}
+
+impl ReplayArgs {
+    /// Every file that the replay reads.
+    pub fn sources(&self) -> Vec<&Path> {
+        let tables = self.options.load.iter().map(|(_, file)| file);
+        self.inputs.iter().chain(tables).chain([&self.rules.rules]).map(PathBuf::as_path).collect()
+    }
+
+    /// The zone in which people are shown times.
+    pub fn shown_zone(&self) -> TimeZone {
+        let feed_zone = || self.options.input.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
+        self.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone).unwrap_or(TimeZone::UTC)
+    }
 }
 
 #[derive(Debug, Default, clap::Args)]

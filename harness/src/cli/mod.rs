@@ -11,10 +11,12 @@ mod inputs;
 mod outfile;
 mod profile;
 mod progress;
+mod report;
 mod row_files;
 mod rules;
 mod run;
 mod schema;
+mod simulate;
 mod summary;
 mod table;
 mod text;
@@ -35,6 +37,7 @@ pub fn main() -> ExitCode {
     let result = match Args::parse().command {
         Command::Run(args) => run::run(&args),
         Command::Why(args) => why::why(&args),
+        Command::Simulate(args) => simulate::simulate(&args),
         Command::Check(args) => check(&args),
         Command::Compile { rules, output } => compile(&rules, &output),
         Command::Explain { rules, svg } => explain(&rules, svg),

@@ -50,9 +50,7 @@ impl RowFiles {
                 }
             }
         }
-        let (args, notes) = (&run.replay, if run.provenance { &Provenance::KEYS[..] } else { &[] });
-        let tables = args.options.load.iter().map(|(_, file)| file);
-        let sources: Vec<&Path> = args.inputs.iter().chain(tables).chain([&args.rules.rules]).map(|it| &**it).collect();
+        let (sources, notes) = (run.replay.sources(), if run.provenance { &Provenance::KEYS[..] } else { &[] });
         let mut made = Self { files: Vec::new(), file_of: vec![None; wanted.len()] };
         for (path, rules) in groups {
             let (out, file) = OutFile::create(&path, &sources, is_live && format.can_grow())?;

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 
 use followby::trace::Provenance;
 use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError};
-use followby_formats::{FEED_ZONE, Input, JsonRows};
+use followby_formats::{Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
-use jiff::tz::TimeZone;
 
 use super::args::{ReplayArgs, RunArgs};
 use super::failure::{Failure, Status};
@@ -28,19 +27,20 @@ pub fn run(run: &RunArgs) -> Result<Status, Failure> {
     let (args, output, provenance) = (&run.replay, run.output.as_deref(), run.provenance);
     let mut inputs = Inputs::of_replay(args);
     let program = rules::read(&args.rules)?.program_for(&mut inputs)?;
-    let program = if provenance { rules::traced(&program)? } else { program };
+    let program = if provenance || run.report.report.is_some() { rules::traced(&program)? } else { program };
     let mut engine_options = engine_options(&program, args)?;
     engine_options.provenance = provenance;
     let order_counts = inputs.order_counts();
     let replay = inputs.replay(&program)?;
     let wanted = engine_options.choices.wanted(&program)?;
+    let page = run.report.open(args, &program, &wanted)?;
     let files =
         output.map(|path| RowFiles::create(path, run, &program, &wanted, replay.size().is_none())).transpose()?;
     let mut printer = Printer::new(&program, args, wanted, files, replay.size());
-    let summary = if run.profile {
-        profile::run(replay, &program, &engine_options, &mut printer)?
-    } else {
-        replay.run(&engine_options, &mut printer)?
+    let summary = match page {
+        Some(page) => page.watch(replay, &engine_options, &mut printer, None)?,
+        None if run.profile => profile::run(replay, &program, &engine_options, &mut printer)?,
+        None => replay.run(&engine_options, &mut printer)?,
     };
     note(&summary::render(&summary, &order_counts, &program, engine_options.isa, io::stderr().is_terminal()));
     Ok(if summary.is_violated { Status::Violated } else { Status::Done })
@@ -98,9 +98,7 @@ impl Printer {
         let rows = if let Some(files) = files {
             Rows::Files(files)
         } else if io::stdout().is_terminal() {
-            let feed_zone = || args.options.input.date.and_then(|_| TimeZone::get(FEED_ZONE).ok());
-            let zone = args.rules.zone.as_ref().map(|zone| zone.rules.clone()).or_else(feed_zone);
-            Rows::Tables(Tables::new(program.rules(), zone.unwrap_or(TimeZone::UTC)))
+            Rows::Tables(Tables::new(program.rules(), args.shown_zone()))
         } else {
             Rows::Json(JsonRows::new(program.rules()))
         };

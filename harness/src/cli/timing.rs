@@ -22,7 +22,7 @@ pub struct TimeOptions {
     to: Option<Moment>,
     /// Run the clock on after the last event: to a time, or for +10s
     #[arg(long, value_name = "TIME", allow_negative_numbers = true, help_heading = "Time")]
-    until: Option<Moment>,
+    pub until: Option<Moment>,
     /// Pace the events against the wall clock: 1x is as they happened [default: as fast as can be]
     #[arg(long, value_name = "Nx", value_parser = speed, help_heading = "Time")]
     speed: Option<f64>,
