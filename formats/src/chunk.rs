@@ -135,6 +135,11 @@ impl Chunk {
         self.taken >= self.room
     }
 
+    /// How many more records fill it.
+    pub(crate) fn room_left(&self) -> usize {
+        self.room.saturating_sub(self.taken)
+    }
+
     /// Adds an event. If `fill` fails, the chunk is as it was.
     #[inline(always)]
     pub(crate) fn add<E>(
@@ -145,7 +150,12 @@ impl Chunk {
     ) -> Result<(), E> {
         let batch = &mut self.stores[ty].built;
         if let Err(error) = fill(&mut batch.add(time)) {
-            batch.truncate(batch.len() - 1);
+            // Clearing also frees the long text, which a flood of skipped records would pile up.
+            if batch.len() == 1 {
+                batch.clear()
+            } else {
+                batch.truncate(batch.len() - 1)
+            }
             return Err(error);
         }
         self.taken += 1;
@@ -280,4 +290,24 @@ impl Chunk {
 #[inline(always)]
 pub(crate) fn set_text_word(record: &mut RecordWriter<'_>, field: usize, word: u64) {
     record.set_long(field, word as i64);
+}
+
+#[cfg(test)]
+mod tests {
+    use followby_kernel::{Schema, Type};
+
+    use super::*;
+    use crate::catalog::InputType;
+
+    #[test]
+    fn records_that_fail_leave_no_text_behind() {
+        let schema = Schema::new("Note", [("text", Type::Text)]);
+        let mut chunk = Chunk::new(&Catalog::new([InputType { schema, is_used: true, is_derived: false }]));
+        let failed = chunk.add(0, 1, |event| {
+            event.set_text(0, "longer than a word").unwrap();
+            Err("a later field is bad")
+        });
+        assert!(failed.is_err());
+        assert_eq!(chunk.stores[0].built.byte_len(), 0);
+    }
 }

@@ -56,11 +56,20 @@ impl Bulk {
 
     /// `false` means that the next row is for `Rows`. `mark` is the decimal mark.
     #[inline]
-    pub fn add(&mut self, window: &mut Window<'_>, (roles, times, mark): (Roles, &TimeParser, u8), chunk: &mut Chunk) -> bool {
+    pub fn add(
+        &mut self,
+        window: &mut Window<'_>,
+        (roles, times, mark): (Roles, &TimeParser, u8),
+        chunk: &mut Chunk,
+    ) -> bool {
         if self.pause.0 > 0 {
             self.pause.0 -= 1;
             return false;
         }
+        if chunk.room_left() < RUN_MIN {
+            return false;
+        }
+        self.reach = self.reach.min(chunk.room_left());
         let (reach, rows) = (self.reach, self.add_run(window, (roles, times, mark), chunk));
         self.reach = (2 * rows).min(CELLS_MAX / self.width).max(RUN_MIN);
         let pause = if rows < RUN_MIN { (2 * self.pause.1 + 1).min(PAUSE_MAX) } else { 0 };
@@ -69,7 +78,12 @@ impl Bulk {
     }
 
     #[inline(never)]
-    fn add_run(&mut self, window: &mut Window<'_>, (roles, times, mark): (Roles, &TimeParser, u8), chunk: &mut Chunk) -> usize {
+    fn add_run(
+        &mut self,
+        window: &mut Window<'_>,
+        (roles, times, mark): (Roles, &TimeParser, u8),
+        chunk: &mut Chunk,
+    ) -> usize {
         let Some(time_column) = roles.time else { return 0 };
         let mut grid = Grid::new(window, self.separator, self.width, self.reach, &mut self.starts);
         if time_column != 0 {
@@ -91,7 +105,13 @@ impl Bulk {
 }
 
 /// Gives the number of rows that have a plain time.
-fn fill_times(grid: Grid<'_>, (column, day): (usize, Option<usize>), times: &TimeParser, records: &mut [u8], size: usize) -> usize {
+fn fill_times(
+    grid: Grid<'_>,
+    (column, day): (usize, Option<usize>),
+    times: &TimeParser,
+    records: &mut [u8],
+    size: usize,
+) -> usize {
     let mut row = 0;
     for (cell, record) in grid.column(column, 0).zip(records.chunks_exact_mut(size)) {
         let in_minute = || times.in_minute(cell.bytes(), day.map_or(&[], |day| grid.cell(row, day).bytes()));
@@ -111,7 +131,9 @@ fn fill_lane(grid: Grid<'_>, lane: Lane, mark: u8, (batch, first): (&mut Batch, 
             Type::Long => fill(place, |cell| cell.plain_long().map(i64::to_le_bytes)),
             Type::Int => fill(place, |cell| i32::try_from(cell.plain_long()?).ok().map(i32::to_le_bytes)),
             Type::Double => fill(place, |cell| cell.plain_double_with(mark).map(f64::to_le_bytes)),
-            Type::Text => fill(place, |cell| cell.plain_text_word().filter(|&word| word as u8 != b'=').map(u64::to_le_bytes)),
+            Type::Text => {
+                fill(place, |cell| cell.plain_text_word().filter(|&word| word as u8 != b'=').map(u64::to_le_bytes))
+            }
             Type::Bool => fill(place, |cell| match cell.bytes() {
                 b"true" | b"True" | b"TRUE" | b"1" => Some([1]),
                 b"false" | b"False" | b"FALSE" | b"0" => Some([0]),

@@ -113,7 +113,10 @@ impl Tally {
         if let Some(held) = self.held.take() {
             columns.iter_mut().zip(&held).for_each(|(column, text)| column.add_text(text));
         }
-        if !is_first && self.roles.event_type.is_none() && asides::starts_with_total(record.token(0).first_word()) && asides::is_total(record)
+        if !is_first
+            && self.roles.event_type.is_none()
+            && asides::starts_with_total(record.token(0).first_word())
+            && asides::is_total(record)
         {
             self.held = Some((0..record.len()).map(|column| lenient(record.trimmed(column)).into_owned()).collect());
             return Ok(());

@@ -159,7 +159,8 @@ impl Rows {
 
     #[inline(always)]
     fn add_event(&mut self, record: Record<'_>, chunk: &mut Chunk) -> Result<(), Fault> {
-        let is_regular = record.len() == self.header.names.len() && !asides::starts_with_total(record.token(0).first_word());
+        let is_regular =
+            record.len() == self.header.names.len() && !asides::starts_with_total(record.token(0).first_word());
         let plain_time = self.roles.time.filter(|_| is_regular).and_then(|column| {
             let token = record.token(column);
             self.times.plain(token).or_else(|| self.time_in_minute(record, token.bytes()))
@@ -222,7 +223,8 @@ impl Rows {
             Some(column) => self.time(record, column, warnings),
             None => Ok(record.line as i64),
         });
-        let is_summed = self.suspects_totals && asides::starts_with_total(record.token(0).first_word()) && asides::is_total(record);
+        let is_summed =
+            self.suspects_totals && asides::starts_with_total(record.token(0).first_word()) && asides::is_total(record);
         if let (Ok(time), Some(_), false) = (&time, self.roles.time, is_summed) {
             self.has_begun = true;
             return Ok(Some(*time));
