@@ -62,7 +62,7 @@ struct Inner {
     types_by_stamp: HashMap<u64, usize>,
     variables_by_name: HashMap<String, usize>,
     /// For each statement, its fingerprint and the shape of its state.
-    identities: Vec<[u64; 2]>,
+    identities: Vec<(u64, Shape)>,
 }
 
 /// Compiled rules. Cloning one is cheap.
@@ -83,7 +83,7 @@ impl Program {
         Self(Arc::new(Inner {
             rules: parts().filter_map(|(.., rules)| Some(RuleInfo::of(rules.last()?, &types))).collect(),
             identities: parts()
-                .map(|(statement, first_id, rules)| [statement.fingerprint, Shape::of(statement, first_id, rules)])
+                .map(|(statement, first_id, rules)| (statement.fingerprint, Shape::of(statement, first_id, rules)))
                 .collect(),
             types_by_name: tables
                 .types
@@ -98,7 +98,7 @@ impl Program {
         }))
     }
 
-    pub(crate) fn identities(&self) -> &[[u64; 2]] {
+    pub(crate) fn identities(&self) -> &[(u64, Shape)] {
         &self.0.identities
     }
 

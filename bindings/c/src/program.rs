@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::fs::File;
 
-use followby_kernel::{ColumnType, Program};
+use followby_kernel::{ColumnType, Functions, Program};
 
 use crate::buffer::{fb_buffer, fb_span};
 use crate::event_type::{fb_event_type, fb_field_info};
@@ -40,8 +40,22 @@ pub struct fb_rule_info {
     pub never: bool,
 }
 
+fn load(image: &[u8], functions: &Functions) -> Result<fb_program, String> {
+    let program = match Program::from_image_with(image, functions) {
+        #[cfg(feature = "compiler")]
+        Err(followby_kernel::ImageError::OtherTables) => {
+            let (compiler, source) = followby_compiler::Compiler::of_image(image).map_err(|error| error.to_string())?;
+            let compiled = compiler.functions(functions.clone()).compile(&source);
+            compiled.map_err(|errors| errors.render("the image's rules", &source, false))?.program
+        }
+        loaded => loaded.map_err(|error| error.to_string())?,
+    };
+    Ok(fb_program(program))
+}
+
 /// Verifies an image, as `followby compile` writes it, and loads it. The bytes are not needed afterwards.
-/// `functions` may be null.
+/// `functions` may be null. If another version's tables differ from this one's, libfollowby compiles the source in the
+/// image again, and libfollowby_runtime gives FB_ERROR_IMAGE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fb_program_load(
     image: *const c_void,
@@ -50,8 +64,7 @@ pub unsafe extern "C" fn fb_program_load(
     program: *mut *mut fb_program,
 ) -> fb_status {
     handle::create(program, || {
-        Program::from_image_with(slice(image.cast(), len)?, &fb_functions::read(functions)?)
-            .map(fb_program)
+        load(slice(image.cast(), len)?, &fb_functions::read(functions)?)
             .map_err(|error| fail(FB_ERROR_IMAGE, error))
     })
 }
@@ -67,8 +80,7 @@ pub unsafe extern "C" fn fb_program_load_file(
         let path = string(path, "path")?;
         let image = File::open(path).and_then(|file| memmap2::Mmap::map(&file));
         let image = image.map_err(|error| fail(FB_ERROR_FILE, format_args!("{path}: {error}")))?;
-        Program::from_image_with(&image, &fb_functions::read(functions)?)
-            .map(fb_program)
+        load(&image, &fb_functions::read(functions)?)
             .map_err(|error| fail(FB_ERROR_IMAGE, format_args!("{path}: {error}")))
     })
 }

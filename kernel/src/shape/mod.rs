@@ -1,37 +1,64 @@
 //! The shape of a statement's state: all that the words of its frames, runs and partitions depend on.
 //!
 //! State passes from one set of tables to another only if their shapes agree. The kernel works the shape out itself, so
-//! a wrong fingerprint in an image can't make it misread state. Snapshots store shapes, so this hash is a format.
+//! a wrong fingerprint in an image can't make it misread state. Snapshots store the hash of what the state
+//! means, so that one is a format. It leaves out where the words lie, which any version may change.
 
 mod query;
 
-use crate::store::keys::mix;
-use crate::tables::{Body, Due, EnvShape, Gather, Head, NodeKind, Recognizer, Rule, Site, Statement, WaitKey};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub(crate) struct Shape(u64);
+use crate::tables::{Body, Due, ENV_HEADER_WORDS, EnvShape, Gather, Head, NodeKind, Recognizer, Rule, Site, Statement, WaitKey};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    /// All that a snapshot depends on.
+    pub meaning: u64,
+    /// What a swap depends on too, since it leaves the state where it lies.
+    places: u64,
+}
+
+fn mix(hash: u64, word: u64) -> u64 {
+    xxh3_64_with_seed(&word.to_le_bytes(), hash)
+}
+
+/// The slots that come before this word of an environment, which has a word of presence bits in each 64.
+fn slots_before(word: u32) -> u32 {
+    word.wrapping_sub(ENV_HEADER_WORDS + word.saturating_sub(1) / u64::BITS)
+}
 
 impl Shape {
-    pub fn of(statement: &Statement, first_id: u32, rules: &[Rule]) -> u64 {
-        let mut shape = Self(0);
+    pub fn of(statement: &Statement, first_id: u32, rules: &[Rule]) -> Self {
+        let mut shape = Self::default();
         shape.list(statement.cap.iter().flat_map(|cap| [cap.bytes, cap.policy as u64]));
         (first_id..).zip(rules).for_each(|(id, rule)| shape.rule(id, rule));
-        shape.0
+        shape
     }
 
     pub fn list<T: Into<u64>>(&mut self, words: impl IntoIterator<Item = T>) {
         let mut count = 0;
         for word in words {
-            (self.0, count) = (mix(self.0, word.into()), count + 1);
+            (self.meaning, count) = (mix(self.meaning, word.into()), count + 1);
         }
-        self.0 = mix(self.0, count);
+        self.meaning = mix(self.meaning, count);
+    }
+
+    fn place(&mut self, words: u32) {
+        self.places = mix(self.places, words.into());
+    }
+
+    fn slots(&mut self, words: impl IntoIterator<Item = u32>) {
+        let mut places = self.places;
+        self.list(words.into_iter().inspect(|&word| places = mix(places, word.into())).map(slots_before));
+        self.places = places;
     }
 
     fn env(&mut self, env: &EnvShape) {
-        self.list([env.words].iter().chain(&env.counted).copied());
+        self.slots([env.words].iter().chain(&env.counted).copied());
     }
 
     fn gather(&mut self, gather: &Gather) {
-        self.list([gather.list]);
+        self.slots([gather.list]);
         self.env(&gather.item);
     }
 
@@ -53,7 +80,8 @@ impl Shape {
             Body::Query(query) => self.query(query, id),
         }
         for node in &rule.nodes {
-            self.list([node.frame_words, node.keeps_keys.into()].iter().chain(&node.children).copied());
+            self.place(node.frame_words);
+            self.list([node.keeps_keys.into()].iter().chain(&node.children).copied());
             self.node(&node.kind);
         }
         rule.sites.iter().for_each(|site| self.site(site));
@@ -86,15 +114,19 @@ impl Shape {
     fn site(&mut self, site: &Site) {
         match site {
             Site::Wait(wait) => {
-                self.list([0, wait.node, wait.offset].into_iter().chain(wait.captures.iter().map(|it| it.slot)));
+                self.list([0, wait.node]);
+ self.place(wait.offset);
+ self.slots(wait.captures.iter().map(|it| it.slot));
                 self.key(wait.key.as_ref());
             }
             Site::Timer(timer) => {
-                self.list([1, timer.node, timer.offset]);
+                self.list([1, timer.node]);
+ self.place(timer.offset);
                 self.list(if let Due::After(period) = timer.due { Some(period as u64) } else { None });
             }
             Site::Packed(packed) => {
-                self.list([2, packed.node, packed.env_words]);
+                self.list([2, packed.node]);
+ self.slots([packed.env_words]);
                 self.key(packed.key.as_ref());
             }
             Site::Partitions => self.list([3u8]),
@@ -102,11 +134,13 @@ impl Shape {
     }
 
     fn recognizer(&mut self, recognizer: &Recognizer) {
-        self.list([2, recognizer.positions.len() as u32].into_iter().chain(recognizer.keys.iter().map(|key| key.slot)));
+        self.list([2, recognizer.positions.len() as u32]);
+ self.slots(recognizer.keys.iter().map(|key| key.slot));
         self.env(&recognizer.memory);
         recognizer.variables.iter().flat_map(|variable| &variable.gather).for_each(|gather| self.gather(gather));
-        self.list(recognizer.window.iter().flat_map(|window| [window.slot, window.timed.into()]));
-        self.list(recognizer.interval.map(|interval| interval.slot));
+        self.list(recognizer.window.iter().map(|window| window.timed));
+ self.slots(recognizer.window.iter().map(|window| window.slot));
+        self.slots(recognizer.interval.map(|interval| interval.slot));
         self.list(recognizer.dfa.as_ref().map(|dfa| dfa.environments));
         recognizer.dfa.iter().flat_map(|dfa| &dfa.states).for_each(|state| self.list(state.runs.iter().copied()));
     }

@@ -50,6 +50,7 @@ pub struct KeyTable {
     pub len: usize,
 }
 
+/// Snapshots hold the keys of several parts that this has made, so it must never change.
 #[inline(always)]
 pub fn mix(a: u64, b: u64) -> u64 {
     let wide = u128::from(a.rotate_left(23) ^ b ^ MIXED_IN) * u128::from(MULTIPLIER);

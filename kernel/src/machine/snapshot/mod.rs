@@ -33,7 +33,8 @@ use crate::update::{Changes, pair_off};
 use crate::wiring::Wiring;
 
 const MAGIC: &[u8; 8] = b"\x89FBYSNP\n";
-/// Goes up with every change to the format, or to what a rule's slots, states or nodes mean.
+/// Goes up with every change to the format, or to what a rule's slots, states or nodes mean. Every earlier version
+/// must still be read: see docs/compatibility.md.
 const VERSION: u32 = 1;
 
 const LEFT_OVER: &str = "it has bytes that belong to nothing";
@@ -130,7 +131,7 @@ impl<O: Observer> Machine<O> {
         }
         let mut out = whole.out;
         out.word(wiring.program.rules().len() as u64);
-        for (statement, (rule, identity)) in wiring.program.rules().iter().zip(wiring.program.identities()).enumerate()
+        for (statement, (rule, &(fingerprint, shape))) in wiring.program.rules().iter().zip(wiring.program.identities()).enumerate()
         {
             let (main, mut state) = (wiring.main_rule(statement), saver());
             if main.account.status() == RuleStatus::Running {
@@ -138,7 +139,7 @@ impl<O: Observer> Machine<O> {
             }
             out.bytes(rule.name.as_bytes());
             let counts = [main.account.status() as u64, main.account.rows.get(), main.account.lost.get()];
-            identity.iter().chain(&counts).for_each(|&word| out.word(word));
+            [fingerprint, shape.meaning].iter().chain(&counts).for_each(|&word| out.word(word));
             out.bytes(&state.out.0);
         }
         if let Some(lineage) = &self.lineage {
@@ -165,12 +166,12 @@ impl<O: Observer> Machine<O> {
         let identities = wiring.program.identities();
         let sources = pair_off(
             saved.iter().map(|saved| saved.fingerprint),
-            identities.iter().map(|[fingerprint, _]| *fingerprint),
+            identities.iter().map(|&(fingerprint, _)| fingerprint),
         );
         let mut is_kept = vec![false; saved.len()];
         for (statement, &source) in sources.iter().enumerate() {
             let Some(source) = source else { continue };
-            if saved[source].shape != identities[statement][1] {
+            if saved[source].shape != identities[statement].1.meaning {
                 return Err(SetupError::Snapshot(SnapshotError::OtherForm { rule: saved[source].name.to_owned() }));
             }
             self.restore_statement(wiring, wiring.main_rule(statement), &saved[source]).map_err(error)?;
