@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::limits::CASCADE_MAX;
+use crate::limits::{CASCADE_MAX, SEARCHED_ROWS_MAX, TIMERS_MAX};
 use crate::program::{Program, RuleInfo};
 use crate::schema::Type;
 use crate::simd::Isa;
@@ -199,6 +199,12 @@ pub enum RunError {
     Size { bytes: usize, record_bytes: usize },
     /// The program has no such event type, or for `load` no such table. Nothing was done.
     UnknownType,
+    /// The clock moved so far that the rule's timers would fire too many times on the way.
+    #[non_exhaustive]
+    ClockJump { rule: usize },
+    /// Joins and subqueries looked at too many rows for one event.
+    #[non_exhaustive]
+    Search { rule: usize },
 }
 
 impl RunError {
@@ -214,7 +220,7 @@ impl RunError {
 
     /// Whether a stated limit was reached, rather than the input being bad.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::Memory { .. } | Self::Cap { .. } | Self::Cascade { .. } | Self::TimerLoop { .. })
+        !matches!(self, Self::Record { .. } | Self::Size { .. } | Self::UnknownType)
     }
 
     /// The message, with the rules' names in place of their numbers.
@@ -252,6 +258,14 @@ impl RunError {
             }
             Self::TimerLoop { rule } => {
                 write!(f, "rule {} reached the limit of {CASCADE_MAX} rounds of timers at one instant", name(rule))
+            }
+            Self::ClockJump { rule } => {
+                let rule = name(rule);
+                write!(f, "rule {rule} would pass the limit of {TIMERS_MAX} timers in one move of the clock")
+            }
+            Self::Search { rule } => {
+                let rule = name(rule);
+                write!(f, "rule {rule} reached the limit of {SEARCHED_ROWS_MAX} rows searched for one event")
             }
             Self::Record { field: Some(field), cause } => {
                 write!(f, "field {field} of a record cannot be read: {cause}")

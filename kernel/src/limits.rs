@@ -24,6 +24,10 @@ pub const AGGREGATE_BYTES_MAX: usize = 512;
 pub const REGEXP_BYTES_MAX: usize = 1 << 20;
 /// Generations of `insert into` events, or rounds of timers, that one instant may bring.
 pub const CASCADE_MAX: u32 = 1000;
+/// Timers that start again and fall due in one move of the clock, as their pace foretells.
+pub const TIMERS_MAX: u64 = 1_000_000_000;
+/// Rows that joins and subqueries look at for one event or one round of timers.
+pub const SEARCHED_ROWS_MAX: u64 = 1 << 28;
 /// Sources in one `from`.
 pub const SOURCES_MAX: usize = 16;
 /// Values in the key of a group, a window, a table or a context.

@@ -77,7 +77,7 @@ pub unsafe extern "C" fn fb_engine_push_caused(
     context: *mut c_void,
 ) -> fb_status {
     guard_status(|| {
-        let record = (&*handle::get(event_type)?, slice(record.cast::<u8>(), len)?.into());
+        let record = (handle::get(event_type)?, slice(record.cast::<u8>(), len)?.into());
         push(engine, record, links, on_row, context)
     })
 }
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn fb_engine_push_batch_caused(
     context: *mut c_void,
 ) -> fb_status {
     guard_status(|| {
-        handle::with(batch, |batch| push(engine, (&batch.event_type, batch.records.records()), links, on_row, context))
+        handle::with(batch, |batch| push(engine, (batch.event_type, batch.records.records()), links, on_row, context))
     })
 }
 

@@ -139,8 +139,8 @@ impl Target<'_> {
         values: &dyn Array,
     ) -> Option<()> {
         let rows = keys.values()[self.rows.clone()].iter().map(|key| key.as_usize());
-        let mut fill =
-            |word: &dyn Fn(usize, &mut Vec<u8>) -> Option<[u8; 8]>| self.each(slot, keys.nulls(), rows.clone(), word);
+        type WordOfKey<'a> = &'a dyn Fn(usize, &mut Vec<u8>) -> Option<[u8; 8]>;
+        let mut fill = |word: WordOfKey<'_>| self.each(slot, keys.nulls(), rows.clone(), word);
         match values.data_type() {
             _ if values.null_count() > 0 => None,
             DataType::Utf8 => {

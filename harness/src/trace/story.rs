@@ -12,6 +12,9 @@ const BRANCHES_MAX: usize = 48;
 const CAUSES_MAX: usize = 12;
 const ROOTS_MAX: usize = 8;
 
+/// Each is `None` if it has been forgotten.
+type DirectCauses = Vec<Option<Rc<Shown>>>;
+
 /// An event, kept so that it can be shown.
 #[derive(Debug)]
 pub struct Shown {
@@ -48,7 +51,7 @@ pub struct Story {
     pub members: Vec<Branch>,
     pub more_members: usize,
     /// The latest events of its history that have a cause, members too, each with its direct causes. The earliest first.
-    pub causes: Vec<(Rc<Shown>, Vec<Option<Rc<Shown>>>)>,
+    pub causes: Vec<(Rc<Shown>, DirectCauses)>,
     pub has_more_causes: bool,
     /// The first few, each with its event unless that is forgotten.
     pub roots: Vec<(OwnedId, Option<Rc<Shown>>)>,

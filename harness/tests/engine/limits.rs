@@ -3,7 +3,7 @@
 use followby_kernel::RunError;
 use followby_kernel::limits::CASCADE_MAX;
 
-use crate::Rig;
+use crate::{Rig, SECOND};
 
 const COUNTDOWN: &str = "@name('down') insert into A select n - 1 as n from A(n > 0); @name('echo') select n from B;";
 
@@ -73,4 +73,27 @@ fn a_batch_ends_at_the_event_whose_time_brought_the_fault() {
     assert!(matches!(pushed, Err(RunError::TimerLoop { .. })));
     assert_eq!(batched.send("A", events()).map(drop), pushed);
     assert_eq!([&single, &batched].map(|rig| rig.engine.counters().events), [101, 101]);
+}
+
+#[test]
+fn a_jump_of_the_clock_halts_the_rule_whose_timer_would_never_catch_up() {
+    let mut rig = Rig::new(
+        "@name('yearly') select 1 as one from pattern [every timer:interval(365 days)];
+         @name('spin') select 1 as one from pattern [every (A where timer:within(1 msec))];",
+    );
+    rig.advance(0).unwrap();
+    let error = rig.advance(10 * 365 * 86_400 * SECOND).unwrap_err();
+    assert!(matches!(error, RunError::ClockJump { rule: 1, .. }) && error.is_limit());
+    assert_eq!(
+        error.describe(rig.engine.program()),
+        "rule `spin` would pass the limit of 1000000000 timers in one move of the clock"
+    );
+    assert_eq!(rig.rows.of("yearly").len(), 10);
+}
+
+#[test]
+fn millions_of_timers_in_one_move_are_within_the_limit() {
+    let mut rig = Rig::new("@name('spin') select a.n from pattern [every (a=A where timer:within(1 msec))];");
+    rig.send("A", [(0, 1), (2_200 * SECOND, 2)]).unwrap();
+    assert_eq!(rig.rows.of("spin").len(), 2);
 }

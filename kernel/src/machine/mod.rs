@@ -14,6 +14,7 @@ mod classify;
 mod conjunction;
 mod dispatch;
 mod distinct;
+mod effort;
 mod env;
 mod eval;
 mod feed;
@@ -209,6 +210,7 @@ pub(crate) struct Machine<O> {
     has_query_work: bool,
     /// A slider's frames, for the row that enters and the row that leaves.
     slid: [[Cell; query::FRAME_CELLS]; 2],
+    searched: effort::Searched,
     /// How many rows queries have offered.
     offered: u64,
     /// For each position of a row pattern, the step and the birth of the last run to take it.
@@ -276,6 +278,7 @@ impl<O: Observer> Machine<O> {
             joining: None,
             has_query_work: false,
             slid: Default::default(),
+            searched: effort::Searched::default(),
             offered: 0,
             split_words: 0,
             generation: 0,

@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::effort::Pace;
 use super::frames::env_of;
 use super::{Cx, Hit, Machine, SiteState};
 use crate::error::RunError;
@@ -179,7 +180,7 @@ impl<O: Observer> Machine<O> {
     }
 
     fn fire_rounds(&mut self, wiring: &Wiring, time: i64, sink: &mut dyn Sink) {
-        let mut rounds = 0;
+        let (mut rounds, mut pace) = (0, Pace::default());
         while let instant = self.agenda.next_due()
             && instant <= time.min(NEVER - 1)
         {
@@ -209,6 +210,7 @@ impl<O: Observer> Machine<O> {
                 }
                 self.clock = instant;
                 self.step += 1;
+                self.count_timers(wiring, &mut pace, time);
                 self.apply_hits(wiring, sink);
             }
             self.end_round(wiring, instant, is_round, sink);

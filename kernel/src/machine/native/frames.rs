@@ -168,7 +168,8 @@ impl Emitter<'_> {
             self.block(|done| {
                 let general = self.detour(done, || {
                     self.help(&[self.rule(cx), site.into(), FRAME.into()], |aid, rule, site, frame| {
-                        aid.machine.leave_site(aid.cx(rule), site as u32, frame as u32).into()
+                        aid.machine.leave_site(aid.cx(rule), site as u32, frame as u32);
+                        Reply::default()
                     });
                 });
                 match cx.site(site) {

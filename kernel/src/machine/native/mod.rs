@@ -120,12 +120,6 @@ impl Reply {
     }
 }
 
-impl From<()> for Reply {
-    fn from((): ()) -> Self {
-        Self::default()
-    }
-}
-
 /// General code that native code calls, with up to three words. It captures nothing.
 pub(crate) trait Helper: Fn(Aid<'_, '_>, u64, u64, u64) -> Reply + Copy + 'static {}
 

@@ -168,7 +168,8 @@ impl Emitter<'_> {
                             let SiteState { rule, local, .. } = aid.machine.sites[aid.machine.desk.lone_site as usize];
                             aid.machine.note_hit(Hit { rule, site: local, frame: frame as u32 });
                         }
-                        aid.machine.apply_hits(aid.visit.wiring, aid.visit.sink).into()
+                        aid.machine.apply_hits(aid.visit.wiring, aid.visit.sink);
+                        Reply::default()
                     });
                 });
                 self.cmp(of_machine!(desk.hits.are_listed), 0);

@@ -1,5 +1,6 @@
 //! The native twin of `match_recognize` as a DFA, with no window and no interval, for a partition that exists.
 
+use super::Reply;
 use super::emit::{Emitter, Env, at, field, of_machine};
 use super::values::Scope;
 use super::x86::{EQUAL, Gpr, Label, R8, R9, R10, RAX, RCX, RDI, RDX, RSI};
@@ -50,8 +51,9 @@ impl Emitter<'_> {
                 if step.to == 0 && recognizer.history.is_empty() {
                     self.help(&[self.rule(cx), PARTITION.into()], |aid, rule, partition, _| {
                         let cx = aid.cx(rule);
-                        let crate::tables::Body::Recognize(recognizer) = &cx.rule.body else { return ().into() };
-                        aid.machine.free_partition(cx, recognizer, partition as u32).into()
+                        let crate::tables::Body::Recognize(recognizer) = &cx.rule.body else { return Reply::default() };
+                        aid.machine.free_partition(cx, recognizer, partition as u32);
+                        Reply::default()
                     });
                 }
                 self.jump(done);

@@ -104,9 +104,22 @@ impl Emitter<'_> {
         self.when_rarely(!EQUAL, || {
             self.block(|done| {
                 self.cmp(of_machine!(unsettled), 0);
-                self.jump_if(!EQUAL, self.detour(done, || self.help(&[], |mut aid, _, _, _| aid.adopt_found().into())));
+                self.jump_if(
+                    !EQUAL,
+                    self.detour(done, || {
+                        self.help(&[], |mut aid, _, _, _| {
+                            aid.adopt_found();
+                            Reply::default()
+                        })
+                    }),
+                );
                 self.cmp(bytes, FOUND_BYTES);
-                self.when(ABOVE, || self.help_in_line(&[], &[], |aid, _, _, _| sort(aid).into()));
+                self.when(ABOVE, || {
+                    self.help_in_line(&[], &[], |aid, _, _, _| {
+                        sort(aid);
+                        Reply::default()
+                    })
+                });
                 self.mov(given, 0);
                 let next = self.place(self.label());
                 self.mov(RDI, found(given).field(field!(Found, env)));
@@ -128,7 +141,8 @@ impl Emitter<'_> {
             self.help(&[self.shared(earlier).into()], |aid, earlier, _, _| {
                 let mut aid = aid.with_event();
                 aid.adopt_found();
-                aid.machine.deliver(aid.visit.wiring, earlier as u32, aid.visit.sink).into()
+                aid.machine.deliver(aid.visit.wiring, earlier as u32, aid.visit.sink);
+                Reply::default()
             });
         });
     }
@@ -164,7 +178,8 @@ impl Emitter<'_> {
         }
         if cx.rule.output.prints {
             self.help_in_line(locals, &[self.rule(cx)], |aid, rule, _, _| {
-                aid.machine.show_row(aid.cx(rule), false, aid.visit.sink).into()
+                aid.machine.show_row(aid.cx(rule), false, aid.visit.sink);
+                Reply::default()
             });
         }
     }

@@ -5,7 +5,7 @@ use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
 use super::link::Entry;
 use super::values::{Scope, loaded};
 use super::x86::{ABOVE, EQUAL, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
-use super::{Status, Workshop};
+use super::{Reply, Status, Workshop};
 use crate::machine::{Cell, Cx, RuleState, bits};
 use crate::port::Port;
 use crate::tables::{ALWAYS, Body, Condition, Effect};
@@ -306,7 +306,8 @@ impl Emitter<'_> {
                 self.help(&[self.rule(cx)], |aid, rule, _, _| {
                     let aid = aid.with_event();
                     let packed = aid.visit.wiring.packed_start(rule as u32);
-                    aid.machine.start_apart(aid.cx(rule), packed.map(|site| &**site)).into()
+                    aid.machine.start_apart(aid.cx(rule), packed.map(|site| &**site));
+                    Reply::default()
                 });
                 self.jump(done);
             });

@@ -393,7 +393,8 @@ impl Emitter<'_> {
     pub fn retain_env(&self, cx: &Cx, env: Env) {
         self.when_holding(!cx.rule.env.counted.is_empty(), || {
             self.help(&[self.rule(cx), env.address()], |aid, rule, env, _| {
-                aid.machine.retain_env(&aid.cx(rule).rule.env, env as u32).into()
+                aid.machine.retain_env(&aid.cx(rule).rule.env, env as u32);
+                Reply::default()
             });
         });
     }
@@ -401,7 +402,8 @@ impl Emitter<'_> {
     pub fn release_env(&self, cx: &Cx, env: Env) {
         self.when_holding(!cx.rule.env.counted.is_empty(), || {
             self.help(&[self.rule(cx), env.address()], |aid, rule, env, _| {
-                aid.machine.release_env(&aid.cx(rule).rule.env, env as u32).into()
+                aid.machine.release_env(&aid.cx(rule).rule.env, env as u32);
+                Reply::default()
             });
         });
     }

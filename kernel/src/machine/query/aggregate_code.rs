@@ -105,7 +105,9 @@ impl Emitter<'_> {
                     self.add_exactly(target, &[is_leaving], awkward);
                     self.aside(awkward, || {
                         self.help(&arguments(), |aid, name, group, word| {
-                            let Some((slider, placed, is_leaving)) = aid.aggregate(name) else { return ().into() };
+                            let Some((slider, placed, is_leaving)) = aid.aggregate(name) else {
+                                return Reply::default();
+                            };
                             let at = group as u32 + placed.at + 1;
                             let added = aid.machine.add_awkwardly(&slider.cx, at, f64::from_bits(word), is_leaving);
                             Reply::of(Cell::new(0, aid.machine.or_halt(&slider.cx, added).is_some()))
@@ -122,7 +124,7 @@ impl Emitter<'_> {
             }
             self.aside(general, || {
                 self.help(&arguments(), |aid, name, group, word| {
-                    let Some((slider, placed, is_leaving)) = aid.aggregate(name) else { return ().into() };
+                    let Some((slider, placed, is_leaving)) = aid.aggregate(name) else { return Reply::default() };
                     let (aggregate, at) = ((&placed.aggregate, placed.aggregate.kind), group as u32 + placed.at);
                     let (cx, value) = (&*slider.cx, Cell::of(word));
                     let changed =
@@ -254,7 +256,7 @@ impl Emitter<'_> {
             self.mov(RDX, 1);
             self.aside(general, || {
                 self.help(&[self.name(target, false), group.into()], |aid, name, group, _| {
-                    let Some((slider, placed, _)) = aid.aggregate(name) else { return ().into() };
+                    let Some((slider, placed, _)) = aid.aggregate(name) else { return Reply::default() };
                     Reply::of(aid.machine.aggregate_value(&slider.cx, placed.aggregate.kind, group as u32 + placed.at))
                 });
                 self.jump(done);

@@ -192,6 +192,7 @@ impl<O: Observer> Machine<O> {
             && rank <= cursor.high
         {
             cursor.next = tree::next(&self.arena, entry);
+            self.count_searched_row(q.cx)?;
             self.load_row(q, search.view as usize, row);
             if self.holds(search.test.as_ref(), NONE)? {
                 return Ok(Some(row));

@@ -166,7 +166,8 @@ impl Emitter<'_> {
                 self.help(&[self.shared(slider.id - 1).into()], |aid, feeder, _, _| {
                     let wiring = aid.visit.wiring;
                     let slider = wiring.slider(aid.cx(feeder).first_site);
-                    slider.into_iter().for_each(|slider| aid.machine.slide_out(wiring, slider, aid.visit.sink)).into()
+                    slider.into_iter().for_each(|slider| aid.machine.slide_out(wiring, slider, aid.visit.sink));
+                    Reply::default()
                 });
             });
             self.take_oldest(slider, general);
@@ -187,7 +188,8 @@ impl Emitter<'_> {
             self.when_rarely(EQUAL, || {
                 self.help(&[self.rule(&slider.cx), LEAVING.group.into()], |aid, rule, group, _| {
                     let q = Qx::at(aid.visit.wiring, rule as u32);
-                    q.table.select.grouping.iter().for_each(|it| aid.machine.drop_if_empty(q, it, group as u32)).into()
+                    q.table.select.grouping.iter().for_each(|it| aid.machine.drop_if_empty(q, it, group as u32));
+                    Reply::default()
                 });
             });
         }
