@@ -14,6 +14,7 @@ use crate::detect;
 use crate::error::{Fault, InputError};
 use crate::format::{Format, Probe};
 use crate::source::Source;
+use crate::stop::Stop;
 
 /// How much of a pipe is held in memory to infer its types. Of a file, all is read.
 const PIPE_SAMPLE_LEN: u64 = 32 << 20;
@@ -30,13 +31,20 @@ pub struct Input {
     stream: Stream,
     /// It is record batches, not bytes.
     batches: Option<Box<dyn Format>>,
+    pub(crate) stop: Stop,
 }
 
 impl Input {
     /// Opens a file, or standard input if the path is `-`.
     pub fn open(path: &Path) -> Result<Self, InputError> {
+        Self::open_until(path, Stop::default())
+    }
+
+    /// As `open`. Once asked to stop, a wait for a pipe ends in an error, and so does a sort or a search for a span.
+    pub fn open_until(path: &Path, stop: Stop) -> Result<Self, InputError> {
         if path == Path::new("-") {
-            return Ok(Self::from_stream("standard input", io::stdin()));
+            let stream = stop.standard_input();
+            return Ok(Self { stop, ..Self::from_stream("standard input", stream) });
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| cannot_open(&error).named(&name))?;
@@ -45,11 +53,17 @@ impl Input {
             return Err(Fault::whole("this is a folder; name the files in it").named(&name));
         }
         let len = metadata.is_file().then_some(metadata.len());
-        Ok(Self { name, path: Some(path.to_owned()), len, stream: Box::new(file), batches: None })
+        let stream = if metadata.is_file() { Box::new(file) } else { stop.pipe(file) };
+        Ok(Self { name, path: Some(path.to_owned()), len, stream, batches: None, stop })
+    }
+
+    /// The other file that may be read along with this one, as the two of a LOBSTER pair are.
+    pub fn companion(path: &Path) -> Option<PathBuf> {
+        crate::lobster::companion(path)
     }
 
     pub fn from_stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
-        Self { name: name.into(), path: None, len: None, stream: Box::new(stream), batches: None }
+        Self { name: name.into(), path: None, len: None, stream: Box::new(stream), batches: None, stop: Stop::default() }
     }
 
     /// Arrow record batches, which are read as an Arrow file's are.

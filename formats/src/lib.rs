@@ -35,6 +35,7 @@ mod reference;
 mod rows;
 mod skip;
 mod source;
+mod stop;
 mod store;
 mod stretch;
 mod tape;
@@ -60,6 +61,7 @@ pub use {
     reference::ReferenceData,
     rows::{JsonRows, extend_line, write_json},
     skip::OnError,
+    stop::Stop,
     store::Store,
     stretch::{Cutter, Fork, Joiner, Stretch},
     text::{DateOrder, DecimalMark, Encoding, Fractions, Separator, TextOptions},

@@ -89,6 +89,11 @@ impl Merge {
         }
     }
 
+    /// Starts any pace at this time, and plays what comes before it at once.
+    pub fn rush_to(&mut self, time: i64) {
+        self.conductor.iter_mut().for_each(|conductor| conductor.rushed = Some(time));
+    }
+
     pub fn bytes_decoded(&self) -> u64 {
         self.lanes.iter().map(|lane| lane.supply.bytes_decoded()).sum()
     }

@@ -11,6 +11,7 @@ use crate::format::Probe;
 use crate::input::Input;
 use crate::skip::Skips;
 use crate::source::{Source, Window};
+use crate::stop::Stop;
 use crate::stretch::{self, Cutter, Joiner};
 use crate::timing::{Calendar, Conductor, Direction, Stage};
 
@@ -73,6 +74,7 @@ pub(crate) struct Decoding {
     source: Source,
     decoder: Option<Box<dyn Decoder>>,
     skips: Skips,
+    pub stop: Stop,
 }
 
 type Opened = (&'static str, Box<dyn Decoder>);
@@ -80,7 +82,7 @@ type Opened = (&'static str, Box<dyn Decoder>);
 impl Reader {
     /// Reads as far as it takes to recognise the format.
     pub fn new(input: Input, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<Self, InputError> {
-        let (name, len) = (input.name.clone(), input.len);
+        let (name, len, stop) = (input.name.clone(), input.len, input.stop.clone());
         let (Probe { source, warnings, .. }, format) = open(input, catalog, options).map_err(|it| it.named(&name))?;
         let (format, decoder) = format.unzip();
         let (order, calendar) = (&options.order, Calendar::new(options, format.unwrap_or_default()));
@@ -88,7 +90,7 @@ impl Reader {
             name,
             len: len.filter(|_| order.speed.is_none()),
             format,
-            input: Decoding { source, decoder, skips: Skips::new(options.on_error) },
+            input: Decoding { source, decoder, skips: Skips::new(options.on_error), stop },
             stage: order.needs_stage().then(|| Box::new(Stage::new(order, calendar.clone(), catalog))),
             conductor: Conductor::new(order, calendar).map(Box::new),
             direction: Direction::default(),

@@ -1,5 +1,8 @@
 //! The command, as a user or a script runs it.
 
+#[cfg(unix)]
+#[path = "cli/recovery/mod.rs"]
+mod recovery;
 #[path = "cli/why.rs"]
 mod why;
 

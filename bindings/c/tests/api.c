@@ -226,6 +226,27 @@ static void arrays_maps_and_nested_events(void) {
     stop(&rig);
 }
 
+// Loads the image as if a version with other tables had written it.
+static void load_in_another_form(fb_span image) {
+    enum { CHECKSUM_AT = 12, FORM_AT = 16 };
+    static unsigned char other[1 << 16];
+    CHECK(image.len <= sizeof other);
+    memcpy(other, image.data, image.len);
+    other[FORM_AT + 3] = 0x7F;
+    uint32_t crc = ~0u;
+    for (size_t at = FORM_AT; at < image.len; at++) {
+        crc ^= other[at];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
+    }
+    crc = ~crc;
+    memcpy(other + CHECKSUM_AT, &crc, sizeof crc);
+    fb_program *program;
+    fb_rule_info rule;
+    OK(fb_program_load(other, image.len, NULL, &program));
+    CHECK(fb_program_rule(program, 0, &rule) == FB_OK && is(rule.name, "large"));
+    OK(fb_program_free(program));
+}
+
 static void compiling_and_images(const char *folder) {
     fb_program *program, *loaded;
     fb_buffer *buffer;
@@ -246,6 +267,7 @@ static void compiling_and_images(const char *folder) {
     OK(fb_program_image(program, &buffer));
     OK(fb_buffer_bytes(buffer, &bytes));
     FAILS(fb_program_load(bytes.data, bytes.len - 1, NULL, &loaded), FB_ERROR_IMAGE, "damaged");
+    load_in_another_form(bytes);
     FILE *file = fopen(path, "wb");
     FAILS(fb_program_load_file(path, NULL, &loaded), FB_ERROR_IMAGE, "not an image");
     CHECK(file && fwrite(bytes.data, bytes.len, 1, file) == 1 && fclose(file) == 0);

@@ -12,6 +12,7 @@ use followby_kernel::{Schema, Type, word};
 
 use self::message::{COLUMNS, Message, column_fault, parse};
 pub(crate) use self::message::{is_header, is_message};
+pub(crate) use self::names::companion;
 use self::sibling::Sibling;
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;

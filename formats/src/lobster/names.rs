@@ -45,3 +45,8 @@ pub(super) fn sibling(path: Option<&Path>, own: &str, other: &str) -> Option<Pat
         .map(|ending| path.map(|path| path.with_file_name(format!("{before}{other}{plain}{ending}"))));
     paths.into_iter().flatten().find(|path| path.is_file())
 }
+
+/// The other file of the pair that this one is of, whichever that is.
+pub(crate) fn companion(path: &Path) -> Option<PathBuf> {
+    sibling(Some(path), MESSAGE, ORDERBOOK).or_else(|| sibling(Some(path), ORDERBOOK, MESSAGE))
+}

@@ -28,6 +28,8 @@ pub(crate) struct Conductor {
     /// When the first time was played, and that time.
     origin: Option<(Instant, i64)>,
     has_paused: bool,
+    /// Up to this time there is no pace.
+    pub rushed: Option<i64>,
 }
 
 impl Conductor {
@@ -40,6 +42,7 @@ impl Conductor {
             speed,
             origin: None,
             has_paused: false,
+            rushed: None,
         })
     }
 
@@ -70,7 +73,10 @@ impl Conductor {
     /// Waits a little, if the time is not yet due. Rows are shown before any wait.
     pub fn cue(&mut self, time: i64) -> Cue {
         let Some(speed) = self.speed else { return Cue::Play(i64::MAX) };
-        let (start, first) = *self.origin.get_or_insert_with(|| (Instant::now(), time));
+        if let Some(rushed) = self.rushed.filter(|&rushed| time <= rushed) {
+            return Cue::Play(rushed);
+        }
+        let (start, first) = *self.origin.get_or_insert_with(|| (Instant::now(), self.rushed.unwrap_or(time)));
         let now = || first.saturating_add((start.elapsed().as_nanos() as f64 * speed) as i64);
         let before = now();
         if time > before {

@@ -68,6 +68,8 @@ impl Stage {
                 true => input.decode_one(&mut self.raw, may_wait),
                 false => (input.decode(&mut self.raw, may_wait), Position::Whole),
             };
+            // What is held must not be played, since earlier events may be among those that were not read.
+            input.stop.check().map_err(|error| Fault::whole(error.to_string()))?;
             chunk.take_notes(&mut self.raw);
             self.gate.direction.watch(self.raw.times());
             let had_span = self.gate.span.is_some();

@@ -76,6 +76,9 @@ pub(crate) trait Cells: Send {
 
     fn end_row(&mut self) -> io::Result<()>;
 
+    /// Before any row: leaves out what comes before the first, since the file has that already.
+    fn omit_heading(&mut self) {}
+
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -93,6 +93,10 @@ impl Cells for CsvCells {
         if self.buffer.len() >= BUFFER_LEN { self.flush() } else { Ok(()) }
     }
 
+    fn omit_heading(&mut self) {
+        self.buffer.clear();
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.out.write_all(&self.buffer)?;
         self.buffer.clear();

@@ -4,6 +4,7 @@ pub(crate) mod columns;
 mod convert;
 mod csv;
 mod event_table;
+mod journal;
 mod jsonl;
 mod row_table;
 

@@ -2,7 +2,7 @@
 //!
 //! A selected event is spread over columns such as `a.price`. A list, an array, a map or an object is JSON.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 
 use arrow_array::RecordBatch;
 use followby_kernel::tables::Body;
@@ -10,6 +10,7 @@ use followby_kernel::{ColumnType, Contents, Program, Row, Schema, Sink, Value};
 
 use super::OutputFormat;
 use super::columns::{Cells, Columns, Kind};
+use super::journal::{self, Journal};
 use crate::columnar::write::BatchBuilder;
 use crate::rows::{JsonRows, extend_line, write_json};
 
@@ -170,6 +171,41 @@ impl RowFile {
         }
         let (plan, columns) = Plan::new(program, rules, notes);
         Ok(Self(Writer::Table(plan, format.cells(&columns, Box::new(out))?)))
+    }
+
+    /// As `new`, but what it writes is whole after any flush, so that another can add to it. For a format that can't
+    /// grow, that is a journal. With `has_begun`, it adds to what another wrote.
+    pub fn growing(
+        format: OutputFormat,
+        program: &Program,
+        rules: &[usize],
+        has_begun: bool,
+        out: impl Write + Send + 'static,
+    ) -> io::Result<Self> {
+        let mut file = if format.can_grow() {
+            Self::new(format, program, rules, &[], out)?
+        } else {
+            let (plan, columns) = Plan::new(program, rules, &[]);
+            Self(Writer::Table(plan, Box::new(Journal::new(&columns, Box::new(out)))))
+        };
+        if let (Writer::Table(_, cells), true) = (&mut file.0, has_begun) {
+            cells.omit_heading();
+        }
+        Ok(file)
+    }
+
+    /// Writes the very file that `new` would have made of a journal's rows.
+    pub fn from_journal(
+        format: OutputFormat,
+        program: &Program,
+        rules: &[usize],
+        journal: impl BufRead,
+        out: impl Write + Send + 'static,
+    ) -> io::Result<()> {
+        let (_, columns) = Plan::new(program, rules, &[]);
+        let mut cells = format.cells(&columns, Box::new(out))?;
+        journal::copy(journal, &columns, &mut *cells)?;
+        cells.finish()
     }
 
     pub fn write(&mut self, row: &Row<'_>, notes: &[Vec<u8>]) -> io::Result<()> {

@@ -18,6 +18,12 @@ pub enum Status {
     Limit = 4,
 }
 
+impl Status {
+    pub fn of_run(is_violated: bool) -> Self {
+        if is_violated { Self::Violated } else { Self::Done }
+    }
+}
+
 /// Ends a command early.
 #[derive(Debug)]
 pub struct Failure {
@@ -33,6 +39,10 @@ impl Failure {
 
     pub fn usage(message: String) -> Self {
         Self::new(Status::BadUsage, &message)
+    }
+
+    pub fn bad_input(message: &str) -> Self {
+        Self::new(Status::BadInput, message)
     }
 
     pub fn bad_rules(rendered_diagnostics: String) -> Self {

@@ -9,6 +9,7 @@ use followby_kernel::{Program, Schema};
 
 use super::args::ReplayArgs;
 use super::failure::Failure;
+use super::interrupt::stop;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -34,7 +35,7 @@ impl Inputs {
         let mut offered = Vec::new();
         for (path, slot) in self.inputs.iter_mut().filter(|(path, _)| are_needed || path.is_file()) {
             // An input that cannot be opened is reported after the rules' own errors.
-            let Ok(input) = slot.take().map_or_else(|| Input::open(path), Ok) else { continue };
+            let Ok(input) = slot.take().map_or_else(|| Input::open_until(path, stop()), Ok) else { continue };
             match slot.insert(input).offered(&self.options) {
                 Ok(schemas) => offered.extend(schemas),
                 Err(error) if are_needed => return Err(ReplayError::Input(error).into()),
@@ -48,7 +49,7 @@ impl Inputs {
         if self.inputs.iter().filter(|(path, _)| path == Path::new("-")).count() > 1 {
             return Err(ReplayError::Usage("standard input, `-`, can be read only once".to_owned()));
         }
-        let inputs = self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open(&path), Ok));
+        let inputs = self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open_until(&path, stop()), Ok));
         Ok((inputs.collect::<Result<_, _>>()?, self.options))
     }
 

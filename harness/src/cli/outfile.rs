@@ -9,41 +9,59 @@ use tempfile::{Builder, TempPath};
 use super::failure::Failure;
 use super::text;
 
+const PART: &str = ".part";
+
 pub struct OutFile {
     path: PathBuf,
     /// Where it is being written, and where it is to go, unless it is written in place.
     pending: Option<(TempPath, PathBuf)>,
 }
 
+/// Refuses an output that is one of the files that the command reads.
+pub fn spare_sources(path: &Path, sources: &[&Path]) -> Result<(), Failure> {
+    let existing = fs::metadata(path).ok();
+    let Some(source) = sources.iter().find(|source| existing.as_ref().is_some_and(|it| is_same(source, path, it))) else {
+        return Ok(());
+    };
+    let source = if *source == Path::new("-") { "standard input's file".to_owned() } else { text::path(source) };
+    Err(Failure::usage(format!("{}: the output would overwrite {source}; give it another name", text::path(path))))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Puts a file's name on the disk, where the system has a way to.
+pub fn sync_folder_of(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder_of(&fs::canonicalize(path)?))?.sync_all() } else { Ok(()) }
+}
+
 impl OutFile {
     /// One that `grows` is written in place, so that it can be read meanwhile. So is a pipe or a device.
     pub fn create(path: &Path, sources: &[&Path], grows: bool) -> Result<(Self, File), Failure> {
-        let existing = fs::metadata(path).ok();
-        if let Some(source) =
-            sources.iter().find(|source| existing.as_ref().is_some_and(|it| is_same(source, path, it)))
-        {
-            let source =
-                if *source == Path::new("-") { "standard input's file".to_owned() } else { text::path(source) };
-            return Err(Failure::usage(format!(
-                "{}: the output would overwrite {source}; give it another name",
-                text::path(path)
-            )));
-        }
-        let create = || {
-            if grows || existing.as_ref().is_some_and(|it| !it.is_file()) {
-                return Ok((None, File::create(path)?));
-            }
-            // Through a link, it is the linked file that is replaced.
-            let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-            let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let made =
-                Builder::new().prefix(".followby-").suffix(".part").make_in(folder, |path| File::create_new(path));
-            let (file, temporary) = made?.into_parts();
-            existing.as_ref().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
-            Ok((Some((temporary, target)), file))
+        spare_sources(path, sources)?;
+        let made = if grows || fs::metadata(path).is_ok_and(|it| !it.is_file()) {
+            File::create(path).map(|file| (Self { path: path.to_owned(), pending: None }, file))
+        } else {
+            Self::beside(path, Builder::new().prefix(".followby-"))
         };
-        let (pending, file) = create().map_err(|error| cannot_write(path, &error))?;
-        Ok((Self { path: path.to_owned(), pending }, file))
+        made.map_err(|error| cannot_write(path, &error))
+    }
+
+    /// Its temporary name is always the same, so it takes the place of one that a killed run has left.
+    pub fn replacing(path: &Path) -> io::Result<(Self, File)> {
+        let prefix = format!(".followby-{:08x}", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()));
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        _ = fs::remove_file(folder_of(&target).join(format!("{prefix}{PART}")));
+        Self::beside(path, Builder::new().prefix(&prefix).rand_bytes(0))
+    }
+
+    fn beside(path: &Path, names: &mut Builder<'_, '_>) -> io::Result<(Self, File)> {
+        // Through a link, it is the linked file that is replaced.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let (file, temporary) = names.suffix(PART).make_in(folder_of(&target), |path| File::create_new(path))?.into_parts();
+        fs::metadata(path).map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        Ok((Self { path: path.to_owned(), pending: Some((temporary, target)) }, file))
     }
 
     pub fn path(&self) -> &Path {
@@ -54,6 +72,10 @@ impl OutFile {
     pub fn commit(self) -> io::Result<()> {
         self.pending.map_or(Ok(()), |(temporary, target)| temporary.persist(target).map_err(|error| error.error))
     }
+}
+
+pub fn named(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", text::path(path)))
 }
 
 pub fn cannot_write(path: &Path, error: &io::Error) -> Failure {

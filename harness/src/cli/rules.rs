@@ -18,7 +18,7 @@ const FILE_BYTES_MAX: u64 = 1 << 30;
 pub struct RuleFile<'a> {
     args: &'a RulesArgs,
     name: String,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 pub fn read(args: &RulesArgs) -> Result<RuleFile<'_>, Failure> {

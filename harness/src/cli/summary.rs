@@ -20,8 +20,9 @@ pub fn render(summary: &Summary, order: &OrderCounts, program: &Program, isa: Is
         format!("{} in {seconds:.3} s: {}", counted(summary.events, "event"), rate(summary.events as f64 / seconds));
     let threads = if summary.threads > 1 { format!(", {} threads", summary.threads) } else { String::new() };
     let mut text = format!(
-        "{}{}\n  {} late, {} of unused types; peak state {}; {isa}{threads}\n",
+        "{}{}{}\n  {} late, {} of unused types; peak state {}; {isa}{threads}\n",
         if is_terminal { "\n" } else { "" },
+        if summary.was_stopped { "Interrupted after " } else { "" },
         style(headline).for_stderr().bold(),
         HumanCount(summary.late_events),
         HumanCount(summary.unused_events),

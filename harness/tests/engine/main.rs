@@ -3,6 +3,7 @@
 mod caps;
 mod causes;
 mod clock;
+mod golden;
 mod images;
 mod layouts;
 mod limits;

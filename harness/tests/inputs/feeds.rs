@@ -16,6 +16,12 @@ use crate::{Seen, read_with};
 const ORDERS: &str = "@name('o') select sym, kind, oid, price, qty, side from OrderEvent;";
 const TOP: &str = "@name('o') select bid, bid_size, ask, ask_size from OrderEvent;";
 
+/// A small day of each feed.
+pub fn samples() -> [Vec<u8>; 7] {
+    let lobster = lobster::LOBSTER.into();
+    [itch_day().concat(), capture::pcap_day(), capture::pcapng_day(), iex::day(), databento::day(), fix::day(), lobster]
+}
+
 fn select(columns: &str, from: &str) -> String {
     format!("select {columns} from {from};")
 }

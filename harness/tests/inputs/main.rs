@@ -6,6 +6,7 @@ mod csv;
 mod feeds;
 mod jsonl;
 mod merge;
+mod resume;
 mod tape;
 mod text;
 mod timing;
