@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use followby_kernel::{self as kernel, Batch, Engine, EventView, Id, Isa, Memory, Program, Row, RunError, SetupError};
+use followby_kernel::{
+    self as kernel, Batch, Engine, EventType, EventView, Id, Isa, Memory, Program, Row, RunError, SetupError, Sink,
+};
 use followby_shards::{Block, Merged, ShardsBuilder, merge};
 
 use crate::reference::Answer;
@@ -12,7 +14,7 @@ use crate::value::{Event, Field, Input, TYPE_NAMES, Value, row_text};
 
 const MEMORY_MAX: usize = 1 << 28;
 /// Longer than any causal case, and quicker to set up than the default.
-const HORIZON: usize = 1 << 11;
+pub const HORIZON: usize = 1 << 11;
 
 /// One way to run a program. None may change the rows.
 #[derive(Clone, Copy, Debug)]
@@ -66,24 +68,8 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
         Engine::builder(program).isa(setup.isa).memory(memory).horizon(HORIZON).build().expect("the setup is valid");
     let mut rows = Vec::new();
     let mut sink = |row: Row<'_>| rows.push(text(row));
-    let same_type = |a: &Input, b: &Input| matches!((a, b), (Input::Event(_, a), Input::Event(_, b)) if a.ty == b.ty);
-    for chunk in inputs.chunk_by(same_type).flat_map(|run| run.chunks(setup.batch.unwrap_or(1))) {
-        let outcome = match &chunk[0] {
-            Input::Clock(time) => engine.advance(*time, &mut sink),
-            Input::Event(_, event) => {
-                let ty = program.event_type(TYPE_NAMES[event.ty]).expect("the type is declared");
-                let mut batch = Batch::new(program.schema(ty));
-                chunk.iter().for_each(|input| write(input, &mut batch));
-                match setup.batch {
-                    None => {
-                        let id = event.fields[Field::Id as usize].whole().map(Id::Number);
-                        engine.push_caused(ty, &batch, id, event.causes().into_iter().map(Id::Number), &mut sink)
-                    }
-                    Some(_) => engine.push_batch(ty, &batch, &mut sink),
-                }
-            }
-        };
-        outcome?;
+    for run in runs(inputs, setup.batch.unwrap_or(1)) {
+        call(&mut engine, run, setup.batch.is_some(), &mut sink)?;
         if setup.is_deployed && engine.events().is_multiple_of(5) {
             let builder = Engine::builder(program).isa(setup.isa).memory(memory).horizon(HORIZON);
             match builder.restore(&engine.snapshot()) {
@@ -93,6 +79,31 @@ fn feed(program: &Program, inputs: &[Input], setup: Setup, memory: Memory) -> Re
         }
     }
     Ok(Answer { rows, late_events: engine.counters().late_events })
+}
+
+/// Cuts the inputs into what one call can take: a move of the clock, or events of one type.
+pub fn runs(inputs: &[Input], len_max: usize) -> impl Iterator<Item = &[Input]> {
+    let same_type = |a: &Input, b: &Input| matches!((a, b), (Input::Event(_, a), Input::Event(_, b)) if a.ty == b.ty);
+    inputs.chunk_by(same_type).flat_map(move |run| run.chunks(len_max))
+}
+
+/// Unless it is a batch, the run has one input.
+pub fn call(engine: &mut Engine, run: &[Input], is_batch: bool, sink: &mut impl Sink) -> Result<(), RunError> {
+    let Input::Event(_, event) = &run[0] else { return engine.advance(run[0].time(), sink).map(drop) };
+    let (ty, batch) = records(engine.program(), run);
+    if is_batch {
+        return engine.push_batch(ty, &batch, sink).map(drop);
+    }
+    let id = event.fields[Field::Id as usize].whole().map(Id::Number);
+    engine.push_caused(ty, &batch, id, event.causes().into_iter().map(Id::Number), sink).map(drop)
+}
+
+pub fn records(program: &Program, events: &[Input]) -> (EventType, Batch) {
+    let Input::Event(_, first) = &events[0] else { unreachable!("a batch holds only events") };
+    let ty = program.event_type(TYPE_NAMES[first.ty]).expect("the type is declared");
+    let mut batch = Batch::new(program.schema(ty));
+    events.iter().for_each(|input| write(input, &mut batch));
+    (ty, batch)
 }
 
 fn feed_workers(program: &Program, inputs: &[Input], setup: Setup) -> Result<Answer, String> {
@@ -105,10 +116,8 @@ fn feed_workers(program: &Program, inputs: &[Input], setup: Setup) -> Result<Ans
         for input in inputs {
             match input {
                 Input::Clock(time) => block.add_clock(&plan, *time),
-                Input::Event(_, event) => {
-                    let ty = program.event_type(TYPE_NAMES[event.ty]).expect("the type is declared");
-                    let mut batch = Batch::new(program.schema(ty));
-                    write(input, &mut batch);
+                Input::Event(..) => {
+                    let (ty, batch) = records(program, std::slice::from_ref(input));
                     block.add_records(&plan, ty.index(), batch.records());
                 }
             }
@@ -135,7 +144,7 @@ fn feed_workers(program: &Program, inputs: &[Input], setup: Setup) -> Result<Ans
 
 pub fn text(row: Row<'_>) -> String {
     let columns = row.info().columns.iter().map(|column| &column.name).zip(row.values().map(owned));
-    row_text(&row.info().name, row.time(), columns)
+    row_text(&row.info().name, row.time(), columns) + if row.is_removed() { " removed" } else { "" }
 }
 
 fn write(input: &Input, batch: &mut Batch) {

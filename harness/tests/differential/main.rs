@@ -14,18 +14,15 @@ mod print;
 mod reference;
 mod shards;
 mod shrink;
+mod simulation;
 mod syntax;
 mod traces;
 mod value;
+mod verdict;
 
-use std::mem::discriminant;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use engine::Setup;
 use generate::{Generator, scenarios};
-use reference::Answer;
-use syntax::Case;
-use value::joined;
+use simulation::Tally;
+use verdict::{check, guarded, report};
 
 #[test]
 fn nested_patterns() {
@@ -77,19 +74,25 @@ fn causal_networks() {
     compare(scenarios::causal_networks, 200);
 }
 
-const PANICKED: &str = "it panicked";
-
-enum Fault {
-    Refused(String),
-    Stopped(Setup, String),
-    Differs(Setup, String),
+#[test]
+fn simulation() {
+    const USUAL_CASES: u64 = 300;
+    let first_seed = setting("FOLLOWBY_SEED").unwrap_or(0);
+    let (cases, mut tally) = (setting("FOLLOWBY_CASES").unwrap_or(USUAL_CASES), Tally::default());
+    for seed in (0..cases).map(|index| first_seed.wrapping_add(index)) {
+        if let Err(fault) = guarded(|| simulation::run(&mut Generator::new(seed), &mut tally)) {
+            panic!("{fault}\nTo repeat it: FOLLOWBY_SEED={seed} FOLLOWBY_CASES=1");
+        }
+    }
+    println!("{tally:#?}");
+    assert!(cases < USUAL_CASES || tally.has_some_of_everything(), "{tally:#?}");
 }
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
-fn compare(scenario: fn(&mut Generator) -> Case, usual_cases: u64) {
+fn compare(scenario: scenarios::Scenario, usual_cases: u64) {
     let first_seed = setting("FOLLOWBY_SEED").unwrap_or(0);
     let cases = setting("FOLLOWBY_CASES").unwrap_or(usual_cases);
     let setups = engine::setups();
@@ -102,54 +105,4 @@ fn compare(scenario: fn(&mut Generator) -> Case, usual_cases: u64) {
         }
     }
     assert!(cases < usual_cases || cases_with_rows * 3 > cases, "only {cases_with_rows} of {cases} cases gave rows");
-}
-
-/// Gives the number of rows compared.
-fn check(case: &Case, setups: &[Setup]) -> Result<usize, Fault> {
-    let rules = case.rules();
-    let program = guarded(|| followby_compiler::compile(&rules).map_err(|it| it.render("rules", &rules, false)))
-        .map_err(Fault::Refused)?
-        .program;
-    let Some(expected) = reference::run(case) else { return Ok(0) };
-    for &setup in setups {
-        let answer = guarded(|| engine::run(&program, &case.inputs, setup)).map_err(|it| Fault::Stopped(setup, it))?;
-        if answer != expected {
-            return Err(Fault::Differs(setup, difference(&expected, &answer)));
-        }
-    }
-    Ok(expected.rows.len())
-}
-
-/// Turns a panic into an error, so that its case is shrunk and shown too.
-fn guarded<T>(run: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err(PANICKED.into()))
-}
-
-fn difference(expected: &Answer, answer: &Answer) -> String {
-    let same = expected.rows.iter().zip(&answer.rows).take_while(|(a, b)| a == b).count();
-    let show = |it: &Answer| {
-        let rows: String = it.rows[same..].iter().take(6).map(|row| format!("  {row}\n")).collect();
-        format!("{} rows and {} late events\n{rows}", it.rows.len(), it.late_events)
-    };
-    format!("the first {same} rows agree\nreference: {}engine: {}", show(expected), show(answer))
-}
-
-fn report(case: Case, fault: Fault) -> String {
-    let setups = match &fault {
-        // Shrinking would drift to rules that deserve the same refusal.
-        Fault::Refused(message) if message != PANICKED => return format!("{}\n{message}", case.rules()),
-        Fault::Refused(_) => Vec::new(),
-        Fault::Stopped(setup, _) | Fault::Differs(setup, _) => vec![*setup],
-    };
-    let is_alike = |other: Fault| match (&fault, &other) {
-        (Fault::Refused(message), Fault::Refused(other)) => message == other,
-        _ => discriminant(&fault) == discriminant(&other),
-    };
-    let case = shrink::shrink(case, |smaller| check(smaller, &setups).is_err_and(is_alike));
-    let cause = match check(&case, &setups).err().unwrap_or(fault) {
-        Fault::Refused(message) => format!("The compiler stopped: {message}"),
-        Fault::Stopped(setup, message) => format!("With {setup:?}, the engine stopped: {message}"),
-        Fault::Differs(setup, message) => format!("With {setup:?}, {message}"),
-    };
-    format!("{}\n{}\n\n{cause}", case.rules(), joined(&case.inputs, "\n"))
 }

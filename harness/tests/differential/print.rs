@@ -14,6 +14,14 @@ pub fn variable_name(variable: usize) -> String {
 
 impl Case {
     pub fn rules(&self) -> String {
+        self.declarations() + &joined((0..self.statements.len()).map(|index| self.statement(index)), "")
+    }
+
+    pub fn statement(&self, index: usize) -> String {
+        format!("@name('r{index}') {};\n", self.statements[index])
+    }
+
+    pub fn declarations(&self) -> String {
         let fields = joined(Field::ALL.map(|field| format!("{} {}", field.name(), field.type_name())), ", ");
         let clause = ["", " caused by A or B on k", " caused only by A(j <= 1) on k"][self.kinship as usize];
         let schemas = TYPE_NAMES
@@ -22,8 +30,7 @@ impl Case {
         let variables = self.variables.iter().enumerate().map(|(index, value)| {
             format!("create variable {} {} = {value};\n", VARIABLES[index].type_name(), variable_name(index))
         });
-        let statements = self.statements.iter().enumerate().map(|(index, it)| format!("@name('r{index}') {it};\n"));
-        schemas.chain(variables).chain(statements).collect()
+        schemas.chain(variables).collect()
     }
 }
 

@@ -11,6 +11,13 @@ pub struct Case {
     pub kinship: Kinship,
 }
 
+impl Case {
+    pub fn tests_causes(&self) -> bool {
+        let statements = format!("{:?}", self.statements);
+        ["Caused(", "Independent(", "Relation("].iter().any(|part| statements.contains(part))
+    }
+}
+
 /// What the schema of `A` says of its causes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kinship {
@@ -47,6 +54,15 @@ pub enum Source {
     Stream(Filter),
     Pattern { pattern: Pattern, suppress_overlapping: bool, discard_partials: bool },
     Recognize(Recognize),
+}
+
+impl Source {
+    pub fn reads(&self, ty: usize) -> bool {
+        match self {
+            Source::Stream(filter) | Source::Recognize(Recognize { filter, .. }) => filter.ty == ty,
+            Source::Pattern { pattern, .. } => pattern.reads(ty),
+        }
+    }
 }
 
 /// Names a tag of a pattern, or a variable of `match_recognize`.
@@ -133,6 +149,10 @@ impl Pattern {
             | Pattern::While { inner, .. } => vec![inner],
             Pattern::Repeat { inner, until, .. } => [Some(&**inner), until.as_deref()].into_iter().flatten().collect(),
         }
+    }
+
+    fn reads(&self, ty: usize) -> bool {
+        matches!(self, Pattern::Filter(filter) if filter.ty == ty) || self.operands().iter().any(|it| it.reads(ty))
     }
 
     /// Each tag once, in the order of writing, with whether it is a list after this pattern.

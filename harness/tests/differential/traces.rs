@@ -70,8 +70,7 @@ fn check(case: &Case, seed: u64) -> usize {
 
 #[test]
 fn traced_rows_and_their_provenance() {
-    type Scenario = fn(&mut Generator) -> Case;
-    let all: [Scenario; 5] = [
+    let all: [scenarios::Scenario; 5] = [
         scenarios::causal_patterns,
         scenarios::causal_networks,
         scenarios::networks,

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::Rig;
 
 #[derive(Clone, Copy)]
-struct Event {
+pub struct Event {
     id: i64,
     time: i64,
     k: i64,
@@ -24,7 +24,7 @@ fn keep_newest(events: &mut Vec<Event>, count: usize, key: fn(&Event) -> i64) {
     events.retain(|event| all.iter().filter(|it| key(it) == key(event) && it.id > event.id).count() < count);
 }
 
-const WINDOWS: [(&str, Prune); 9] = [
+pub const WINDOWS: [(&str, Prune); 9] = [
     ("#keepall", |_, _| {}),
     ("#firstlength(9)", |events, _| events.truncate(9)),
     ("#length(6)", |events, _| keep_newest(events, 6, |_| 0)),
@@ -103,21 +103,25 @@ fn check(seed: u64, statements: &str, prune: Prune, is_grouped: bool) {
     }
 }
 
+pub fn check_stream(seed: u64, (window, prune): (&str, Prune)) {
+    check(seed, &format!("@name('q') select 0, {COLUMNS} from A{window}"), prune, false);
+    check(seed, &format!("@name('q') select k, {COLUMNS} from A{window} group by k"), prune, true);
+}
+
+pub fn check_named_window(seed: u64, (window, prune): (&str, Prune)) {
+    let statements = format!(
+        "create window W{window} as A; insert into W select * from A;
+        @name('q') select k, {COLUMNS} from W group by k"
+    );
+    check(seed, &statements, prune, true);
+}
+
 #[test]
 fn aggregates_match_a_recount_of_the_window() {
-    for (seed, (window, prune)) in (0..).zip(WINDOWS) {
-        check(seed, &format!("@name('q') select 0, {COLUMNS} from A{window}"), prune, false);
-        check(seed, &format!("@name('q') select k, {COLUMNS} from A{window} group by k"), prune, true);
-    }
+    (0..).zip(WINDOWS).for_each(|(seed, window)| check_stream(seed, window));
 }
 
 #[test]
 fn they_do_so_over_a_named_window() {
-    for (seed, (window, prune)) in (100..).zip(WINDOWS) {
-        let statements = format!(
-            "create window W{window} as A; insert into W select * from A;
-            @name('q') select k, {COLUMNS} from W group by k"
-        );
-        check(seed, &statements, prune, true);
-    }
+    (100..).zip(WINDOWS).for_each(|(seed, window)| check_named_window(seed, window));
 }

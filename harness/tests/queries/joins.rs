@@ -101,7 +101,8 @@ fn rows_only_in(sources: &[Source], tables: &[Vec<Event>], others: &[Vec<Event>]
     rows.map(|row| head.iter().cloned().chain(ids(row)).collect()).collect()
 }
 
-fn check(seed: u64) -> usize {
+/// Gives the number of rows compared.
+pub fn check(seed: u64) -> usize {
     let mut random = Rng::with_seed(seed);
     let source = |at: usize| Source {
         name: ["A", "B", "C"][random.usize(..3)],

@@ -1,14 +1,17 @@
-//! Makes random cases from a seed.
+//! Makes random cases from a seed, or from a fuzzer's bytes.
 //!
 //! Values come from small pools, shared by events and rules, so that keys meet and thresholds are hit exactly.
 //! Times lie on a grid, so that timers tie with events and with each other.
 
 mod expr;
 mod pattern;
+mod query;
 mod recognize;
 pub mod scenarios;
 
-use quickcheck::Gen;
+use std::collections::VecDeque;
+
+use fastrand::Rng;
 
 use crate::syntax::Tag;
 use crate::value::{Event, Field, Input, Value};
@@ -32,7 +35,9 @@ const EXTREME_LONGS: [i64; 6] = [i64::MIN, i64::MAX, -1, 1 << 32, 1 << 53, (1 <<
 const EXTREME_DOUBLES: [f64; 7] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, -1.5, 9007199254740992.0];
 
 pub struct Generator {
-    random: Gen,
+    /// The first choices, a byte each.
+    script: VecDeque<u8>,
+    random: Rng,
     /// The types that filters read.
     types: Vec<usize>,
     has_variables: bool,
@@ -52,8 +57,14 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
+        Self::scripted(seed, &[])
+    }
+
+    /// Rules are made before events, so a small change to a short script is a small change to the rules.
+    pub fn scripted(seed: u64, script: &[u8]) -> Self {
         let mut new = Generator {
-            random: Gen::from_size_and_seed(256, seed),
+            script: script.iter().copied().collect(),
+            random: Rng::with_seed(seed),
             types: Vec::new(),
             has_variables: false,
             has_causes: false,
@@ -78,20 +89,19 @@ impl Generator {
         Self { rebinds: false, ..self }
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        *self.random.choose(choices).expect("there is a choice")
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
     }
 
-    /// `Arbitrary` favours extreme numbers, so an even spread is built from choices of digits.
-    fn below(&mut self, end: usize) -> usize {
-        (0..6).fold(0, |number, _| number * 10 + self.pick(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9])) % end
+    pub fn below(&mut self, end: usize) -> usize {
+        self.script.pop_front().map_or_else(|| self.random.usize(..end), |byte| usize::from(byte) * end / 256)
     }
 
-    fn between(&mut self, low: usize, high: usize) -> usize {
+    pub fn between(&mut self, low: usize, high: usize) -> usize {
         low + self.below(high - low + 1)
     }
 
-    fn percent(&mut self, chance: usize) -> bool {
+    pub fn percent(&mut self, chance: usize) -> bool {
         self.below(100) < chance
     }
 
@@ -113,7 +123,7 @@ impl Generator {
     }
 
     /// A value that can be written in a rule.
-    fn ordinary(&mut self, field: Field) -> Value {
+    pub fn ordinary(&mut self, field: Field) -> Value {
         match field {
             Field::K => Value::Int(self.below(self.keys) as i32),
             Field::J => Value::Int(self.below(self.levels) as i32),
@@ -164,5 +174,28 @@ impl Generator {
         }
         inputs.extend(self.maybe(80, |it| Input::Clock(now + it.pick(&[2, 20]) * HALF_SECOND)));
         inputs
+    }
+
+    /// Lulls and bursts, between which the clock may jump ahead.
+    fn seasons(&mut self) -> Vec<Input> {
+        const MINUTE: i64 = 120 * HALF_SECOND;
+        let mut all: Vec<Input> = Vec::new();
+        for _ in 0..self.between(2, 5) {
+            let (count, burst, pace) = self.pick(&[(12, 1, 1), (30, 1, 2), (30, 4, 3), (60, 20, 12), (70, 150, 40)]);
+            let season = self.inputs(count, burst, pace);
+            let jump = self.pick(&[0, 0, 0, 2 * HALF_SECOND, 30 * HALF_SECOND, MINUTE, 60 * MINUTE, 600_000 * MINUTE]);
+            let on_grid = |input: &Input| input.time() / HALF_SECOND * HALF_SECOND;
+            let shift = all.iter().map(on_grid).max().map_or(0, |end| end + jump - on_grid(&season[0]));
+            for input in season {
+                all.push(match input {
+                    Input::Clock(time) => Input::Clock(time + shift),
+                    Input::Event(time, mut event) => {
+                        event.fields[Field::Id as usize] = Value::Long(all.len() as i64);
+                        Input::Event(time + shift, event)
+                    }
+                });
+            }
+        }
+        all
     }
 }

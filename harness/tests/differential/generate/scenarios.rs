@@ -6,6 +6,8 @@ use crate::syntax::{
 };
 use crate::value::{Field, INPUT_TYPES, Input, TYPE_NAMES};
 
+pub type Scenario = fn(&mut Generator) -> Case;
+
 /// Any nesting of operators, on a short stream that is full of ties.
 pub fn nested_patterns(it: &mut Generator) -> Case {
     let statements = it.several(1, 2, |it| {
@@ -88,6 +90,13 @@ pub fn wide_patterns(it: &mut Generator) -> Case {
 
 /// Statements that feed each other through variables and `insert into`, written in any order.
 pub fn networks(it: &mut Generator) -> Case {
+    let statements = network(it);
+    let (count, burst) = it.pick(&[(20, 1), (20, 1), (30, 3), (80, 100)]);
+    let inputs = it.inputs(count, burst, 1);
+    it.case(statements, inputs)
+}
+
+fn network(it: &mut Generator) -> Vec<Statement> {
     it.has_variables = it.percent(70);
     let input_types = it.types.clone();
     let mut statements = Vec::new();
@@ -112,9 +121,7 @@ pub fn networks(it: &mut Generator) -> Case {
         statements.swap(index, it.between(0, index));
     }
     it.types = input_types;
-    let (count, burst) = it.pick(&[(20, 1), (20, 1), (30, 3), (80, 100)]);
-    let inputs = it.inputs(count, burst, 1);
-    it.case(statements, inputs)
+    statements
 }
 
 pub fn row_patterns(it: &mut Generator) -> Case {
@@ -139,6 +146,30 @@ pub fn causal_patterns(it: &mut Generator) -> Case {
 pub fn causal_networks(it: &mut Generator) -> Case {
     (it.has_causes, it.rebinds) = (true, false);
     networks(it)
+}
+
+/// Some of everything, on a long and uneven stream. The texts are stream queries, with the statements that they need.
+pub fn mixture(it: &mut Generator) -> (Case, Vec<String>) {
+    let mut number = 0;
+    let queries = it.several(0, 3, |it| {
+        number += 1;
+        it.query(number - 1)
+    });
+    it.has_causes = it.percent(8);
+    it.rebinds = !it.has_causes;
+    it.keys = it.pick(&[it.keys, it.keys, 12, 70]);
+    let mut statements = if it.percent(30) { network(it) } else { Vec::new() };
+    statements.extend(it.several(1, 4, |it| {
+        let pattern = match it.below(10) {
+            0 => return it.select_from(|it| Source::Stream(it.stream())),
+            1 | 2 => return it.select_from(|it| Source::Recognize(it.recognize())),
+            3..8 if !it.has_causes => it.chain(),
+            _ => it.nested(1),
+        };
+        it.select_from_pattern(pattern)
+    }));
+    let inputs = it.seasons();
+    (it.case(statements, inputs), queries)
 }
 
 fn tags(source: &Source) -> Vec<(Tag, bool)> {
@@ -174,6 +205,11 @@ impl Generator {
             _ => self.nested(1),
         };
         Source::Pattern { pattern, suppress_overlapping: false, discard_partials: false }
+    }
+
+    fn select_from(&mut self, source: impl FnOnce(&mut Self) -> Source) -> Statement {
+        let source = source(self);
+        self.select(source)
     }
 
     fn select_from_pattern(&mut self, pattern: Pattern) -> Statement {

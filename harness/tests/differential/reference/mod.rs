@@ -41,38 +41,13 @@ pub fn trace(case: &Case) -> Option<(Answer, Vec<[Vec<i64>; 2]>)> {
 }
 
 fn interpret(case: &Case, is_traced: bool) -> Option<(Answer, Vec<[Vec<i64>; 2]>)> {
-    let (now, variables) = (case.inputs.first().map_or(0, Input::time), case.variables.clone());
-    let world = World { now, step: 0, variables, history: Default::default() };
-    // A history takes time in proportion to the square of the events.
-    let is_causal = is_traced || {
-        let statements = format!("{:?}", case.statements);
-        ["Caused(", "Independent(", "Relation("].iter().any(|part| statements.contains(part))
-    };
-    let size = case.inputs.len() + 10;
-    let mut run = Interpreter {
-        statements: &case.statements,
-        states: case.statements.iter().map(|it| State::new(&it.source, size * WORK_PER_INPUT, &world)).collect(),
-        world,
-        steps_max: (size * STEPS_PER_INPUT) as u64,
-        inserted: VecDeque::new(),
-        rows: Vec::new(),
-        kinship: is_causal.then_some(case.kinship),
-        provenance: is_traced.then(Vec::new),
-    };
-    let mut late_events = 0;
-    for input in &case.inputs {
-        run.advance(input.time())?;
-        if let Input::Event(time, event) = input {
-            late_events += u64::from(*time < run.world.now);
-            run.admit(&Rc::new(event.clone()), None)?;
-            run.cascade()?;
-            run.advance(run.world.now)?;
-        }
-    }
-    Some((Answer { rows: run.rows, late_events }, run.provenance.unwrap_or_default()))
+    let mut run = Interpreter::new(case, is_traced);
+    case.inputs.iter().try_for_each(|input| run.take(input))?;
+    Some((Answer { rows: run.rows, late_events: run.late_events }, run.provenance.unwrap_or_default()))
 }
 
 enum State<'c> {
+    Off,
     Stream(&'c Filter),
     Pattern(Tree<'c>),
     Recognize(&'c Filter, Recognizer<'c>),
@@ -89,7 +64,7 @@ impl<'c> State<'c> {
 
     fn next_deadline(&self) -> Option<i64> {
         match self {
-            State::Stream(_) => None,
+            State::Off | State::Stream(_) => None,
             State::Pattern(tree) => tree.next_deadline(),
             State::Recognize(_, recognizer) => recognizer.next_deadline(),
         }
@@ -103,7 +78,7 @@ impl<'c> State<'c> {
             (State::Stream(filter) | State::Recognize(filter, _), Some(event)) => {
                 world.scope(&[]).passes(filter, event).then_some(0).into_iter().collect()
             }
-            (_, None) => Vec::new(),
+            (State::Off, _) | (_, None) => Vec::new(),
         }
     }
 
@@ -111,6 +86,7 @@ impl<'c> State<'c> {
         match (self, event) {
             (State::Pattern(tree), _) => tree.fire(ready, event, world).into_iter().map(|found| found.tags).collect(),
             (State::Recognize(_, recognizer), None) => recognizer.release_due(world.now),
+            (State::Off, _) => Vec::new(),
             _ if ready.is_empty() => Vec::new(),
             (State::Recognize(_, recognizer), Some(event)) => recognizer.take_row(event, world),
             (State::Stream(filter), _) => vec![filter.tag.zip(event.cloned()).into_iter().collect()],
@@ -119,27 +95,74 @@ impl<'c> State<'c> {
 
     fn is_too_large(&self) -> bool {
         match self {
-            State::Stream(_) => false,
+            State::Off | State::Stream(_) => false,
             State::Pattern(tree) => tree.is_too_large(),
             State::Recognize(_, recognizer) => recognizer.is_too_large(),
         }
     }
 }
 
-struct Interpreter<'c> {
+pub struct Interpreter<'c> {
     statements: &'c [Statement],
+    /// The statements, in the order in which they act.
+    pub order: Vec<usize>,
     states: Vec<State<'c>>,
     world: World,
+    work_max: usize,
     steps_max: u64,
     /// Each with its members.
     inserted: VecDeque<(Rc<Event>, Vec<Rc<Event>>)>,
-    rows: Vec<String>,
+    pub rows: Vec<String>,
+    pub late_events: u64,
     /// With none, no history is kept.
     kinship: Option<Kinship>,
     provenance: Option<Vec<[Vec<i64>; 2]>>,
 }
 
-impl Interpreter<'_> {
+impl<'c> Interpreter<'c> {
+    pub fn new(case: &'c Case, is_traced: bool) -> Self {
+        let (now, variables) = (case.inputs.first().map_or(0, Input::time), case.variables.clone());
+        let world = World { now, step: 0, variables, history: Default::default() };
+        let size = case.inputs.len() + 10;
+        let work_max = size * WORK_PER_INPUT;
+        Self {
+            statements: &case.statements,
+            order: (0..case.statements.len()).collect(),
+            states: case.statements.iter().map(|it| State::new(&it.source, work_max, &world)).collect(),
+            world,
+            work_max,
+            steps_max: (size * STEPS_PER_INPUT) as u64,
+            inserted: VecDeque::new(),
+            rows: Vec::new(),
+            late_events: 0,
+            // A history takes time in proportion to the square of the events.
+            kinship: (is_traced || case.tests_causes()).then_some(case.kinship),
+            provenance: is_traced.then(Vec::new),
+        }
+    }
+
+    /// Gives nothing once the case has grown too large.
+    pub fn take(&mut self, input: &Input) -> Option<()> {
+        self.advance(input.time())?;
+        if let Input::Event(time, event) = input {
+            self.late_events += u64::from(*time < self.world.now);
+            self.admit(&Rc::new(event.clone()), None)?;
+            self.cascade()?;
+            self.advance(self.world.now)?;
+        }
+        Some(())
+    }
+
+    /// Starts a statement afresh, or stops it.
+    pub fn switch(&mut self, index: usize, is_on: bool) {
+        let source = &self.statements[index].source;
+        self.states[index] = if is_on { State::new(source, self.work_max, &self.world) } else { State::Off };
+    }
+
+    pub fn set_variable(&mut self, variable: usize, value: Value) {
+        self.world.variables[variable] = value;
+    }
+
     fn deadline_by(&self, time: i64) -> Option<i64> {
         self.states.iter().filter_map(State::next_deadline).min().filter(|&deadline| deadline <= time)
     }
@@ -172,7 +195,8 @@ impl Interpreter<'_> {
     fn step(&mut self, event: Option<&Rc<Event>>) -> Option<()> {
         self.world.step += 1;
         let ready: Vec<Vec<usize>> = self.states.iter().map(|state| state.ready(event, &self.world)).collect();
-        for (index, statement) in self.statements.iter().enumerate() {
+        for index in self.order.clone() {
+            let statement = &self.statements[index];
             let mut matches = self.states[index].matches(&ready[index], event, &self.world);
             matches.retain(|tags| statement.test.as_ref().is_none_or(|test| self.world.scope(tags).holds(test)));
             if let (Source::Pattern { discard_partials: true, .. }, State::Pattern(tree)) =

@@ -1,5 +1,7 @@
 //! Rules that between them use every operator and every kind of state, and a stream that moves them all.
 
+pub mod damage;
+pub mod native;
 mod patterns;
 mod queries;
 
