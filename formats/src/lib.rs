@@ -54,6 +54,7 @@ pub use {
     error::{InputError, printable},
     format::UNNAMED_TYPE,
     input::Input,
+    jsonl::single::JsonEvents,
     links::{Ids, Links},
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,

@@ -208,7 +208,7 @@ impl Merge {
 }
 
 #[inline]
-fn piece(chunk: &Chunk, step: Step) -> Piece<'_> {
+pub(crate) fn piece(chunk: &Chunk, step: Step) -> Piece<'_> {
     match step {
         Step::Events { ty, start, end } => Piece::Events { ty, store: &chunk.stores[ty], range: start..end },
         Step::Clock(time) => Piece::Clock(time),

@@ -19,7 +19,7 @@ pub enum ReplayError {
 }
 
 impl ReplayError {
-    pub(crate) fn from_run(error: &RunError, program: &Program) -> Self {
+    pub fn from_run(error: &RunError, program: &Program) -> Self {
         let text = error.describe(program);
         if error.is_limit() { Self::Limit(text) } else { Self::Record(text) }
     }

@@ -23,10 +23,10 @@ pub use {
     choices::{Choices, unknown},
     error::ReplayError,
     followby_shards::Encoder,
-    load::Load,
+    load::{Load, loss},
     memory::default_memory_cap,
     profile::{Profile, RuleProfile},
-    replay::{EngineOptions, Output, Progress, Replay, Summary},
+    replay::{EngineOptions, Output, Progress, Replay, Summary, catalog},
 };
 
 #[cfg(doctest)]

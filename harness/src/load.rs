@@ -62,7 +62,7 @@ fn or_capped(program: &Program, rule: usize) -> &'static str {
 }
 
 /// Says what a rule has lost, and why.
-pub(crate) fn loss(program: &Program, rule: usize, lost: u64) -> String {
+pub fn loss(program: &Program, rule: usize, lost: u64) -> String {
     let lost = indicatif::HumanCount(lost);
     match program.event_types().find(|&ty| program.table_rule(ty) == Some(rule)) {
         Some(table) => format!(

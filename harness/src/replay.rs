@@ -35,6 +35,8 @@ pub struct EngineOptions {
     pub threads: NonZeroUsize,
     /// All the threads match, each its share of the keys or of the rules.
     pub is_sharded: bool,
+    /// Of the threads that match, only the one at this position runs. The output must have an encoder.
+    pub only_shard: Option<usize>,
     /// The input events within which ancestry is exact.
     pub horizon: usize,
     /// Rows go to `Output::traced_row`. The program must be traced.
@@ -54,6 +56,7 @@ impl Default for EngineOptions {
             memory: default_memory_cap(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             is_sharded: false,
+            only_shard: None,
             horizon: DEFAULT_HORIZON,
             provenance: false,
             runs_on: false,
@@ -64,7 +67,7 @@ impl Default for EngineOptions {
 }
 
 impl EngineOptions {
-    pub(crate) fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
+    pub fn engine(&self, program: &Program, memory: Memory) -> Result<Engine, ReplayError> {
         let mut engine = self.builder(program, memory).build().map_err(ReplayError::Setup)?;
         self.prepare(&mut engine).map(|()| engine)
     }
@@ -78,7 +81,7 @@ impl EngineOptions {
         self.loads.iter().try_for_each(|load| load.apply(engine))
     }
 
-    pub(crate) fn warnings(&self) -> impl Iterator<Item = &String> {
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.loads.iter().flat_map(|load| load.warnings())
     }
 }
@@ -161,9 +164,17 @@ pub struct Replay {
 
 impl Replay {
     pub fn open(program: &Program, inputs: Vec<Input>, options: &ReadOptions) -> Result<Self, ReplayError> {
+        Self::open_each(program, inputs.into_iter().map(|input| (input, options)))
+    }
+
+    /// As `open`, where each input has its own options. The first one's say when the replay ends.
+    pub fn open_each<'a>(
+        program: &Program,
+        inputs: impl Iterator<Item = (Input, &'a ReadOptions)>,
+    ) -> Result<Self, ReplayError> {
         let types: Vec<EventType> = program.event_types().collect();
         let catalog = catalog(program);
-        let readers = inputs.into_iter().map(|input| Reader::new(input, &catalog, options));
+        let readers = inputs.map(|(input, options)| Reader::new(input, &catalog, options));
         let readers = readers.collect::<Result<Vec<_>, _>>()?;
         let warnings = unsupplied_types(&catalog, &readers);
         Ok(Self { program: program.clone(), types, catalog, readers, warnings })
@@ -280,7 +291,7 @@ impl Replay {
 }
 
 /// The program's types, in its order.
-pub(crate) fn catalog(program: &Program) -> Arc<Catalog> {
+pub fn catalog(program: &Program) -> Arc<Catalog> {
     let types = program.event_types().map(|ty| InputType {
         schema: program.schema(ty).clone(),
         is_used: program.is_read(ty),

@@ -175,7 +175,7 @@ impl Deal<'_> {
             let shard = match &key {
                 Some(key) if PLAIN => fields::shard_of(fields::plain_key(key, record), parts.len()),
                 Some(key) => fields::shard_of(fields::key(key, record, self.text), parts.len()),
-                None => (position / RUN_LEN % parts.len() as u32) as usize,
+                None => (position / RUN_LEN % self.lane.spread) as usize,
             };
             let (part, moves_clock) = (&mut parts[shard], Some(time) > clock);
             if !moves_clock || numbers_each || part.open_type != event_type {

@@ -49,6 +49,7 @@ pub struct ShardsBuilder<'a> {
     prepare: Prepare<'a>,
     needed: Vec<bool>,
     batch_max: NonZeroUsize,
+    alone: Option<usize>,
 }
 
 impl<'a> ShardsBuilder<'a> {
@@ -64,6 +65,7 @@ impl<'a> ShardsBuilder<'a> {
             prepare: Box::new(|_| Ok(())),
             needed: vec![true; program.rules().len()],
             batch_max: NonZeroUsize::MAX,
+            alone: None,
         }
     }
 
@@ -105,6 +107,13 @@ impl<'a> ShardsBuilder<'a> {
         Self { needed, batch_max, ..self }
     }
 
+    /// Runs only what the thread at this position would, on the caller's thread and with all the memory. The others may
+    /// run anywhere else, in the same version of followby.
+    #[doc(hidden)]
+    pub fn alone(self, position: usize) -> Self {
+        Self { alone: Some(position), ..self }
+    }
+
     /// Starts the threads. A row lasts only while its engine shows it, so `encode` sees each on that engine's thread,
     /// and appends what should stand for it: nothing, one value, or many, such as the bytes of a message.
     pub fn start<T: Send + 'static>(
@@ -124,7 +133,8 @@ impl<'a> ShardsBuilder<'a> {
         for (ty, layout) in self.program.event_types().zip(&self.layouts) {
             layout.check(self.program.schema(ty)).map_err(StartError::Setup)?;
         }
-        Ok(Arc::new(Plan::new(&self.program, self.threads, &self.needed, self.layouts.clone())))
+        let plan = Plan::new(&self.program, self.threads, &self.needed, self.layouts.clone());
+        Ok(Arc::new(self.alone.into_iter().fold(plan, Plan::alone)))
     }
 
     #[doc(hidden)]

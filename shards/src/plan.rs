@@ -47,6 +47,8 @@ pub(crate) struct Lane {
     /// Its shards among the parts of a block.
     pub parts: Range<usize>,
     pub numbers_each_event: bool,
+    /// Events with no key are spread over so many of its shards.
+    pub spread: u32,
 }
 
 /// One engine's place.
@@ -111,7 +113,7 @@ impl Plan {
             seats.extend((0..workers).map(|worker| Seat { worker, part: first + worker, runs: runs(&statements) }));
             let key = |(ty, layout): (u32, &Layout)| keys.get(&ty).map(|&field| layout.fields[field as usize]);
             let keys = (0..).zip(&layouts).map(key).collect();
-            lanes.push(Lane { keys, parts: first..first + workers, numbers_each_event });
+            lanes.push(Lane { keys, parts: first..first + workers, numbers_each_event, spread: workers as u32 });
         }
         let part = lanes.len() * workers;
         let busy = whole.iter().enumerate().filter(|(_, own)| !own.is_empty());
@@ -121,10 +123,28 @@ impl Plan {
             seats.push(Seat { worker: 0, part, runs: runs(&[]) });
         }
         if seats.last().is_some_and(|seat| seat.part == part) {
-            lanes.push(Lane { keys: vec![None; layouts.len()], parts: part..part + 1, numbers_each_event: false });
+            let keys = vec![None; layouts.len()];
+            lanes.push(Lane { keys, parts: part..part + 1, numbers_each_event: false, spread: 1 });
         }
         let (types, forms) = (program.event_types().collect(), layouts.into_iter().map(Form::new).collect());
         Self { program: program.clone(), types, forms, lanes, seats, workers }
+    }
+
+    /// One worker's share, for a process that reads the input by itself.
+    ///
+    /// Two such processes need not cut their blocks alike, so the events with no key all go to the first worker.
+    pub(crate) fn alone(mut self, worker: usize) -> Self {
+        self.seats.retain_mut(|seat| std::mem::take(&mut seat.worker) == worker);
+        if self.seats.is_empty() {
+            self.seats.push(Seat { worker: 0, part: 0, runs: vec![false; self.program.rules().len()] });
+        }
+        self.lanes.iter_mut().for_each(|lane| lane.spread = 1);
+        Self { workers: 1, ..self }
+    }
+
+    /// Whether several engines run the rule, each on its own events.
+    pub fn shares_out(&self, rule: usize) -> bool {
+        self.seats.iter().filter(|seat| seat.runs[rule]).count() > 1
     }
 
     pub fn native_layouts(program: &Program) -> Vec<Layout> {

@@ -105,10 +105,11 @@ pub(super) struct BatchDecoder {
     extent: Option<Extent>,
     catalog: Arc<Catalog>,
     plan: Plan,
-    batches: Batches,
     batch: Option<RecordBatch>,
     /// The next row of that batch.
     row: usize,
+    /// Dropped after the batch, so that whoever lent the data knows when all of it is free.
+    batches: Batches,
     earlier_rows: u64,
     earlier_batches: u64,
     times: Vec<i64>,

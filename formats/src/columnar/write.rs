@@ -73,6 +73,10 @@ impl BatchBuilder {
         if self.rows > 0 || self.full.is_empty() {
             self.close_batch();
         }
+        self.take_full()
+    }
+
+    pub fn take_full(&mut self) -> Vec<RecordBatch> {
         std::mem::take(&mut self.full)
     }
 

@@ -10,6 +10,7 @@ pub(crate) mod nested;
 pub(crate) mod objects;
 pub(crate) mod scalar;
 mod scan;
+pub(crate) mod single;
 
 use std::sync::Arc;
 

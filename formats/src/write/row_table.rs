@@ -14,8 +14,6 @@ use super::journal::{self, Journal};
 use crate::columnar::write::BatchBuilder;
 use crate::rows::{JsonRows, extend_line, write_json};
 
-const RULE: usize = 0;
-const TIME: usize = 1;
 const BUFFER_LEN: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
@@ -27,8 +25,12 @@ enum Place {
 }
 
 struct Plan {
-    /// For each of the program's rules, the places of its columns, if it is in the table.
+    /// For each of the program's rules from `first` on, the places of its columns, if it is in the table.
     rules: Vec<Option<Vec<Place>>>,
+    first: usize,
+    /// The column of the rules' names, if there is one.
+    name: Option<usize>,
+    time: usize,
     /// There only if some rule is an `irstream`.
     removed: Option<usize>,
     notes: Vec<usize>,
@@ -36,14 +38,17 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(program: &Program, rules: &[usize], notes: &[&str]) -> (Self, Columns) {
+    fn new(program: &Program, rules: &[usize], notes: &[&str], names_rules: bool) -> (Self, Columns) {
         let mut columns = Columns::default();
-        let mut own = vec![columns.add("@rule", Kind::Text), columns.add("@time", Kind::Long)];
+        let name = names_rules.then(|| columns.add("@rule", Kind::Text));
+        let time = columns.add("@time", Kind::Long);
         let removed =
             rules.iter().any(|&rule| marks_removed(program, rule)).then(|| columns.add("@removed", Kind::Bool));
         let notes: Vec<_> = notes.iter().map(|name| columns.add(name, Kind::Json)).collect();
-        own.extend(removed.iter().chain(&notes));
-        let mut plan = Self { rules: vec![None; program.rules().len()], removed, notes, json: Vec::new() };
+        let own = Vec::from_iter(0..columns.list.len());
+        let first = rules.iter().copied().min().unwrap_or(0);
+        let span = rules.iter().max().map_or(0, |last| last + 1 - first);
+        let mut plan = Self { rules: vec![None; span], first, name, time, removed, notes, json: Vec::new() };
         for &rule in rules {
             let mut taken = own.clone();
             let mut add = |name: &str, kind| match columns.add_unique(name, kind, &mut taken) {
@@ -55,16 +60,18 @@ impl Plan {
                 ColumnType::Event(ty) => spread(program, program.schema(ty), &column.name, &mut add),
                 _ => add(&column.name, Kind::Json),
             });
-            plan.rules[rule] = Some(places.collect());
+            plan.rules[rule - first] = Some(places.collect());
         }
         (plan, columns)
     }
 
     #[inline]
     fn write(&mut self, cells: &mut (impl Cells + ?Sized), row: &Row<'_>, notes: &[Vec<u8>]) -> io::Result<()> {
-        let Some(places) = &self.rules[row.rule()] else { return Ok(()) };
-        cells.set(RULE, Value::Text(row.info().name.as_str().into()));
-        cells.set(TIME, Value::Long(row.time()));
+        let Some(Some(places)) = self.rules.get(row.rule().wrapping_sub(self.first)) else { return Ok(()) };
+        if let Some(column) = self.name {
+            cells.set(column, Value::Text(row.info().name.as_str().into()));
+        }
+        cells.set(self.time, Value::Long(row.time()));
         if let Some(column) = self.removed {
             cells.set(column, Value::Bool(row.is_removed()));
         }
@@ -114,29 +121,46 @@ fn put(cells: &mut (impl Cells + ?Sized), place: &Place, value: Value<'_>, json:
     }
 }
 
-/// Gathers some rules' rows in memory, as Arrow columns. It ignores the rows of other rules.
+/// Gathers some rules' rows in memory, as an Arrow table for each, with no `@rule`. It ignores other rules' rows.
 pub struct ArrowRows {
-    plan: Plan,
-    builder: BatchBuilder,
+    /// For each of the program's rules.
+    tables: Vec<Option<(Plan, BatchBuilder)>>,
 }
 
 impl ArrowRows {
     /// `rules` are positions in [`Program::rules`].
     pub fn new(program: &Program, rules: &[usize]) -> Self {
-        let (plan, columns) = Plan::new(program, rules, &[]);
-        Self { plan, builder: BatchBuilder::new(&columns) }
+        let mut tables = Vec::from_iter(program.rules().iter().map(|_| None));
+        for &rule in rules {
+            let (plan, columns) = Plan::new(program, &[rule], &[], false);
+            tables[rule] = Some((plan, BatchBuilder::new(&columns)));
+        }
+        Self { tables }
     }
 
-    /// The rows since the last call, in batches of one schema. There is always one, though it may be empty.
-    pub fn take(&mut self) -> Vec<RecordBatch> {
-        self.builder.take_all()
+    /// The batches that have filled up since the last call, each list after its rule.
+    pub fn take_full(&mut self) -> Vec<(usize, Vec<RecordBatch>)> {
+        self.take(BatchBuilder::take_full)
+    }
+
+    /// All the rows that are left. Each rule has a batch, though it may be empty.
+    pub fn take_all(&mut self) -> Vec<(usize, Vec<RecordBatch>)> {
+        self.take(BatchBuilder::take_all)
+    }
+
+    fn take(&mut self, take: fn(&mut BatchBuilder) -> Vec<RecordBatch>) -> Vec<(usize, Vec<RecordBatch>)> {
+        let tables = self.tables.iter_mut().enumerate();
+        let taken = tables.filter_map(|(rule, table)| Some((rule, take(&mut table.as_mut()?.1))));
+        taken.filter(|(_, batches)| !batches.is_empty()).collect()
     }
 }
 
 impl Sink for ArrowRows {
     #[inline]
     fn row(&mut self, row: Row<'_>) {
-        self.plan.write(&mut self.builder, &row, &[]).expect("writing to memory cannot fail");
+        if let Some((plan, builder)) = &mut self.tables[row.rule()] {
+            plan.write(builder, &row, &[]).expect("writing to memory cannot fail");
+        }
     }
 }
 
@@ -169,7 +193,7 @@ impl RowFile {
                 out: Box::new(out),
             }));
         }
-        let (plan, columns) = Plan::new(program, rules, notes);
+        let (plan, columns) = Plan::new(program, rules, notes, true);
         Ok(Self(Writer::Table(plan, format.cells(&columns, Box::new(out))?)))
     }
 

@@ -6,13 +6,14 @@
 mod feed;
 
 use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use feed::{Feed, Parcel};
 use followby_formats::{Merge, Piece, Reader};
 use followby_kernel::{Memory, Program, RunError};
-use followby_shards::{Encoder, Merged, Plan, Pool, ShardsBuilder, StartError};
+use followby_shards::{Encoder, Merged, Placement, Plan, Pool, ShardsBuilder, StartError, placement};
 
 use crate::error::ReplayError;
 use crate::replay::{EngineOptions, Output, Played, Progress, Replay, Totals};
@@ -38,7 +39,25 @@ impl EngineOptions {
         let builder = ShardsBuilder::new(program, self.threads).isa(self.isa).memory(memory);
         let builder =
             builder.restricted(self.choices.needed(program)?, self.batch).prepare(|engine| Ok(self.prepare(engine)?));
-        Ok((builder.plan()?.engines() > 1).then_some(builder))
+        Ok(match self.only_shard {
+            Some(position) => Some(builder.alone(position)),
+            None => (builder.plan()?.engines() > 1).then_some(builder),
+        })
+    }
+
+    /// For each rule that runs, and gains nothing from `only_shard`, why not.
+    pub fn unsharded<'p>(&self, program: &'p Program) -> Result<Vec<(usize, &'p str)>, ReplayError> {
+        let (needed, two) = (self.choices.needed(program)?, const { NonZeroUsize::new(2).unwrap() });
+        let plan = Plan::new(program, two, &needed, Plan::native_layouts(program));
+        let placed = (0..needed.len()).filter(|&rule| needed[rule]).map(|rule| (rule, placement(program, rule)));
+        let placed: Vec<_> = placed.collect();
+        let has_keys = placed.iter().any(|(_, place)| matches!(place, Placement::Sharded(keys) if !keys.is_empty()));
+        let reasons = placed.into_iter().filter_map(|(rule, place)| match place {
+            Placement::Whole(reason) => Some((rule, reason)),
+            _ if !has_keys => Some((rule, "it has no key, and every shard would have to read every event")),
+            _ => (!plan.shares_out(rule)).then_some((rule, "the other rules already go by too many different keys")),
+        });
+        Ok(reasons.collect())
     }
 }
 

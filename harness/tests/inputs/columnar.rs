@@ -131,14 +131,11 @@ fn rows_gather_as_arrow_columns() {
     let (mut rows, mut events) = (ArrowRows::new(&program, &[0, 1]), Batch::new(program.schema(ty)));
     events.add(7).set_int(0, 3);
     Engine::builder(&program).build().unwrap().push_batch(ty, events.records(), &mut rows).unwrap();
-    let expected: [ArrayRef; 4] = [
-        Arc::new(StringArray::from(vec!["a", "b"])),
-        Arc::new(Int64Array::from(vec![7, 7])),
-        Arc::new(Float64Array::from(vec![3.0, 1.5])),
-        Arc::new(Int32Array::from(vec![Some(3), None])),
-    ];
-    let batch = &rows.take()[0];
-    assert_eq!(batch.columns(), expected);
-    assert_eq!(batch.schema().field(3).name(), "t.n");
-    assert_eq!(rows.take()[0].num_rows(), 0);
+    assert!(rows.take_full().is_empty());
+    let [(0, a), (1, b)] = &rows.take_all()[..] else { panic!("each rule has a table") };
+    let (time, n): (ArrayRef, ArrayRef) = (Arc::new(Int64Array::from(vec![7])), Arc::new(Int32Array::from(vec![3])));
+    assert_eq!(a[0].columns(), [time.clone(), n.clone(), n]);
+    assert_eq!(a[0].schema().field(2).name(), "t.n");
+    assert_eq!(b[0].columns(), [time, Arc::new(Float64Array::from(vec![1.5]))]);
+    assert_eq!(rows.take_all()[1].1[0].num_rows(), 0);
 }
