@@ -8,6 +8,7 @@ use crate::catalog::Catalog;
 use crate::error::{list, quote};
 use crate::jsonl::nested;
 use crate::number;
+use crate::record::Record;
 use crate::rows::write_json;
 
 /// One column's way into one field.
@@ -110,6 +111,32 @@ pub(crate) fn set(
     };
     binding.owners.iter().for_each(|&owner| event.set_event(owner));
     result.map_err(|cause| format!("field {}: {cause}", quote(&declared.name)))
+}
+
+/// Fills an event of the catalog's type from a record of the type `own`, whose fields are the columns.
+#[inline]
+pub(crate) fn rebuild(
+    event: &mut RecordWriter<'_>,
+    (catalog, ty): (&Catalog, usize),
+    bindings: &[Binding],
+    own: &Schema,
+    record: Record<'_>,
+) -> Result<(), String> {
+    let (schema, fields) = (catalog.schema(ty), &own.fields);
+    for binding in bindings.iter().filter(|binding| !record.is_null(fields, binding.column)) {
+        let (slot, wanted) = (record.shape.slots[binding.column], &schema.fields[binding.field]);
+        let is_word = matches!(slot.ty, Type::Long | Type::Double) || slot.ty == Type::Text && record.text.is_empty();
+        if is_word && slot.ty == wanted.ty && binding.owners.is_empty() {
+            event.set_long(binding.field, i64::from_le_bytes(slot.get(record.bytes)));
+        } else if nested::is_nested(&fields[binding.column]) {
+            let mut json = Vec::new();
+            record.write_json(&mut json, fields, binding.column);
+            set(event, (catalog, schema), binding, Cell::Json(&String::from_utf8_lossy(&json)))?;
+        } else {
+            set(event, (catalog, schema), binding, Cell::Plain(record.value(binding.column)))?;
+        }
+    }
+    Ok(())
 }
 
 #[inline]

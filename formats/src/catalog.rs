@@ -15,7 +15,7 @@ use crate::text::TextOptions;
 use crate::time::TimeUnit;
 use crate::timing::TimeOrder;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputType {
     pub schema: Schema,
     /// Events of a type that is not used are not decoded: they only move the clock.
@@ -31,13 +31,26 @@ pub struct Catalog {
     by_name: Names,
     /// For each type, whether some rule reads each field. A field that it leaves out counts as read.
     read_fields: Vec<Vec<bool>>,
+    /// The type of records with none stated, if an earlier catalog settled it.
+    inherited_default: Option<usize>,
 }
 
 impl Catalog {
     pub fn new(types: impl IntoIterator<Item = InputType>) -> Self {
         let types: Vec<_> = types.into_iter().collect();
         let by_name = Names::new(types.iter().map(|ty| ty.schema.name.as_str()));
-        Self { types, by_name, read_fields: Vec::new() }
+        Self { types, by_name, read_fields: Vec::new(), inherited_default: None }
+    }
+
+    /// For inputs that have been read by `earlier`: records with no stated type keep the one that they had.
+    pub fn following(self, earlier: &Self) -> Self {
+        let default = earlier.only_candidate().ok().map(|ty| earlier.schema(ty).name.as_bytes());
+        Self { inherited_default: default.and_then(|name| self.by_name.find(name)), ..self }
+    }
+
+    /// The type of records with none stated, if only `following` gives them one.
+    pub fn inherited_type(&self) -> Option<&Schema> {
+        self.inherited_default.filter(|_| self.candidates().len() > 1).map(|ty| self.schema(ty))
     }
 
     /// Lets readers leave null the fields that no rule reads.
@@ -77,7 +90,7 @@ impl Catalog {
     }
 
     /// The types that others' fields hold.
-    pub(crate) fn nested_types(&self) -> HashSet<usize> {
+    pub fn nested_types(&self) -> HashSet<usize> {
         let nested = self.types.iter().flat_map(|ty| &ty.schema.fields).filter_map(|field| match &field.contents {
             Contents::Event { event_type, .. } | Contents::Events { event_type } => {
                 self.by_name.find(event_type.as_bytes())
@@ -133,7 +146,7 @@ impl Catalog {
 
     /// The only type that a record with no stated type could have, or why there is none.
     pub(crate) fn only_candidate(&self) -> Result<usize, String> {
-        match self.candidates()[..] {
+        match self.inherited_default.map_or_else(|| self.candidates(), |ty| vec![ty])[..] {
             [only] => Ok(only),
             [] => Err("the rules insert into every type that they declare; name one with --type".to_owned()),
             ref many => {
@@ -161,4 +174,9 @@ pub struct ReadOptions {
     pub order: TimeOrder,
     /// The input is reference data of this type. Its rows have no time, so each gets its line in place of one.
     pub(crate) reference: Option<usize>,
+    /// The caller will stamp the events, so the times in text are not read, and need not be there. A CSV header is
+    /// known by these names of fields instead.
+    pub untimed_fields: Option<Vec<String>>,
+    /// A longer block of a tape is refused unread.
+    pub block_bytes_max: Option<usize>,
 }

@@ -24,6 +24,7 @@ mod input;
 mod itch;
 mod jsonl;
 mod links;
+mod live;
 mod lobster;
 mod merge;
 mod names;
@@ -33,6 +34,7 @@ mod reader;
 mod record;
 mod reference;
 mod rows;
+mod size;
 mod skip;
 mod source;
 mod stop;
@@ -48,6 +50,7 @@ mod xml;
 
 #[doc(hidden)]
 pub use {
+    capture::MoldFeed,
     catalog::{Catalog, InputType, ReadOptions},
     chunk::Chunk,
     detect::feeds::feed_schemas,
@@ -56,11 +59,13 @@ pub use {
     input::Input,
     jsonl::single::JsonEvents,
     links::{Ids, Links},
+    live::{JsonMessages, Translator},
     merge::{Merge, Piece, Preloaded},
     order::order_event_schema,
     reader::Reader,
     reference::ReferenceData,
     rows::{JsonRows, extend_line, write_json},
+    size::size_bytes,
     skip::OnError,
     stop::Stop,
     store::Store,

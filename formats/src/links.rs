@@ -74,6 +74,10 @@ impl Links {
         self.ends.clear();
     }
 
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.bytes.capacity() + self.ends.capacity() * size_of::<usize>()
+    }
+
     /// Empty for a record that has none.
     pub fn get(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).and_then(|before| self.ends.get(before));

@@ -164,6 +164,11 @@ impl OrderWriter {
         self.read >> OWNER != 0
     }
 
+    /// Whether a book that was kept for `other` has all that this one needs.
+    pub fn can_follow(&self, other: &Self) -> bool {
+        self.is_used() == other.is_used() && self.read >> OWNER == other.read >> OWNER
+    }
+
     pub fn reads_owner(&self) -> bool {
         self.read & 1 << OWNER != 0
     }

@@ -2,6 +2,8 @@
 //!
 //! A reader waits for more bytes only when it has no whole record left. All that precedes a fault is delivered first.
 
+mod live;
+
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, ReadOptions};
@@ -42,6 +44,11 @@ pub(crate) trait Decoder: Send {
     /// Says that earlier events are not wanted, so that it may pass over them.
     fn skip_before(&mut self, _time: i64) {}
 
+    /// Goes on with another catalog's types. After a fault, it is as it was.
+    fn rebind(&mut self, _catalog: &Arc<Catalog>, _options: &ReadOptions) -> Result<(), Fault> {
+        Err(Fault::usage("its format cannot take other types while it is open"))
+    }
+
     /// Whether the input could hold events of this type.
     fn supplies(&self, ty: usize) -> bool;
 
@@ -75,6 +82,8 @@ pub(crate) struct Decoding {
     decoder: Option<Box<dyn Decoder>>,
     skips: Skips,
     pub stop: Stop,
+    /// `fill_at_hand` has found no whole record.
+    is_starved: bool,
 }
 
 type Opened = (&'static str, Box<dyn Decoder>);
@@ -90,7 +99,7 @@ impl Reader {
             name,
             len: len.filter(|_| order.speed.is_none()),
             format,
-            input: Decoding { source, decoder, skips: Skips::new(options.on_error), stop },
+            input: Decoding { source, decoder, skips: Skips::new(options.on_error), stop, is_starved: false },
             stage: order.needs_stage().then(|| Box::new(Stage::new(order, calendar.clone(), catalog))),
             conductor: Conductor::new(order, calendar).map(Box::new),
             direction: Direction::default(),

@@ -65,6 +65,22 @@ impl Store {
         }
     }
 
+    /// Gives every record this time.
+    pub(crate) fn stamp(&mut self, time: i64) {
+        self.own();
+        for records in [&mut self.built.parts_mut().0[..], &mut self.packed[..self.packed_len]] {
+            records.chunks_exact_mut(self.record_size).for_each(|it| it[..8].copy_from_slice(&time.to_le_bytes()));
+        }
+    }
+
+    /// About how much memory it holds, used or not.
+    pub(crate) fn held_bytes(&mut self) -> usize {
+        let lent = self.lent.as_ref().map_or(0, |lent| lent.0.len() + lent.1.len());
+        let (records, text) = self.built.parts_mut();
+        let own = size_of::<Self>() + 64 * self.shape.slots.len() + self.links.held_bytes();
+        own + lent + records.capacity() + text.capacity() + self.packed.capacity()
+    }
+
     /// Appends a copy of a record of this type, and of the long text that it points to.
     #[inline]
     pub(crate) fn add_copy(&mut self, bytes: &[u8], text: &[u8]) {

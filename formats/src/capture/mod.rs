@@ -4,6 +4,7 @@
 //! time in their message: the capture's clock only says how long a gap has been open.
 
 mod frames;
+mod mold;
 mod outcome;
 mod packet;
 mod sequence;
@@ -15,6 +16,7 @@ use followby_kernel::Schema;
 
 pub(crate) use self::frames::starts;
 use self::frames::{Frame, Frames};
+pub use self::mold::MoldFeed;
 use self::outcome::Outcome;
 use self::packet::{Feed, Packet};
 use self::sequence::{Arrival, Session};
@@ -29,7 +31,6 @@ use crate::reader::Decoder;
 use crate::source::Window;
 
 const FEEDS: [Feed; 4] = [Feed::Itch, Feed::Iex(Product::Tops), Feed::Iex(Product::Deep), Feed::Iex(Product::DeepPlus)];
-const SESSIONS_MAX: usize = 64;
 const LINES_MAX: usize = 4096;
 
 fn schemas_of(feeds: &[Feed]) -> Vec<Schema> {
@@ -131,13 +132,7 @@ impl Capture {
         if known.is_none() && packet.count == 0 {
             return Ok(());
         }
-        let session = known.unwrap_or_else(|| {
-            if self.sessions.len() == SESSIONS_MAX {
-                self.sessions.remove(0).finish(&mut self.outcome);
-            }
-            self.sessions.push(Session::new(&packet));
-            self.sessions.len() - 1
-        });
+        let session = known.unwrap_or_else(|| Session::open(&mut self.sessions, &packet, &mut self.outcome));
         let arrival = Arrival { line, offset: frame.offset, time: frame.time };
         self.sessions[session].take(packet, arrival, &mut self.outcome);
         self.sessions.iter_mut().for_each(|session| session.expire(frame.time, &mut self.outcome));

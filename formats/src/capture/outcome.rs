@@ -14,7 +14,7 @@ pub(super) struct Outcome {
     taken: usize,
     pub warnings: Vec<String>,
     gaps: u64,
-    missing: u64,
+    pub missing: u64,
     pub copies: Tally,
     pub restarts: Tally,
     pub stragglers: Tally,

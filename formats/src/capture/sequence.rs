@@ -20,6 +20,7 @@ const HELD_BYTES_MAX: usize = 4 << 20;
 /// What holding a message takes, beyond its bytes.
 const HELD_OVERHEAD: usize = 64;
 const LINES_MAX: usize = 64;
+const SESSIONS_MAX: usize = 64;
 
 /// Where and when a packet was captured.
 #[derive(Clone, Copy, Debug)]
@@ -62,7 +63,16 @@ fn fingerprint(number: u64, message: &[u8]) -> u32 {
 }
 
 impl Session {
-    pub fn new(packet: &Packet<'_>) -> Self {
+    /// Adds the packet's session, perhaps in place of the oldest, and gives its position.
+    pub fn open(sessions: &mut Vec<Self>, packet: &Packet<'_>, outcome: &mut Outcome) -> usize {
+        if sessions.len() == SESSIONS_MAX {
+            sessions.remove(0).finish(outcome);
+        }
+        sessions.push(Self::new(packet));
+        sessions.len() - 1
+    }
+
+    fn new(packet: &Packet<'_>) -> Self {
         Self {
             feed: packet.feed,
             name: packet.session,

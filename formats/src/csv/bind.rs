@@ -39,10 +39,10 @@ impl Bindings {
             columns = in_order(header, roles, schema, warnings)?;
         }
         let (bindings, missing) = Self::of(schema, &columns);
-        let is_needed = |&field: &usize| roles.time.is_none() || catalog.is_field_read(ty, field);
+        let is_needed = |&field: &usize| roles.is_reference || catalog.is_field_read(ty, field);
         let missing: Vec<_> = missing.into_iter().filter(is_needed).map(|field| &schema.fields[field].name).collect();
         let (owner, names) = (quote(&schema.name), list(&header.names));
-        if roles.time.is_none() && !missing.is_empty() {
+        if roles.is_reference && !missing.is_empty() {
             let missing = list(missing);
             return Err(Fault::line(
                 header.line,

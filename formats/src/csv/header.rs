@@ -34,7 +34,8 @@ pub(super) struct Header {
 /// The columns that are more than fields.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Roles {
-    /// Reference data has none.
+    pub is_reference: bool,
+    /// Reference data has none, and nor have events that the caller will stamp.
     pub time: Option<usize>,
     pub day: Option<usize>,
     pub event_type: Option<usize>,
@@ -101,13 +102,17 @@ impl Header {
     /// `schema` is that of all the rows, if that is known.
     pub fn roles(&self, options: &ReadOptions, schema: Option<&Schema>) -> Result<Roles, Fault> {
         if options.reference.is_some() {
-            return Ok(Roles::default());
+            return Ok(Roles { is_reference: true, ..Roles::default() });
         }
         let marked = |mark: &str| self.names.iter().position(|name| name.eq_ignore_ascii_case(mark));
         let event_type = match &options.text.type_field {
             Some(name) => Some(self.given("--type-field", name)?),
             None => marked("@type"),
         };
+        let untimed = Roles { event_type, id: marked("@id"), causes: marked("@causes"), ..Roles::default() };
+        if options.untimed_fields.is_some() {
+            return Ok(untimed);
+        }
         let wanted = options.time_column.as_deref();
         let (day, time) = match (wanted, schema.and_then(|schema| self.time_in_order(schema, wanted))) {
             (_, Some(found)) => found,
@@ -117,7 +122,7 @@ impl Header {
             },
             (None, None) => self.usual_time().map(|time| (self.day_beside(time), time))?,
         };
-        Ok(Roles { time: Some(time), day, event_type, id: marked("@id"), causes: marked("@causes") })
+        Ok(Roles { time: Some(time), day, ..untimed })
     }
 
     /// With no header, and a field for every column, the fields' names say where the day and the time are.

@@ -23,7 +23,7 @@ use self::header::Header;
 use self::layout::Layout;
 use self::rows::Rows;
 use self::split::{Record, Splitter};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, quote};
 use crate::format::Probe;
@@ -221,6 +221,10 @@ impl Decoder for Csv {
             chunk.warnings.extend(self.rows.all_unused());
         }
         Ok(())
+    }
+
+    fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        self.rows.rebind(catalog, options)
     }
 
     fn supplies(&self, ty: usize) -> bool {

@@ -96,6 +96,13 @@ impl Rows {
         })
     }
 
+    /// Goes on with the same header and times, for other types.
+    pub fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        let fresh = Self::new(self.header.clone(), (self.separator, true), catalog, options, &mut Vec::new())?;
+        *self = Self { times: self.times.clone(), cells: self.cells.clone(), has_begun: self.has_begun, ..fresh };
+        Ok(())
+    }
+
     pub fn supplies(&self, ty: usize) -> bool {
         match self.type_from {
             TypeFrom::Fixed(fixed) => fixed == ty,

@@ -67,7 +67,8 @@ pub(super) fn recognise(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fa
     if probe.options.reference.is_some() {
         return Ok(Some(Box::new(TableRows)));
     }
-    start::find(probe, &[])?.map(|start| format(start, probe)).transpose()
+    let fields = probe.options.untimed_fields.clone().unwrap_or_default();
+    start::find(probe, &Vec::from_iter(fields.iter().map(String::as_str)))?.map(|start| format(start, probe)).transpose()
 }
 
 fn format(start: Start, probe: &mut Probe) -> Result<Box<dyn Format>, Fault> {

@@ -65,6 +65,11 @@ impl Tally {
         self.count += count;
     }
 
+    /// Gives the count in place of a warning, and starts again.
+    pub fn take(&mut self) -> u64 {
+        std::mem::take(&mut self.count)
+    }
+
     /// Gives the warning, once. `what` follows the count and the noun, whatever their number.
     pub fn report(&mut self, noun: &str, what: &str, warnings: &mut Vec<String>) {
         match std::mem::take(self) {

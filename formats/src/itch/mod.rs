@@ -244,6 +244,17 @@ impl Decoder for Itch {
         decoded
     }
 
+    fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        let mut fresh = Self::new(catalog, options)?;
+        std::mem::swap(&mut fresh.stocks, &mut self.stocks);
+        if fresh.view.writer.can_follow(&self.view.writer) {
+            std::mem::swap(&mut fresh.view, &mut self.view);
+            std::mem::swap(&mut fresh.view.writer, &mut self.view.writer);
+        }
+        *self = fresh;
+        Ok(())
+    }
+
     fn supplies(&self, ty: usize) -> bool {
         self.view.writer.supplies(ty) || self.messages.supplies(ty)
     }

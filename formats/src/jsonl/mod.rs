@@ -17,7 +17,7 @@ use std::sync::Arc;
 use self::frame::{Found, Frame, Framing};
 use self::objects::Objects;
 use self::scan::{Piece, Shape};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, quote};
 use crate::format::Probe;
@@ -158,6 +158,10 @@ impl Decoder for JsonLines {
         let known = self.is_fork.then(|| self.objects.times.lessons());
         self.add_objects(window, chunk)?;
         if known.is_some_and(|known| known != self.objects.times.lessons()) { Err(Fault::lesson()) } else { Ok(()) }
+    }
+
+    fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        self.objects.rebind(catalog, options)
     }
 
     fn supplies(&self, _ty: usize) -> bool {

@@ -63,6 +63,8 @@ pub(crate) struct Objects {
     type_names: TypeNames,
     /// The type of every object, if they are reference data.
     reference: Option<usize>,
+    /// Objects have their line in place of a time.
+    is_untimed: bool,
     pub(super) times: Times,
     /// How objects with no `@time` are read.
     foreign: Dialect,
@@ -86,6 +88,7 @@ impl Objects {
             type_key: options.text.type_field.clone().filter(|_| chosen.is_none()),
             type_names: TypeNames::new(is_xml || options.text.type_field.is_some()),
             reference: options.reference,
+            is_untimed: options.reference.is_some() || options.untimed_fields.is_some(),
             times: Times::new(options, !is_live),
             foreign: Dialect { is_foreign: true, is_xml, mark: options.text.decimal },
             keys: catalog.types().iter().map(|_| None).collect(),
@@ -95,6 +98,12 @@ impl Objects {
             scratch: String::new(),
             warnings: Vec::new(),
         })
+    }
+
+    /// Goes on with the same times, for other types.
+    pub fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        *self = Self { times: self.times.clone(), ..Self::new(catalog, options, self.foreign.is_xml, true)? };
+        Ok(())
     }
 
     /// `element` is the name that gives the type, unless `--type-field` does.
@@ -151,7 +160,8 @@ impl Objects {
         let padded = frame.padded;
         let marks @ [stated_type, stated_time] = envelope::marks(&self.members, padded, &mut self.scratch)?;
         let (time, dialect) = match stated_time {
-            _ if self.reference.is_some() => (frame.line as i64, Dialect::NATIVE),
+            None if self.is_untimed && self.reference.is_none() => (frame.line as i64, self.foreign),
+            _ if self.is_untimed => (frame.line as i64, Dialect::NATIVE),
             Some(at) => (self.times.stated(&self.members[at].value, padded, &mut self.warnings)?, Dialect::NATIVE),
             None => {
                 (self.times.foreign(&self.members, frame, stated_type.is_some(), &mut self.warnings)?, self.foreign)

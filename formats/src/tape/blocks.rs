@@ -53,13 +53,14 @@ pub(super) struct Blocks {
     pub offset: u64,
     /// Blocks whose events are all earlier are passed over, unchecked.
     pub from: i64,
+    pub body_len_max: usize,
     last_kind: u8,
     has_ended: bool,
 }
 
 impl Blocks {
     pub fn new(mapped: Option<Mapped>) -> Self {
-        Self { mapped, offset: 0, from: i64::MIN, last_kind: 0, has_ended: false }
+        Self { mapped, offset: 0, from: i64::MIN, body_len_max: usize::MAX, last_kind: 0, has_ended: false }
     }
 
     /// The next `len` bytes, or all that are left.
@@ -92,6 +93,10 @@ impl Blocks {
             let cause = match Header::parse(&bytes) {
                 Some(header) if header.offset != offset => {
                     return Err(damage(&format!("the block here was written at byte {}", header.offset)));
+                }
+                Some(header) if header.body_len as usize > self.body_len_max => {
+                    let cause = format!("a block of the tape is past the limit of {} bytes", self.body_len_max);
+                    return Err(Fault::at(Position::Byte(offset), cause));
                 }
                 Some(header) => {
                     let body = self.take(source, header.body_len as usize)?;

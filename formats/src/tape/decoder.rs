@@ -5,19 +5,17 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use followby_kernel::tables::OTHER_TYPE;
-use followby_kernel::{RecordWriter, Type};
 
 use super::block::{CLOCK, EVENTS, TYPES};
 use super::blocks::Blocks;
 use super::events::{Events, Section};
 use super::index::Index;
 use super::types::{self, TapeType};
-use crate::binding::{self, Binding, Cell};
+use crate::binding::{self, Binding};
 use crate::catalog::{Catalog, ReadOptions};
 use crate::chunk::Chunk;
 use crate::error::{Fault, Position, quote};
 use crate::format::UNNAMED_TYPE;
-use crate::jsonl::nested;
 use crate::reader::Decoder;
 use crate::record::{Record, Shape};
 use crate::skip::Skips;
@@ -43,21 +41,24 @@ pub(super) struct TapeDecoder {
     reads_links: bool,
 }
 
+fn unnamed_type(catalog: &Catalog, options: &ReadOptions) -> Result<Option<usize>, Fault> {
+    let known = || catalog.named(UNNAMED_TYPE).is_none().then(|| catalog.only_candidate().ok())?;
+    Ok(catalog.chosen(options)?.or_else(known).filter(|&ty| catalog.types()[ty].is_used))
+}
+
 impl TapeDecoder {
     pub fn new(
         (blocks, index, types): (Blocks, Index, Vec<TapeType>),
         catalog: &Arc<Catalog>,
         options: &ReadOptions,
     ) -> Result<Self, Fault> {
-        let known = || catalog.named(UNNAMED_TYPE).is_none().then(|| catalog.only_candidate().ok())?;
-        let unnamed_type = catalog.chosen(options)?.or_else(known).filter(|&ty| catalog.types()[ty].is_used);
         Ok(Self {
             blocks,
             index,
             types,
             plans: Vec::new(),
             catalog: Arc::clone(catalog),
-            unnamed_type,
+            unnamed_type: unnamed_type(catalog, options)?,
             reads_links: catalog.reads_links(),
         })
     }
@@ -137,7 +138,9 @@ impl TapeDecoder {
                 }
                 Plan::Same(ty) => chunk.add_copy(*ty, record),
                 Plan::Rebuilt(ty, bindings) => {
-                    let added = chunk.add(*ty, record.time(), |event| self.rebuild(event, *ty, bindings, own, record));
+                    let added = chunk.add(*ty, record.time(), |event| {
+                        binding::rebuild(event, (&self.catalog, *ty), bindings, &own.schema, record)
+                    });
                     if let Err(cause) = added {
                         let cause = format!("the {} at time {}: {cause}", quote(&own.schema.name), record.time());
                         skips.pass(Fault::at(Position::Byte(offset), cause).skippable(), chunk)?;
@@ -147,33 +150,6 @@ impl TapeDecoder {
             }
             if reads_links {
                 chunk.link_last(section.links(index));
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn rebuild(
-        &self,
-        event: &mut RecordWriter<'_>,
-        ty: usize,
-        bindings: &[Binding],
-        own: &TapeType,
-        record: Record<'_>,
-    ) -> Result<(), String> {
-        let (schema, fields) = (self.catalog.schema(ty), &own.schema.fields);
-        for binding in bindings.iter().filter(|binding| !record.is_null(fields, binding.column)) {
-            let (slot, wanted) = (own.shape.slots[binding.column], &schema.fields[binding.field]);
-            let is_word =
-                matches!(slot.ty, Type::Long | Type::Double) || slot.ty == Type::Text && record.text.is_empty();
-            if is_word && slot.ty == wanted.ty && binding.owners.is_empty() {
-                event.set_long(binding.field, i64::from_le_bytes(slot.get(record.bytes)));
-            } else if nested::is_nested(&fields[binding.column]) {
-                let mut json = Vec::new();
-                record.write_json(&mut json, fields, binding.column);
-                binding::set(event, (&self.catalog, schema), binding, Cell::Json(&String::from_utf8_lossy(&json)))?;
-            } else {
-                binding::set(event, (&self.catalog, schema), binding, Cell::Plain(record.value(binding.column)))?;
             }
         }
         Ok(())
@@ -212,6 +188,13 @@ impl Decoder for TapeDecoder {
     fn skip_before(&mut self, time: i64) {
         self.blocks.from = time;
         self.blocks.offset = self.blocks.offset.max(self.index.start_for(time).unwrap_or(0));
+    }
+
+    fn rebind(&mut self, catalog: &Arc<Catalog>, options: &ReadOptions) -> Result<(), Fault> {
+        self.unnamed_type = unnamed_type(catalog, options)?;
+        (self.catalog, self.reads_links) = (Arc::clone(catalog), catalog.reads_links());
+        self.plans.clear();
+        Ok(())
     }
 
     fn supplies(&self, ty: usize) -> bool {

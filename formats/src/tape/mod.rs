@@ -51,6 +51,7 @@ pub(crate) fn recognise(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fa
         mapped = Some(Mapped::new(file, len));
     }
     let mut blocks = Blocks::new(mapped);
+    blocks.body_len_max = probe.options.block_bytes_max.unwrap_or(usize::MAX);
     blocks.take(&mut probe.source, FILE_HEADER_LEN)?;
     if let Some((header, body)) = blocks.next(&mut probe.source, &mut probe.warnings)?
         && (header.kind != TYPES || types::read(&body, &mut types).is_none())

@@ -17,6 +17,7 @@ mod rules;
 mod run;
 mod schema;
 mod simulate;
+mod serve;
 mod summary;
 mod table;
 mod text;
@@ -38,6 +39,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Why(args) => why::why(&args),
         Command::Simulate(args) => simulate::simulate(&args),
+        Command::Serve(args) => serve::serve(&args),
         Command::Check(args) => check(&args),
         Command::Compile { rules, output } => compile(&rules, &output),
         Command::Explain { rules, svg } => explain(&rules, svg),
