@@ -63,7 +63,14 @@ impl Input {
     }
 
     pub fn from_stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
-        Self { name: name.into(), path: None, len: None, stream: Box::new(stream), batches: None, stop: Stop::default() }
+        Self {
+            name: name.into(),
+            path: None,
+            len: None,
+            stream: Box::new(stream),
+            batches: None,
+            stop: Stop::default(),
+        }
     }
 
     /// Arrow record batches, which are read as an Arrow file's are.

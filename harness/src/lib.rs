@@ -12,6 +12,7 @@ mod profile;
 mod replay;
 #[doc(hidden)]
 pub mod report;
+mod resume;
 mod run_on;
 mod sharded;
 #[doc(hidden)]
@@ -27,6 +28,7 @@ pub use {
     memory::default_memory_cap,
     profile::{Profile, RuleProfile},
     replay::{EngineOptions, Output, Progress, Replay, Summary, catalog},
+    resume::{Keeper, Saved},
 };
 
 #[cfg(doctest)]

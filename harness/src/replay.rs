@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use followby_formats::{Catalog, Ids, Input, InputType, Merge, Piece, ReadOptions, Reader, Store, printable};
+use followby_formats::{Catalog, Ids, Input, InputType, Merge, Piece, ReadOptions, Reader, Stop, Store, printable};
 use followby_kernel::{
     CauseCounters, Counters, DEFAULT_HORIZON, Engine, EngineBuilder, EventType, Isa, Memory, Observer, Program, Row,
     RuleCounters, RunError, Sink,
@@ -43,6 +43,8 @@ pub struct EngineOptions {
     pub provenance: bool,
     /// After the input, the clock runs on until no timer is left. It is not for a sharded replay.
     pub runs_on: bool,
+    /// Once this is asked, an interrupted output or a failed read ends the replay as the inputs' end would.
+    pub stop: Stop,
     pub choices: Choices,
     /// What the tables start with.
     pub loads: Vec<Arc<Load>>,
@@ -60,6 +62,7 @@ impl Default for EngineOptions {
             horizon: DEFAULT_HORIZON,
             provenance: false,
             runs_on: false,
+            stop: Stop::default(),
             choices: Choices::default(),
             loads: Vec::new(),
         }
@@ -79,6 +82,14 @@ impl EngineOptions {
     pub(crate) fn prepare<O: Observer>(&self, engine: &mut Engine<O>) -> Result<(), ReplayError> {
         self.choices.apply(engine)?;
         self.loads.iter().try_for_each(|load| load.apply(engine))
+    }
+
+    pub(crate) fn was_stopped(&self, played: &Result<(), ReplayError>) -> bool {
+        match played {
+            Err(ReplayError::Output(error)) => error.kind() == io::ErrorKind::Interrupted && self.stop.is_asked(),
+            Err(ReplayError::Input(_)) => self.stop.is_asked(),
+            _ => false,
+        }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
@@ -120,6 +131,19 @@ pub(crate) struct Totals {
     pub threads: usize,
 }
 
+impl Totals {
+    pub(crate) fn of<O: Observer>(engine: &Engine<O>, merge: &Merge) -> Self {
+        Self {
+            counters: engine.counters(),
+            causes: engine.cause_counters(),
+            rules: engine.remote().rules(),
+            unused_events: merge.unused_events(),
+            skipped_records: merge.skipped_records(),
+            threads: 1,
+        }
+    }
+}
+
 /// The totals, and how the replay ended.
 pub(crate) type Played = (Totals, Result<(), ReplayError>);
 
@@ -146,6 +170,8 @@ pub struct Summary {
     pub losses: Vec<String>,
     /// A `@never` rule gave a row.
     pub is_violated: bool,
+    /// It ended early, as `EngineOptions::stop` asked.
+    pub was_stopped: bool,
     pub peak_state_bytes: u64,
     /// That matched.
     pub threads: usize,
@@ -211,7 +237,8 @@ impl Replay {
         options.warnings().chain(&self.warnings).for_each(|warning| output.warning(warning));
         let (totals, played) = play(&mut self, output)?;
         let finished = output.finish().map_err(ReplayError::Output);
-        finished.and(played)?;
+        let was_stopped = options.was_stopped(&played);
+        finished.and(if was_stopped { Ok(()) } else { played })?;
         let wanted = options.choices.wanted(&self.program)?;
         let Totals { counters, causes, rules, unused_events, skipped_records, threads } = totals;
         let losers = rules.iter().enumerate().filter(|(_, counters)| counters.lost > 0);
@@ -232,6 +259,7 @@ impl Replay {
             rules,
             losses,
             is_violated,
+            was_stopped,
             peak_state_bytes: counters.peak_state_bytes,
             threads,
             elapsed: start.elapsed(),
@@ -249,18 +277,22 @@ impl Replay {
         options: &EngineOptions,
         output: &mut impl Output,
     ) -> Played {
-        let start_merge = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
-        let mut merge = start_merge(std::mem::take(&mut self.readers), &self.catalog);
+        let mut merge = self.merge(options);
         let mut played = self.play(&mut merge, engine, options.batch, output);
         if options.runs_on {
             played = played.and_then(|()| run_on(engine, merge.bytes_decoded(), output));
         }
-        let (counters, rules) = (engine.counters(), engine.remote().rules());
-        let (unused_events, skipped_records) = (merge.unused_events(), merge.skipped_records());
-        (
-            Totals { counters, causes: engine.cause_counters(), rules, unused_events, skipped_records, threads: 1 },
-            played,
-        )
+        (Totals::of(engine, &merge), played)
+    }
+
+    pub(crate) fn merge(&mut self, options: &EngineOptions) -> Merge {
+        let start = if options.threads.get() > 1 { Merge::reading_ahead } else { Merge::new };
+        start(std::mem::take(&mut self.readers), &self.catalog)
+    }
+
+    /// `pushed` counts the events that the engine has had.
+    pub(crate) fn progress(&self, pushed: u64, merge: &Merge) -> Progress {
+        Progress { events: self.all_events(pushed, merge.unused_events()), bytes: merge.bytes_decoded() }
     }
 
     fn play<O: Observer>(
@@ -279,8 +311,7 @@ impl Replay {
                     continue;
                 }
                 Piece::Pause => {
-                    let events = self.all_events(engine.events(), merge.unused_events());
-                    output.pause(Progress { events, bytes: merge.bytes_decoded() }).map_err(ReplayError::Output)?;
+                    output.pause(self.progress(engine.events(), merge)).map_err(ReplayError::Output)?;
                     continue;
                 }
             };

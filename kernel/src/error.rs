@@ -118,7 +118,10 @@ impl fmt::Display for SnapshotError {
             Self::Newer { version } => {
                 write!(f, "this snapshot has format version {version}, which needs a newer followby")
             }
-            Self::OtherForm { rule } => write!(f, "this snapshot holds the state of rule `{rule}` in another form; rename the rule to start it afresh"),
+            Self::OtherForm { rule } => write!(
+                f,
+                "this snapshot holds the state of rule `{rule}` in another form; rename the rule to start it afresh"
+            ),
             Self::Damaged { cause } => write!(f, "this snapshot is damaged: {cause}"),
         }
     }

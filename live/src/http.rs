@@ -45,7 +45,9 @@ fn answer(mut socket: TcpStream, finished: &Latch, plant: &Plant) -> io::Result<
     let request = request(&socket, finished)?;
     let request = request.as_ref().map(|(method, path)| (method.as_str(), path.split('?').next().unwrap_or_default()));
     let (status, content_type, body) = match request {
-        Some(("GET" | "HEAD", "/metrics")) => ("200 OK", "text/plain; version=0.0.4; charset=utf-8", metrics::page(plant)),
+        Some(("GET" | "HEAD", "/metrics")) => {
+            ("200 OK", "text/plain; version=0.0.4; charset=utf-8", metrics::page(plant))
+        }
         Some(("GET" | "HEAD", "/health")) => match metrics::troubles(plant) {
             none if none.is_empty() => ("200 OK", PLAIN, "ok\n".to_owned()),
             troubles => ("503 Service Unavailable", PLAIN, troubles),

@@ -11,6 +11,7 @@ use crate::part::{Counter, Counters, Part};
 /// A name without its prefix, what it means, and how to read it. One that ends in `_total` only grows.
 type Metric<Read> = (&'static str, &'static str, Read);
 type OfPart = Metric<fn(&Counters) -> &Counter>;
+type Reading<Of> = Metric<fn(&Of) -> u64>;
 
 const SOURCES: &[OfPart] = &[
     ("source_events_total", "Events read.", |it| &it.passed),
@@ -43,17 +44,19 @@ const SINKS: &[OfPart] = &[
     ("sink_errors_total", "Failed writes, and failed attempts to connect.", |it| &it.errors),
 ];
 
-const ENGINES: &[Metric<fn(&followby_kernel::Counters) -> u64>] = &[
+const ENGINES: &[Reading<followby_kernel::Counters>] = &[
     ("processor_events_total", "Events given to the rules.", |it| it.events),
     ("processor_late_events_total", "Events stamped before the clock, and handled at its time.", |it| it.late_events),
     ("processor_violations_total", "Rows of @never rules.", |it| it.violations),
     ("processor_state_bytes", "The state that the rules hold.", |it| it.state_bytes),
 ];
 
-const RULES: &[Metric<fn(&RuleCounters) -> u64>] = &[
+const RULES: &[Reading<RuleCounters>] = &[
     ("rule_rows_total", "Rows made.", |it| it.rows),
     ("rule_lost_total", "Partial matches, events, keys or rows lost to a cap or to a taken key.", |it| it.lost),
-    ("rule_halted", "1 if it has reached a limit, and gives no more rows.", |it| (it.status == RuleStatus::Halted).into()),
+    ("rule_halted", "1 if it has reached a limit, and gives no more rows.", |it| {
+        (it.status == RuleStatus::Halted).into()
+    }),
 ];
 
 struct Page(String);
@@ -77,7 +80,8 @@ impl Page {
         let (mut queues, mut streams) = (Vec::new(), Vec::new());
         for stream in &plant.streams {
             let ((events, waited), (rows, more)) = (stream.events.counts(), stream.rows.counts());
-            let (label, readers) = (format!("stream=\"{}\"", stream.name), [&stream.events.readers, &stream.rows.readers]);
+            let (label, readers) =
+                (format!("stream=\"{}\"", stream.name), [&stream.events.readers, &stream.rows.readers]);
             let labels = readers.into_iter().flatten().map(|reader| format!("{label},reader=\"{reader}\""));
             queues.extend(labels.zip(events.into_iter().chain(rows)));
             streams.push((label, stream.events.capacity, (waited + more).as_secs_f64()));
@@ -127,7 +131,10 @@ pub fn page(plant: &Plant) -> String {
 pub fn totals(plant: &Plant) -> String {
     let is_shown = |line: &&str| {
         let name = line.split('{').next().unwrap_or_default();
-        !line.starts_with('#') && name.ends_with("_total") && name != "followby_rule_rows_total" && !line.ends_with(" 0")
+        !line.starts_with('#')
+            && name.ends_with("_total")
+            && name != "followby_rule_rows_total"
+            && !line.ends_with(" 0")
     };
     page(plant).lines().filter(is_shown).map(|line| format!("  {}\n", printable(line))).collect()
 }

@@ -42,7 +42,8 @@ impl Network {
     pub fn load(path: &Path, memory: usize) -> Result<Self, Error> {
         let config = Config::read(path)?;
         let files = config.processors.iter().map(|it| processor::read(&it.rules)).collect::<Result<Vec<_>, _>>()?;
-        let rules = config.processors.iter().zip(&files).map(|(it, bytes)| Rules::new(it, bytes, config.zone.as_deref()));
+        let rules =
+            config.processors.iter().zip(&files).map(|(it, bytes)| Rules::new(it, bytes, config.zone.as_deref()));
         let rules = rules.collect::<Result<Vec<_>, _>>()?;
         let streams = streams(&config, &rules)?;
 

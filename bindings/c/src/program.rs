@@ -64,8 +64,7 @@ pub unsafe extern "C" fn fb_program_load(
     program: *mut *mut fb_program,
 ) -> fb_status {
     handle::create(program, || {
-        load(slice(image.cast(), len)?, &fb_functions::read(functions)?)
-            .map_err(|error| fail(FB_ERROR_IMAGE, error))
+        load(slice(image.cast(), len)?, &fb_functions::read(functions)?).map_err(|error| fail(FB_ERROR_IMAGE, error))
     })
 }
 

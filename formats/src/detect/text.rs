@@ -68,7 +68,9 @@ pub(super) fn recognise(probe: &mut Probe) -> Result<Option<Box<dyn Format>>, Fa
         return Ok(Some(Box::new(TableRows)));
     }
     let fields = probe.options.untimed_fields.clone().unwrap_or_default();
-    start::find(probe, &Vec::from_iter(fields.iter().map(String::as_str)))?.map(|start| format(start, probe)).transpose()
+    start::find(probe, &Vec::from_iter(fields.iter().map(String::as_str)))?
+        .map(|start| format(start, probe))
+        .transpose()
 }
 
 fn format(start: Start, probe: &mut Probe) -> Result<Box<dyn Format>, Fault> {

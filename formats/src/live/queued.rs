@@ -34,7 +34,7 @@ impl Chunk {
     }
 
     /// The events and the moves of the clock among these items.
-    pub fn pieces(&self, items: Range<usize>) -> impl Iterator<Item = Piece<'_>> {
+    pub fn pieces_in(&self, items: Range<usize>) -> impl Iterator<Item = Piece<'_>> {
         self.steps_in(items).map(|step| match step {
             Step::Events { ty, start, end } => Piece::Events { ty, store: &self.stores[ty], range: start..end },
             Step::Clock(time) => Piece::Clock(time),
@@ -81,7 +81,8 @@ impl Chunk {
 
     /// About how much memory it holds, used or not.
     pub fn held_bytes(&mut self) -> usize {
-        self.stores.iter_mut().map(|store| store.held_bytes()).sum::<usize>() + self.steps.capacity() * size_of::<Step>()
+        self.stores.iter_mut().map(|store| store.held_bytes()).sum::<usize>()
+            + self.steps.capacity() * size_of::<Step>()
     }
 
     /// As `clear`, but it also drops the text that bad records have left in stores with no events.

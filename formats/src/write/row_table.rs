@@ -209,7 +209,7 @@ impl RowFile {
         let mut file = if format.can_grow() {
             Self::new(format, program, rules, &[], out)?
         } else {
-            let (plan, columns) = Plan::new(program, rules, &[]);
+            let (plan, columns) = Plan::new(program, rules, &[], true);
             Self(Writer::Table(plan, Box::new(Journal::new(&columns, Box::new(out)))))
         };
         if let (Writer::Table(_, cells), true) = (&mut file.0, has_begun) {
@@ -226,7 +226,7 @@ impl RowFile {
         journal: impl BufRead,
         out: impl Write + Send + 'static,
     ) -> io::Result<()> {
-        let (_, columns) = Plan::new(program, rules, &[]);
+        let (_, columns) = Plan::new(program, rules, &[], true);
         let mut cells = format.cells(&columns, Box::new(out))?;
         journal::copy(journal, &columns, &mut *cells)?;
         cells.finish()

@@ -9,6 +9,7 @@ pub use followby_formats::size_bytes as size;
 use followby_kernel::Isa;
 use jiff::tz::TimeZone;
 
+use super::checkpoint::CheckpointArgs;
 use super::convert::ConvertArgs;
 use super::input::InputOptions;
 use super::report::ReportArgs;
@@ -95,6 +96,8 @@ pub struct RunArgs {
     pub profile: bool,
     #[command(flatten)]
     pub report: ReportArgs,
+    #[command(flatten)]
+    pub recovery: CheckpointArgs,
 }
 
 #[derive(Debug, clap::Args)]

@@ -49,7 +49,8 @@ impl Inputs {
         if self.inputs.iter().filter(|(path, _)| path == Path::new("-")).count() > 1 {
             return Err(ReplayError::Usage("standard input, `-`, can be read only once".to_owned()));
         }
-        let inputs = self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open_until(&path, stop()), Ok));
+        let inputs =
+            self.inputs.into_iter().map(|(path, input)| input.map_or_else(|| Input::open_until(&path, stop()), Ok));
         Ok((inputs.collect::<Result<_, _>>()?, self.options))
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Once};
 
 use followby_formats::Stop;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -26,6 +26,11 @@ pub fn check() -> io::Result<()> {
 /// Until this is called, as it is before anything is written, the signals end the process at once. So they still do if
 /// the system refuses the handlers.
 pub fn watch() {
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(install_handlers);
+}
+
+fn install_handlers() {
     for signal in SIGNALS {
         _ = flag::register_usize(signal, SIGNAL.clone(), signal as usize);
         _ = flag::register(signal, IS_ASKED.clone());

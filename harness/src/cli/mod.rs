@@ -2,12 +2,14 @@
 
 mod args;
 mod bench;
+mod checkpoint;
 mod convert;
 mod curve;
 mod demo;
 mod failure;
 mod input;
 mod inputs;
+mod interrupt;
 mod outfile;
 mod profile;
 mod progress;
@@ -16,8 +18,8 @@ mod row_files;
 mod rules;
 mod run;
 mod schema;
-mod simulate;
 mod serve;
+mod simulate;
 mod summary;
 mod table;
 mod text;
@@ -48,7 +50,9 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::bench(&args),
         Command::Demo(args) => demo::demo(&args),
     };
-    ExitCode::from(result.unwrap_or_else(Failure::report) as u8)
+    let status = result.unwrap_or_else(Failure::report);
+    interrupt::pass_on();
+    ExitCode::from(status as u8)
 }
 
 fn check(args: &RulesArgs) -> Result<Status, Failure> {

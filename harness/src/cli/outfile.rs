@@ -20,7 +20,8 @@ pub struct OutFile {
 /// Refuses an output that is one of the files that the command reads.
 pub fn spare_sources(path: &Path, sources: &[&Path]) -> Result<(), Failure> {
     let existing = fs::metadata(path).ok();
-    let Some(source) = sources.iter().find(|source| existing.as_ref().is_some_and(|it| is_same(source, path, it))) else {
+    let Some(source) = sources.iter().find(|source| existing.as_ref().is_some_and(|it| is_same(source, path, it)))
+    else {
         return Ok(());
     };
     let source = if *source == Path::new("-") { "standard input's file".to_owned() } else { text::path(source) };
@@ -50,7 +51,8 @@ impl OutFile {
 
     /// Its temporary name is always the same, so it takes the place of one that a killed run has left.
     pub fn replacing(path: &Path) -> io::Result<(Self, File)> {
-        let prefix = format!(".followby-{:08x}", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()));
+        let prefix =
+            format!(".followby-{:08x}", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()));
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         _ = fs::remove_file(folder_of(&target).join(format!("{prefix}{PART}")));
         Self::beside(path, Builder::new().prefix(&prefix).rand_bytes(0))
@@ -59,7 +61,8 @@ impl OutFile {
     fn beside(path: &Path, names: &mut Builder<'_, '_>) -> io::Result<(Self, File)> {
         // Through a link, it is the linked file that is replaced.
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let (file, temporary) = names.suffix(PART).make_in(folder_of(&target), |path| File::create_new(path))?.into_parts();
+        let (file, temporary) =
+            names.suffix(PART).make_in(folder_of(&target), |path| File::create_new(path))?.into_parts();
         fs::metadata(path).map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
         Ok((Self { path: path.to_owned(), pending: Some((temporary, target)) }, file))
     }

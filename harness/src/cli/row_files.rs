@@ -9,26 +9,21 @@ use followby_kernel::{Program, Row};
 
 use super::args::RunArgs;
 use super::failure::Failure;
-use super::outfile::{OutFile, cannot_write};
+use super::outfile::{OutFile, cannot_write, named};
 use super::text;
 
 const RULE_MARK: &str = "{rule}";
 
-pub struct RowFiles {
-    files: Vec<(RowFile, OutFile)>,
+/// Which rules' rows go to which files.
+pub struct FilePlan {
+    pub format: OutputFormat,
+    pub files: Vec<(PathBuf, Vec<usize>)>,
     /// For each rule, its file.
-    file_of: Vec<Option<usize>>,
+    pub file_of: Vec<Option<usize>>,
 }
 
-impl RowFiles {
-    /// The text files of a live run are written in place, so that they can be followed.
-    pub fn create(
-        path: &Path,
-        run: &RunArgs,
-        program: &Program,
-        wanted: &[bool],
-        is_live: bool,
-    ) -> Result<Self, Failure> {
+impl FilePlan {
+    pub fn new(path: &Path, program: &Program, wanted: &[bool]) -> Result<Self, Failure> {
         let format = OutputFormat::of_path(path).filter(|&format| format != OutputFormat::Tape).ok_or_else(|| {
             Failure::usage(format!(
                 "--output {}: its name must end in .jsonl, .csv, .parquet or .arrow",
@@ -50,17 +45,28 @@ impl RowFiles {
                 }
             }
         }
-        let (sources, notes) = (run.replay.sources(), if run.provenance { &Provenance::KEYS[..] } else { &[] });
-        let mut made = Self { files: Vec::new(), file_of: vec![None; wanted.len()] };
-        for (path, rules) in groups {
-            let (out, file) = OutFile::create(&path, &sources, is_live && format.can_grow())?;
-            rules.iter().for_each(|&rule| made.file_of[rule] = Some(made.files.len()));
-            made.files.push((
-                RowFile::new(format, program, &rules, notes, file).map_err(|it| cannot_write(&path, &it))?,
-                out,
-            ));
+        let mut file_of = vec![None; wanted.len()];
+        for (position, (_, rules)) in groups.iter().enumerate() {
+            rules.iter().for_each(|&rule| file_of[rule] = Some(position));
         }
-        Ok(made)
+        Ok(Self { format, files: groups, file_of })
+    }
+}
+
+pub struct RowFiles {
+    files: Vec<(RowFile, OutFile)>,
+    file_of: Vec<Option<usize>>,
+}
+
+impl RowFiles {
+    /// The text files of a live run are written in place, so that they can be followed.
+    pub fn create(plan: FilePlan, run: &RunArgs, program: &Program, is_live: bool) -> Result<Self, Failure> {
+        let (sources, notes) = (run.replay.sources(), if run.provenance { &Provenance::KEYS[..] } else { &[] });
+        let create = |(path, rules): &(PathBuf, Vec<usize>)| {
+            let (out, file) = OutFile::create(path, &sources, is_live && plan.format.can_grow())?;
+            Ok((RowFile::new(plan.format, program, rules, notes, file).map_err(|it| cannot_write(path, &it))?, out))
+        };
+        Ok(Self { files: plan.files.iter().map(create).collect::<Result<_, Failure>>()?, file_of: plan.file_of })
     }
 
     pub fn write(&mut self, row: &Row<'_>, notes: &[Vec<u8>]) -> io::Result<()> {
@@ -79,10 +85,6 @@ impl RowFiles {
             file.finish().and_then(|()| out.commit()).map_err(|error| named(&path, &error))
         })
     }
-}
-
-fn named(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", text::path(path)))
 }
 
 /// A rule's name is the user's text, and must not lead out of the folder.

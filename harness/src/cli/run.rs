@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use followby::trace::Provenance;
-use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError};
+use followby::{Encoder, EngineOptions, Load, Output, Progress, ReplayError, Summary};
 use followby_formats::{Input, JsonRows};
 use followby_kernel::{Program, Row, Sink};
 
@@ -14,10 +14,10 @@ use super::args::{ReplayArgs, RunArgs};
 use super::failure::{Failure, Status};
 use super::inputs::Inputs;
 use super::progress::Bar;
-use super::row_files::RowFiles;
+use super::row_files::{FilePlan, RowFiles};
 use super::table::Tables;
 use super::text::{note, warn};
-use super::{profile, rules, summary};
+use super::{checkpoint, interrupt, profile, rules, summary};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long rows from files gather on a terminal, so that they make a few tables rather than many.
@@ -25,25 +25,46 @@ const GATHER_TIME: Duration = Duration::from_millis(1000);
 
 pub fn run(run: &RunArgs) -> Result<Status, Failure> {
     let (args, output, provenance) = (&run.replay, run.output.as_deref(), run.provenance);
-    let mut inputs = Inputs::of_replay(args);
-    let program = rules::read(&args.rules)?.program_for(&mut inputs)?;
+    if run.recovery.checkpoint.is_some() {
+        checkpoint::check_paths(run)?;
+    }
+    let (mut inputs, rule_file) = (Inputs::of_replay(args), rules::read(&args.rules)?);
+    let program = rule_file.program_for(&mut inputs)?;
     let program = if provenance || run.report.report.is_some() { rules::traced(&program)? } else { program };
     let mut engine_options = engine_options(&program, args)?;
-    engine_options.provenance = provenance;
+    (engine_options.provenance, engine_options.stop) = (provenance, interrupt::stop());
     let order_counts = inputs.order_counts();
     let replay = inputs.replay(&program)?;
+    let render = |summary: &Summary| {
+        summary::render(summary, &order_counts, &program, engine_options.isa, io::stderr().is_terminal())
+    };
+    if let Some(folder) = &run.recovery.checkpoint {
+        let ready = checkpoint::Ready {
+            args: run,
+            rules: &rule_file.bytes,
+            program: &program,
+            options: &engine_options,
+            replay,
+        };
+        return checkpoint::run(folder, ready, render);
+    }
     let wanted = engine_options.choices.wanted(&program)?;
+    let plan = output.map(|path| FilePlan::new(path, &program, &wanted)).transpose()?;
+    // Opening a named pipe waits for its reader, and a signal must end that wait.
+    if !output.is_some_and(|path| path.metadata().is_ok_and(|it| !it.is_file())) {
+        interrupt::watch();
+    }
     let page = run.report.open(args, &program, &wanted)?;
-    let files =
-        output.map(|path| RowFiles::create(path, run, &program, &wanted, replay.size().is_none())).transpose()?;
+    let files = plan.map(|plan| RowFiles::create(plan, run, &program, replay.size().is_none())).transpose()?;
+    interrupt::watch();
     let mut printer = Printer::new(&program, args, wanted, files, replay.size());
     let summary = match page {
         Some(page) => page.watch(replay, &engine_options, &mut printer, None)?,
         None if run.profile => profile::run(replay, &program, &engine_options, &mut printer)?,
         None => replay.run(&engine_options, &mut printer)?,
     };
-    note(&summary::render(&summary, &order_counts, &program, engine_options.isa, io::stderr().is_terminal()));
-    Ok(if summary.is_violated { Status::Violated } else { Status::Done })
+    note(&render(&summary));
+    Ok(Status::of_run(summary.is_violated))
 }
 
 /// Reads the files that fill tables.
@@ -179,7 +200,7 @@ impl Output for Printer {
         }
         self.bar.show(progress.events, progress.bytes);
         // The error stays, so that nothing is written after a gap.
-        self.error.as_ref().map_or(Ok(()), |error| Err(error.kind().into()))
+        self.error.as_ref().map_or_else(interrupt::check, |error| Err(error.kind().into()))
     }
 
     fn finish(&mut self) -> io::Result<()> {

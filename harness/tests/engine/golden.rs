@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use followby_compiler::Compiler;
 use followby_formats::{Catalog, Ids, Input, InputType, JsonRows, Merge, Piece, ReadOptions, Reader};
-use followby_kernel::{Engine, ImageError, Program, Row, RuleStatus, RunError, Schema, SetupError, SnapshotError, Type};
+use followby_kernel::{
+    Engine, ImageError, Program, Row, RuleStatus, RunError, Schema, SetupError, SnapshotError, Type,
+};
 
 use crate::spread::{self, MILLISECOND};
 
@@ -35,7 +37,8 @@ fn compile(compiler: Compiler, source: &str) -> Program {
 fn from_source(name: &str) -> Program {
     let types = [Type::Text, Type::Double, Type::Bool, Type::Int, Type::Long, Type::Object];
     let offered = Schema::new("N", ["k", "price", "ok", "age", "count", "any"].into_iter().zip(types));
-    let compiler = if name == "embedded" { Compiler::new().schema(offered).zone("Asia/Tokyo") } else { Compiler::new() };
+    let compiler =
+        if name == "embedded" { Compiler::new().schema(offered).zone("Asia/Tokyo") } else { Compiler::new() };
     compile(compiler, str::from_utf8(&read(name, "epl")).unwrap())
 }
 
@@ -46,7 +49,12 @@ fn recompiled(image: &[u8]) -> Program {
 
 fn start(program: &Program) -> Engine {
     let mut engine = Engine::builder(program).horizon(1000).build().unwrap();
-    program.rules().iter().position(|rule| rule.name == "off").into_iter().for_each(|rule| engine.set_enabled(rule, false));
+    program
+        .rules()
+        .iter()
+        .position(|rule| rule.name == "off")
+        .into_iter()
+        .for_each(|rule| engine.set_enabled(rule, false));
     engine
 }
 

@@ -88,7 +88,7 @@ fn rows_leave_while_the_index_of_a_reader_that_is_gone_is_still_being_freed() {
 fn a_store_that_is_declared_otherwise_starts_empty_and_so_do_its_readers() {
     let mut rig = Rig::new(&rules(STORES[1], &[ALIKE, COUNT]));
     rig.write(1..=500);
-    assert_eq!(rig.swap(&rules(&STORES[1].replace("keepall()", "length(2)"), &[ALIKE, COUNT])).kept, []);
+    assert!(rig.swap(&rules(&STORES[1].replace("keepall()", "length(2)"), &[ALIKE, COUNT])).kept.is_empty());
     rig.write([1, 2, 3]);
     assert_eq!(rig.ask(1), ["alike 3", "count 2"]);
     assert_eq!(leaked_bytes(rig.engine), 0);

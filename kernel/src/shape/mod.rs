@@ -8,7 +8,9 @@ mod query;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::tables::{Body, Due, ENV_HEADER_WORDS, EnvShape, Gather, Head, NodeKind, Recognizer, Rule, Site, Statement, WaitKey};
+use crate::tables::{
+    Body, Due, ENV_HEADER_WORDS, EnvShape, Gather, Head, NodeKind, Recognizer, Rule, Site, Statement, WaitKey,
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
@@ -115,18 +117,18 @@ impl Shape {
         match site {
             Site::Wait(wait) => {
                 self.list([0, wait.node]);
- self.place(wait.offset);
- self.slots(wait.captures.iter().map(|it| it.slot));
+                self.place(wait.offset);
+                self.slots(wait.captures.iter().map(|it| it.slot));
                 self.key(wait.key.as_ref());
             }
             Site::Timer(timer) => {
                 self.list([1, timer.node]);
- self.place(timer.offset);
+                self.place(timer.offset);
                 self.list(if let Due::After(period) = timer.due { Some(period as u64) } else { None });
             }
             Site::Packed(packed) => {
                 self.list([2, packed.node]);
- self.slots([packed.env_words]);
+                self.slots([packed.env_words]);
                 self.key(packed.key.as_ref());
             }
             Site::Partitions => self.list([3u8]),
@@ -135,11 +137,11 @@ impl Shape {
 
     fn recognizer(&mut self, recognizer: &Recognizer) {
         self.list([2, recognizer.positions.len() as u32]);
- self.slots(recognizer.keys.iter().map(|key| key.slot));
+        self.slots(recognizer.keys.iter().map(|key| key.slot));
         self.env(&recognizer.memory);
         recognizer.variables.iter().flat_map(|variable| &variable.gather).for_each(|gather| self.gather(gather));
         self.list(recognizer.window.iter().map(|window| window.timed));
- self.slots(recognizer.window.iter().map(|window| window.slot));
+        self.slots(recognizer.window.iter().map(|window| window.slot));
         self.slots(recognizer.interval.map(|interval| interval.slot));
         self.list(recognizer.dfa.as_ref().map(|dfa| dfa.environments));
         recognizer.dfa.iter().flat_map(|dfa| &dfa.states).for_each(|state| self.list(state.runs.iter().copied()));

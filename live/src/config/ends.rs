@@ -49,11 +49,18 @@ pub struct Source {
 }
 
 pub enum SourceKind {
-    File { path: At<PathBuf>, follows: bool },
+    File {
+        path: At<PathBuf>,
+        follows: bool,
+    },
     /// With no path, standard input.
     Pipe(Option<At<PathBuf>>),
     Tcp(Tcp),
-    Udp { addresses: At<Vec<SocketAddr>>, interface: Ipv4Addr, mold: Option<Payload> },
+    Udp {
+        addresses: At<Vec<SocketAddr>>,
+        interface: Ipv4Addr,
+        mold: Option<Payload>,
+    },
     Nats(Nats),
 }
 

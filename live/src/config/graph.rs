@@ -63,7 +63,9 @@ fn check_loops(config: &Config) -> Result<(), Error> {
                 let cause = format!("the rows of processor `{name}` would come back to it, by the stream `{stream}`");
                 return Err(Error::new(&processor.from.place, format!("{cause}; use `insert into` for a loop")));
             }
-            for (further, _) in config.processors.iter().filter(|it| it.from.value == stream).flat_map(|it| it.outputs()) {
+            for (further, _) in
+                config.processors.iter().filter(|it| it.from.value == stream).flat_map(|it| it.outputs())
+            {
                 if !reached.contains(&further) {
                     reached.push(further);
                 }
@@ -99,7 +101,8 @@ fn check_files(config: &Config, path: &Path) -> Result<(), Error> {
         }
     }
     for (index, file) in sole.iter().enumerate() {
-        if let Some(other) = shared.iter().chain(&sole[..index]).find(|it| resolved(&it.value) == resolved(&file.value)) {
+        if let Some(other) = shared.iter().chain(&sole[..index]).find(|it| resolved(&it.value) == resolved(&file.value))
+        {
             let cause = format!("{} is already in use, by {}", file.value.display(), other.place);
             return Err(Error::new(&file.place, cause));
         }

@@ -75,7 +75,9 @@ impl<'a> Keys<'a> {
     /// An error at this key, or at the table if it lacks the key.
     pub fn error(&self, key: &str, cause: impl Display) -> Error {
         match self.get(key) {
-            Some(value) => Error::new(&self.file.place(value.span().start), format!("`{key}` of {}: {cause}", self.title)),
+            Some(value) => {
+                Error::new(&self.file.place(value.span().start), format!("`{key}` of {}: {cause}", self.title))
+            }
             None => Error::new(&self.place, format!("{} needs `{key}`: {cause}", self.title)),
         }
     }
@@ -187,7 +189,9 @@ pub fn size(value: &Value<'_>) -> Parsed<usize> {
 pub fn choice<T: Copy>(choices: &'static [(&str, T)]) -> impl Fn(&Value<'_>) -> Parsed<T> {
     move |value| {
         let found = choices.iter().find(|(name, _)| Some(*name) == value.as_str());
-        found.map(|&(_, choice)| choice).ok_or_else(|| format!("the choices are {}", list(choices.iter().map(|it| it.0))))
+        found
+            .map(|&(_, choice)| choice)
+            .ok_or_else(|| format!("the choices are {}", list(choices.iter().map(|it| it.0))))
     }
 }
 

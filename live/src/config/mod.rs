@@ -81,7 +81,8 @@ pub enum Setting {
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let whole = std::fs::read_to_string(path);
-        let whole = whole.map_err(|error| Error::new(&path.display().to_string(), format!("cannot read it: {error}")))?;
+        let whole =
+            whole.map_err(|error| Error::new(&path.display().to_string(), format!("cannot read it: {error}")))?;
         let file = File { path, text: &whole };
         let table = DeTable::parse(&whole).map_err(|error| {
             let place = file.place(error.span().map_or(0, |span| span.start));

@@ -85,7 +85,9 @@ mod tests {
     #[test]
     fn anything_else_is_refused() {
         let long = "x".repeat(LINE_LEN_MAX + 1);
-        for text in ["HTTP/1.1 400\r\n", "MSG a 9\r\n", "MSG a 1 1\r\nabc", "HMSG a 1 3 2\r\n", "MSG a 1 99999999\r\n", &long] {
+        for text in
+            ["HTTP/1.1 400\r\n", "MSG a 9\r\n", "MSG a 1 1\r\nabc", "HMSG a 1 3 2\r\n", "MSG a 1 99999999\r\n", &long]
+        {
             assert_eq!(parse(text.as_bytes()), Err(NOT_NATS));
         }
     }

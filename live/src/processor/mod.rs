@@ -165,7 +165,7 @@ impl Processor<'_> {
             // The rules downstream start when these do, however the events fall into parcels.
             chunk.first_time(items.clone()).into_iter().for_each(|time| self.outlets.pass_time(time));
         }
-        for piece in chunk.pieces(items) {
+        for piece in chunk.pieces_in(items) {
             match piece {
                 Piece::Events { ty, store, range } => self.push(ty, store, range),
                 Piece::Clock(time) => self.advance(time),
@@ -212,7 +212,7 @@ impl Processor<'_> {
         drop(numbering);
         let kept = match swapped {
             Ok(kept) => kept,
-            Err(error) => return _ = done.send(Err(Error::new(&self.cx.config.rules.place, error))),
+            Err(error) => return drop(done.send(Err(Error::new(&self.cx.config.rules.place, error)))),
         };
         self.cx.input.types.set(stream_catalog);
         if let Err(error) = prepare(&mut self.engine, &mut rules, kept) {

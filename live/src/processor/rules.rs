@@ -60,7 +60,11 @@ fn compile(name: &str, bytes: &[u8], zone: Option<&str>) -> Result<Program, Erro
             // The feeds' types are offered only to rules that need them, so that others may use their names.
             let result = plain.compile(text).or_else(|errors| {
                 let lacks_type = errors.iter().any(|error| error.message().contains("there is no event type"));
-                if lacks_type { feed_schemas().into_iter().fold(plain, Compiler::schema).compile(text) } else { Err(errors) }
+                if lacks_type {
+                    feed_schemas().into_iter().fold(plain, Compiler::schema).compile(text)
+                } else {
+                    Err(errors)
+                }
             });
             (result, text.to_owned())
         }
@@ -85,7 +89,8 @@ impl Rules {
         let tables = config.load.iter().map(|(table, file)| {
             let found = program.event_type(table).and_then(|ty| Some((ty, program.table_rule(ty)?)));
             let (ty, rule) = found.ok_or_else(|| {
-                let tables = types.iter().filter(|&&ty| program.is_table(ty)).map(|&ty| program.schema(ty).name.as_str());
+                let tables =
+                    types.iter().filter(|&&ty| program.is_table(ty)).map(|&ty| program.schema(ty).name.as_str());
                 Error::new(&file.place, format!("{name} has no table `{table}`; its tables are {}", list(tables)))
             })?;
             let data = Input::open(&file.value).and_then(|input| ReferenceData::read(input, &catalog, ty.index()));
@@ -106,7 +111,9 @@ impl Rules {
             for (line, row) in data.value.rows() {
                 let cause = match engine.load(ty, row) {
                     Err(error) => error.describe(&self.program),
-                    Ok(()) if engine.rule_counters(rule).lost > 0 => "the table has this key, or is at its cap".to_owned(),
+                    Ok(()) if engine.rule_counters(rule).lost > 0 => {
+                        "the table has this key, or is at its cap".to_owned()
+                    }
                     Ok(()) => continue,
                 };
                 return Err(Error::new(&data.place, format!("{}, line {line}: {cause}", data.value.input())));
@@ -126,7 +133,9 @@ fn routes(config: &Processor, program: &Program) -> Result<Vec<Vec<usize>>, Erro
     let route = |rule: &followby_kernel::RuleInfo| {
         let own = config.routes.iter().find(|(name, _)| *name == rule.name).map(|(_, streams)| streams);
         match own.or(config.to.as_ref()) {
-            Some(streams) => Ok((0..outputs.len()).filter(|&at| streams.value.iter().any(|it| it == outputs[at])).collect()),
+            Some(streams) => {
+                Ok((0..outputs.len()).filter(|&at| streams.value.iter().any(|it| it == outputs[at])).collect())
+            }
             None if !rule.outputs || rule.columns.is_empty() => Ok(Vec::new()),
             None => {
                 let cause = format!("the rows of rule `{}` have nowhere to go; add `to`, or a route", rule.name);

@@ -78,10 +78,12 @@ impl<'a> Pipe<'a> {
     pub fn open(path: Option<&Path>, cx: &Context<'a>) -> io::Result<Self> {
         let file = match path {
             None => io::stdout().as_fd().try_clone_to_owned()?.into(),
-            Some(path) => OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(|error| {
-                let has_no_reader = error.raw_os_error() == Some(libc::ENXIO);
-                if has_no_reader { io::Error::new(ErrorKind::NotConnected, "it has no reader") } else { error }
-            })?,
+            Some(path) => {
+                OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(|error| {
+                    let has_no_reader = error.raw_os_error() == Some(libc::ENXIO);
+                    if has_no_reader { io::Error::new(ErrorKind::NotConnected, "it has no reader") } else { error }
+                })?
+            }
         };
         Ok(Self { may_block: !file.metadata()?.is_file(), file, abandon: &cx.signals.abandon })
     }

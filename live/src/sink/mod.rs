@@ -139,8 +139,12 @@ impl<'a> Sink<'a> {
             Box::new(link)
         }
         match self {
-            Self::Subscribers(listener) => ("its subscribers".to_owned(), Ok(boxed(tcp::Subscribers::new(listener, cx)))),
-            Self::Nats(broker) => (broker.config.address.clone(), nats::Publisher::open(broker, session, cx).map(boxed)),
+            Self::Subscribers(listener) => {
+                ("its subscribers".to_owned(), Ok(boxed(tcp::Subscribers::new(listener, cx))))
+            }
+            Self::Nats(broker) => {
+                (broker.config.address.clone(), nats::Publisher::open(broker, session, cx).map(boxed))
+            }
             Self::Other(SinkKind::File(path)) => {
                 (path.value.display().to_string(), file::Appender::open(&path.value, cx).map(boxed))
             }
@@ -149,8 +153,12 @@ impl<'a> Sink<'a> {
                 let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
                 (name, file::Pipe::open(path, cx).map(boxed))
             }
-            Self::Other(SinkKind::Tcp(Tcp::Connect(address))) => (address.clone(), tcp::Peer::open(address, cx).map(boxed)),
-            Self::Other(SinkKind::Udp(config)) => (config.address.clone(), udp::Sender::open(config, session).map(boxed)),
+            Self::Other(SinkKind::Tcp(Tcp::Connect(address))) => {
+                (address.clone(), tcp::Peer::open(address, cx).map(boxed))
+            }
+            Self::Other(SinkKind::Udp(config)) => {
+                (config.address.clone(), udp::Sender::open(config, session).map(boxed))
+            }
             Self::Other(SinkKind::Tcp(Tcp::Listen(_)) | SinkKind::Nats(_)) => unreachable!("`open` takes these"),
         }
     }

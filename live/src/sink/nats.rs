@@ -33,7 +33,8 @@ impl<'a> Publisher<'a> {
     fn publish(&mut self, batch: &Batch<'_>) -> io::Result<Vec<usize>> {
         let (config, client, mut lens) = (self.broker.config, &mut self.client, Vec::new());
         let len_max = client.payload_max().saturating_sub(if config.is_jetstream { HEADERS_LEN } else { 0 });
-        for (number, row) in (batch.number..).zip(batch.rows().take(WINDOW_ROWS).take_while(|row| row.len() <= len_max)) {
+        for (number, row) in (batch.number..).zip(batch.rows().take(WINDOW_ROWS).take_while(|row| row.len() <= len_max))
+        {
             if config.is_jetstream {
                 let headers = format!("NATS/1.0\r\nNats-Msg-Id: {}-{number}\r\n\r\n", self.session);
                 let (subject, inbox, len) = (&config.subject, &client.inbox, headers.len());
@@ -61,12 +62,17 @@ impl<'a> Publisher<'a> {
                 let answer: Value = serde_json::from_slice(message.payload).map_err(io::Error::other)?;
                 let is_too_long = answer["error"]["err_code"] == TOO_LONG;
                 refusal(&answer).filter(|_| !is_too_long).map_or(Ok(()), Err)?;
-                let index = message.subject.rsplit('.').next().and_then(|it| it.parse::<u64>().ok()?.checked_sub(first));
+                let index =
+                    message.subject.rsplit('.').next().and_then(|it| it.parse::<u64>().ok()?.checked_sub(first));
                 if let Some(slot) = index.and_then(|index| answers.get_mut(index as usize)) {
                     *slot = Some(!is_too_long);
                 }
                 while let Some(&Some(is_stored)) = answers.get(settled) {
-                    if is_stored { batch.sent(lens[settled]) } else { batch.drop_first("the JetStream stream") }
+                    if is_stored {
+                        batch.sent(lens[settled])
+                    } else {
+                        batch.drop_first("the JetStream stream")
+                    }
                     settled += 1;
                 }
             }

@@ -74,7 +74,12 @@ impl Read for Wire {
 }
 
 /// Waits for the first bytes, which tell whether it is lines of text.
-pub fn input(cx: &Context<'_>, name: &str, mut bytes: impl Read + Send + 'static, is_socket: bool) -> io::Result<Input> {
+pub fn input(
+    cx: &Context<'_>,
+    name: &str,
+    mut bytes: impl Read + Send + 'static,
+    is_socket: bool,
+) -> io::Result<Input> {
     let mut head = Vec::new();
     bytes.by_ref().take(HEAD_LEN).read_to_end(&mut head)?;
     let begins = |marks: &[&[u8]]| marks.iter().any(|mark| head.starts_with(mark));
@@ -82,7 +87,8 @@ pub fn input(cx: &Context<'_>, name: &str, mut bytes: impl Read + Send + 'static
         && str::from_utf8(&head).err().is_none_or(|error| error.error_len().is_none());
     if is_text && !begins(&NOT_LINES) {
         let closes_itself = matches!(head.trim_ascii_start(), [b'{' | b'[' | b'<', ..]);
-        let lines = Lines::new(Cursor::new(head).chain(bytes), cx.config.line_bytes_max, closes_itself, cx.part.clone());
+        let lines =
+            Lines::new(Cursor::new(head).chain(bytes), cx.config.line_bytes_max, closes_itself, cx.part.clone());
         return Ok(Input::from_stream(name, lines));
     }
     if is_socket && !begins(&FRAMED) {

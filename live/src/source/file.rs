@@ -68,7 +68,7 @@ impl Progress {
         let types = inlet.catalog.types();
         self.owed.retain(|name, _| types.iter().any(|ty| ty.is_used && ty.schema.name == *name));
         let (is_resuming, mut first_new, mut counts) = (!self.owed.is_empty(), 0, vec![0; types.len()]);
-        for piece in inlet.chunk.pieces(0..usize::MAX) {
+        for piece in inlet.chunk.pieces() {
             let Piece::Events { ty, range, .. } = piece else {
                 first_new += usize::from(!self.owed.is_empty());
                 continue;

@@ -160,7 +160,9 @@ fn read_fifo(cx: &Context<'_>, path: &Path) {
             cx.part.set_trouble(None);
             cx.read(&name, file.into(), false)
         });
-        if cx.signals.stop.is_set() || read.map_err(|cause| cx.part.fail(cause)).is_err() && !backoff.wait(&cx.signals.stop) {
+        if cx.signals.stop.is_set()
+            || read.map_err(|cause| cx.part.fail(cause)).is_err() && !backoff.wait(&cx.signals.stop)
+        {
             return;
         }
     }

@@ -44,7 +44,8 @@ pub fn run(cx: &Context<'_>, broker: &Broker<'_>, position: Option<Value>) -> En
     let inlet = Inlet::new(cx.stream, cx.part);
     let options = cx.options(&inlet.catalog);
     let decoder = JsonMessages::new("a message", &inlet.catalog, &options).expect("the stream has the source's type");
-    let position = position.and_then(|it| Some(Position { stream: it["stream"].as_str()?.into(), sequence: it["sequence"].as_u64()? }));
+    let position = position
+        .and_then(|it| Some(Position { stream: it["stream"].as_str()?.into(), sequence: it["sequence"].as_u64()? }));
     let mut subscriber = Subscriber { cx, broker, inlet, options, decoder, position: position.unwrap_or_default() };
     let (config, mut backoff) = (broker.config, Backoff::new());
     loop {
@@ -112,7 +113,8 @@ impl Subscriber<'_> {
             "deliver_policy": "by_start_sequence", "opt_start_seq": self.position.sequence + 1,
             "filter_subject": subject, "ack_policy": "none", "inactive_threshold": CONSUMER_LIFE.as_nanos() as u64,
         });
-        let made = client.request(&format!("CONSUMER.CREATE.{name}"), &json!({ "stream_name": name, "config": config }))?;
+        let made =
+            client.request(&format!("CONSUMER.CREATE.{name}"), &json!({ "stream_name": name, "config": config }))?;
         Ok(format!("CONSUMER.MSG.NEXT.{name}.{}", made["name"].as_str().unwrap_or_default()))
     }
 

@@ -116,7 +116,11 @@ impl Receiver {
                 grace_batches = if is_dry { 0 } else { grace_batches - 1 };
             }
             if let Decoder::Mold(feed) = &mut decoder {
-                if grace_batches == 0 { feed.finish(&mut inlet.chunk) } else { feed.expire(now, &mut inlet.chunk) }
+                if grace_batches == 0 {
+                    feed.finish(&mut inlet.chunk)
+                } else {
+                    feed.expire(now, &mut inlet.chunk)
+                }
                 let (missed, duplicates) = feed.take_counts();
                 counters.missed.add(missed);
                 counters.duplicates.add(duplicates);

@@ -101,9 +101,13 @@ impl<C> State<C> {
 pub enum Taken {
     Some,
     /// Whatever comes later is stamped no earlier than this.
-    Nothing { now: i64 },
+    Nothing {
+        now: i64,
+    },
     /// The queue is empty, and its writers have ended.
-    Closed { now: i64 },
+    Closed {
+        now: i64,
+    },
 }
 
 pub struct Queues<C> {
@@ -220,7 +224,7 @@ mod tests {
         for when_full in [WhenFull::DropOldest, WhenFull::DropNewest].repeat(50) {
             let capacity = random.usize(1..20);
             let queues = Queues::<Vec<u64>>::new(vec![String::new(); 2], 1, (capacity, when_full), false);
-            let (mut models, mut numbers) = ([(VecDeque::new(), 0), (VecDeque::new(), 0)], 0..);
+            let (mut models, mut numbers) = ([(VecDeque::<u64>::new(), 0), (VecDeque::new(), 0)], 0..);
             for _ in 0..100 {
                 let cargo: Vec<u64> = numbers.by_ref().take(random.usize(1..30)).collect();
                 let items = random.usize(..cargo.len())..cargo.len();

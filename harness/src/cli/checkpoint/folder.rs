@@ -23,7 +23,8 @@ pub struct Folder {
 
 /// Opens a file as it is, or makes it, and locks it. With none, another process has it.
 pub fn open_locked(path: &Path) -> io::Result<Option<File>> {
-    let (file, start) = (File::options().read(true).write(true).create(true).truncate(false).open(path)?, Instant::now());
+    let (file, start) =
+        (File::options().read(true).write(true).create(true).truncate(false).open(path)?, Instant::now());
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(Some(file)),

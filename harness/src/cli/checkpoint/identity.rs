@@ -73,6 +73,10 @@ impl Identity {
     pub fn change_from(&self, earlier: &Self) -> Option<String> {
         let key = earlier.0.keys().chain(self.0.keys()).find(|&key| earlier.0.get(key) != self.0.get(key))?;
         let [then, now] = [earlier, self].map(|run| run.0.get(key).map_or("not given".to_owned(), |it| it.join(", ")));
-        Some(if key == RULES { "the rules have changed".to_owned() } else { format!("{key} was {then}, and is now {now}") })
+        Some(if key == RULES {
+            "the rules have changed".to_owned()
+        } else {
+            format!("{key} was {then}, and is now {now}")
+        })
     }
 }

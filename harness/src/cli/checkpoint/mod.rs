@@ -25,10 +25,10 @@ use self::keeper::{Checkpoints, FileKeeper};
 use self::record::{Reached, Record};
 use super::args::RunArgs;
 use super::failure::{Failure, Status};
+use super::interrupt;
 use super::outfile::{cannot_write, spare_sources};
 use super::row_files::FilePlan;
 use super::text::{self, counted, note};
-use super::interrupt;
 
 #[derive(Debug, Default, clap::Args)]
 pub struct CheckpointArgs {
@@ -54,7 +54,8 @@ pub struct Ready<'a> {
 pub fn check_paths(run: &RunArgs) -> Result<(), Failure> {
     let args = &run.replay;
     let mut paths = args.inputs.iter().chain(args.options.load.iter().map(|(_, file)| file)).chain(&run.output);
-    let is_stream = |path: &&PathBuf| *path == Path::new("-") || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
+    let is_stream =
+        |path: &&PathBuf| *path == Path::new("-") || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
     paths.find(is_stream).map_or(Ok(()), |path| {
         Err(Failure::usage(format!(
             "{}: --checkpoint needs files, since it can't go back in a pipe or a device",
@@ -87,7 +88,10 @@ pub fn run(folder: &Path, ready: Ready<'_>, render: impl Fn(&Summary) -> String)
             Some(saved)
         }
         Some(_) => None,
-        None => checkpoints.write(vec![Digest::default(); plan.files.len()], Reached::Start).map(|()| None).map_err(failure)?,
+        None => checkpoints
+            .write(vec![Digest::default(); plan.files.len()], Reached::Start)
+            .map(|()| None)
+            .map_err(failure)?,
     };
     let mut keeper = FileKeeper::new(&checkpoints, files, replay.size());
     let summary = replay.resume(options, saved, &mut keeper).map_err(|error| match error {
@@ -108,7 +112,8 @@ pub fn run(folder: &Path, ready: Ready<'_>, render: impl Fn(&Summary) -> String)
 
 /// Takes a checkpoint apart, if it is this run's.
 fn accept(record: Record, checkpoints: &Checkpoints<'_>, plan: &FilePlan) -> Result<(Vec<Digest>, Reached), Failure> {
-    let other_files = || (record.files.len() != plan.files.len()).then(|| "it wrote another number of files".to_owned());
+    let other_files =
+        || (record.files.len() != plan.files.len()).then(|| "it wrote another number of files".to_owned());
     match checkpoints.identity.change_from(&record.identity).or_else(other_files) {
         Some(change) => {
             let folder = checkpoints.folder;

@@ -38,8 +38,8 @@ pub fn demo(args: &DemoArgs) -> Result<Status, Failure> {
     note(&format!("Made up a day of ITCH 5.0 order flow ({size}), with {planted} incidents planted.\n\n"));
     let replay =
         ReplayArgs { rules: RulesArgs { rules, zone: None }, inputs: vec![orders], options: ReplayOptions::default() };
-    let status =
-        run::run(&RunArgs { replay, output: None, provenance: false, profile: false, report: Default::default() })?;
+    let (report, recovery) = Default::default();
+    let status = run::run(&RunArgs { replay, output: None, provenance: false, profile: false, report, recovery })?;
     let advice = match args.keep {
         Some(_) => format!("To replay it again: {command}"),
         None => "To keep the file and edit the rules: followby demo --keep DIR".to_owned(),

@@ -93,7 +93,9 @@ fn a_hundred_kills_at_random_moments_lose_and_repeat_no_row() {
                 // Counting checkpoints spreads the kills over the run, however busy the machine is.
                 let (awaited, mut last) = (random.u32(..4), folder.peek("state/checkpoint"));
                 for _ in 0..awaited {
-                    wait_until(|| running.has_ended() || std::mem::replace(&mut last, folder.peek("state/checkpoint")) != last);
+                    wait_until(|| {
+                        running.has_ended() || std::mem::replace(&mut last, folder.peek("state/checkpoint")) != last
+                    });
                 }
                 std::thread::sleep(took.mul_f64(random.f64() * if awaited == 0 { 0.7 } else { 0.2 }));
                 running.child().kill().unwrap();

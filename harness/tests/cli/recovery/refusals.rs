@@ -30,7 +30,8 @@ fn killed() -> (Folder, Vec<u8>) {
 fn changes_and_damage_are_refused_and_harm_nothing() {
     let (folder, expected) = killed();
     let before = (folder.files_in("state"), folder.read("rows.jsonl"));
-    let refuses = |args: &str, message: &str| _ = folder.run(args, 2).says(message).says("to start again, remove state");
+    let refuses =
+        |args: &str, message: &str| _ = folder.run(args, 2).says(message).says("to start again, remove state");
     let refuses_with = |name: &str, change: &dyn Fn(&mut Vec<u8>), message: &str| {
         let (sound, mut changed) = (folder.read(name), folder.read(name));
         change(&mut changed);

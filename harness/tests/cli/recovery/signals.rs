@@ -19,7 +19,8 @@ fn a_run_that_waits_for_a_pipe_ends_with_the_rows_so_far() {
     let folder = Folder::new(TOTALS);
     folder.write("ticks.csv", ticks(50, false));
     let expected = folder.run("run rules.epl ticks.csv", 0).out;
-    for (options, signal) in [("", SIGINT), ("--threads 1", SIGTERM), ("--threads 2", SIGINT), ("--late drop", SIGTERM)] {
+    for (options, signal) in [("", SIGINT), ("--threads 1", SIGTERM), ("--threads 2", SIGINT), ("--late drop", SIGTERM)]
+    {
         let command = folder.command(&format!("run rules.epl - {options}")).stdin(Stdio::piped()).spawn();
         let mut running = Running(Some(command.unwrap()));
         let mut pipe = running.child().stdin.take().unwrap();

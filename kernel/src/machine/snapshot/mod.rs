@@ -131,7 +131,8 @@ impl<O: Observer> Machine<O> {
         }
         let mut out = whole.out;
         out.word(wiring.program.rules().len() as u64);
-        for (statement, (rule, &(fingerprint, shape))) in wiring.program.rules().iter().zip(wiring.program.identities()).enumerate()
+        for (statement, (rule, &(fingerprint, shape))) in
+            wiring.program.rules().iter().zip(wiring.program.identities()).enumerate()
         {
             let (main, mut state) = (wiring.main_rule(statement), saver());
             if main.account.status() == RuleStatus::Running {
