@@ -47,7 +47,7 @@ fn what_is_missing_is_refused_by_name() {
 
 fn check_page(page: &str) {
     let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    let blocks: Vec<(&str, &str)> = blocks.filter(|(language, _)| *language != "text").collect();
+    let blocks: Vec<(&str, &str)> = blocks.filter(|(language, _)| !["text", "sh", "json"].contains(language)).collect();
     let [("epl", schemas), examples @ ..] = &blocks[..] else { panic!("the page must start by declaring its types") };
     assert!(!examples.is_empty());
     for example in examples.chunks(2) {

@@ -562,7 +562,8 @@ fb_status fb_functions_add(struct fb_functions *functions,
 fb_status fb_functions_free(struct fb_functions *functions);
 
 // Verifies an image, as `followby compile` writes it, and loads it. The bytes are not needed afterwards.
-// `functions` may be null.
+// `functions` may be null. If another version's tables differ from this one's, libfollowby compiles the source in the
+// image again, and libfollowby_runtime gives FB_ERROR_IMAGE.
 fb_status fb_program_load(const void *image,
                           size_t len,
                           const struct fb_functions *functions,

@@ -39,7 +39,8 @@ pub fn with_keywords(message: &str) -> String {
     for piece in pieces {
         let len = piece.find(|letter: char| !letter.is_ascii_lowercase() && letter != '-').unwrap_or(piece.len());
         let (flag, rest) = piece.split_at(len);
-        let is_own_word = (text.is_empty() || text.ends_with([' ', '('])) && text.matches('`').count().is_multiple_of(2);
+        let is_own_word =
+            (text.is_empty() || text.ends_with([' ', '('])) && text.matches('`').count().is_multiple_of(2);
         if is_own_word && FLAGS.split(' ').any(|known| known == flag) {
             let keyword = RENAMED.iter().find(|(known, _)| *known == flag).map_or(flag, |(_, keyword)| keyword);
             text += &format!("`{}=`{rest}", keyword.replace('-', "_"));

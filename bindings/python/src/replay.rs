@@ -82,12 +82,14 @@ struct Handover<'a> {
     error: Option<PyErr>,
 }
 
+type TakeRows = fn(&mut ArrowRows) -> Vec<(usize, Vec<RecordBatch>)>;
+
 fn locked(rows: &Mutex<ArrowRows>) -> MutexGuard<'_, ArrowRows> {
     rows.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Handover<'_> {
-    fn visit(&mut self, py: Python<'_>, ready: fn(&mut ArrowRows) -> Vec<(usize, Vec<RecordBatch>)>) -> PyResult<()> {
+    fn visit(&mut self, py: Python<'_>, ready: TakeRows) -> PyResult<()> {
         py.check_signals()?;
         for warning in self.warnings.drain(..) {
             self.warn.call1(py, (with_keywords(&warning),))?;

@@ -27,7 +27,10 @@ impl Pattern {
             PatternKind::Every { inner, .. } | PatternKind::Within { inner, .. } | PatternKind::While { inner, .. } => {
                 inner.sure_filter(wanted)
             }
-            PatternKind::Repeat { until, .. } => until.as_ref()?.sure_filter(wanted),
+            // With both bounds, they may be equal, and then it can match at its count, with no `until`.
+            PatternKind::Repeat { low, high, until, .. } if low.is_none() || high.is_none() => {
+                until.as_ref()?.sure_filter(wanted)
+            }
             _ => None,
         }
     }

@@ -6,6 +6,7 @@
 mod feed;
 
 use std::collections::VecDeque;
+use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -95,8 +96,15 @@ impl Replay {
         output: &mut impl Output,
     ) -> Result<(), ReplayError> {
         let mut under_way: VecDeque<Parcel> = VecDeque::new();
+        // The blocks under way are finished first, so that the engines' counts are those of the rows given.
+        let mut interruption = None;
         loop {
-            while let Some(parcel) = feed.next_in_order() {
+            if let Some(error) = interruption.take_if(|_| under_way.is_empty()) {
+                return Err(ReplayError::Output(error));
+            }
+            while interruption.is_none()
+                && let Some(parcel) = feed.next_in_order()
+            {
                 pool.submit(parcel.block.clone());
                 under_way.push_back(parcel);
             }
@@ -126,7 +134,10 @@ impl Replay {
             read.unused_events += news.unused_events;
             read.skipped_records += news.skipped_records;
             let progress = Progress { events: pool.events() + read.unused_events, bytes: news.bytes };
-            output.pause(progress).map_err(ReplayError::Output)?;
+            match output.pause(progress) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => interruption = Some(error),
+                paused => paused.map_err(ReplayError::Output)?,
+            }
             if let Some(end) = news.end {
                 return Ok(end?);
             }

@@ -36,9 +36,9 @@ fn a_question_narrows_to_a_key_an_event_or_a_span() {
         by_event.starts_with("filled fired once") && by_event.contains("Order o2") && !by_event.contains("Order o1"),
         "{by_event}"
     );
-    assert!(ask("--rule heavy --to 09:30:06").starts_with("heavy did not fire"));
-    assert!(ask("--rule heavy --to 09:30:06").contains("`sum(qty) > 250`: sum(qty) was 100"));
-    assert!(ask("--rule heavy --from 09:30:06.8").starts_with("heavy fired once"));
+    assert!(ask("--rule heavy --through 09:30:06").starts_with("heavy did not fire"));
+    assert!(ask("--rule heavy --through 09:30:06").contains("`sum(qty) > 250`: sum(qty) was 100"));
+    assert!(ask("--rule heavy --since 09:30:06.8").starts_with("heavy fired once"));
     folder.run("why rules.epl events.csv --event f9", 0).says("no input event fits the question");
 }
 
@@ -47,8 +47,8 @@ fn a_bad_question_is_refused_by_name() {
     let folder = example();
     folder.run("why rules.epl events.csv --rule heavier", 2).says("--rule: there is no rule `heavier`");
     folder.run("why rules.epl events.csv --key symbol=IBM", 2).says("--key: there is no field `symbol`");
-    folder.run("why rules.epl events.csv --from noon", 2).says("--from: `noon` is no time");
-    folder.run("why rules.epl events.csv --from 2s --to 1s", 2).says("--from is later than --to");
+    folder.run("why rules.epl events.csv --since noon", 2).says("--since: `noon` is no time");
+    folder.run("why rules.epl events.csv --since 2s --through 1s", 2).says("--since is later than --through");
 }
 
 #[test]

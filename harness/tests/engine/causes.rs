@@ -123,3 +123,12 @@ fn keeping_members_changes_no_row() {
     }
     assert!(compared > 500, "{compared}");
 }
+
+#[test]
+fn a_repeat_that_ends_at_its_count_needs_no_cause_from_its_until() {
+    let mut rig = Rig::new("@name('q') select b.n from pattern [[2] A(n > 0) until A(n = 0) => b=B];");
+    rig.send("A", [(0, 1), (0, 2)]).unwrap();
+    send(&mut rig, "B", 3, None, &[Id::Number(1)]);
+    send(&mut rig, "B", 4, None, &[Id::Number(1), Id::Number(2)]);
+    assert_eq!(rig.rows.0, ["q at 0: [Long(4)]"]);
+}

@@ -18,13 +18,13 @@ fn check_starts_nothing() {
 fn each_fault_is_named_with_its_place() {
     for (old, new, message) in [
         ("clock = 'wall'", "", "the network needs `clock`"),
-        ("'wall'", "wall", "network.toml:1:9: this is not TOML"),
-        ("listen", "lisen", "network.toml:5:1: source `in` has no key `lisen`"),
-        ("listen = 0", "listen = 70000", "network.toml:5:10: `listen` of source `in`: expected a port"),
+        ("'wall'", "wall", "network.toml, line 1: this is not TOML"),
+        ("listen", "lisen", "network.toml, line 5: source `in` has no key `lisen`"),
+        ("listen = 0", "listen = 70000", "network.toml, line 5: `listen` of source `in`: expected a port"),
         ("listen = 0", "listen = 0\ntime = 'at'", "the events' own times are not read"),
         ("listen = 0", "listen = 0\ntype = 'Tock'", "has the `type` `Tock`, but the rules' types are"),
         ("'tcp'", "'kafka'", "the choices are `file`, `pipe`, `tcp`, `udp`, `moldudp64`, `nats`"),
-        ("to = 'events'", "to = 'event'", "network.toml:6:6: there is no stream `event`"),
+        ("to = 'events'", "to = 'event'", "network.toml, line 6: there is no stream `event`"),
         ("[streams.rows]", "[streams.rows]\n[streams.idle]", "nothing writes to the stream `idle`"),
         ("[streams.rows]", "[streams.rows]\ncapacity = 0", "expected a whole number from 1"),
         ("[streams.rows]", "[streams.rows]\nwhen_full = 'drop'", "`block`, `drop_oldest`, `drop_newest`"),
@@ -48,5 +48,5 @@ fn each_fault_is_named_with_its_place() {
 fn a_port_that_is_taken_is_named() {
     let (_taken, port) = listen();
     let log = sound().edit("listen = 0", &format!("listen = {port}")).run("serve network.toml", 2).1;
-    assert!(log.contains(&format!("network.toml:5:10: cannot listen on 127.0.0.1:{port}")), "{log}");
+    assert!(log.contains(&format!("network.toml, line 5: cannot listen on 127.0.0.1:{port}")), "{log}");
 }

@@ -37,10 +37,10 @@ pub struct WhyArgs {
     event: Option<String>,
     /// Only from this time on: 09:30:00.5, 2024-03-01T09:30:00, 90s, or nanoseconds
     #[arg(long, value_name = "TIME", help_heading = "Question")]
-    from: Option<String>,
+    since: Option<String>,
     /// Only up to this time
     #[arg(long, value_name = "TIME", help_heading = "Question")]
-    to: Option<String>,
+    through: Option<String>,
     /// How many rows, and how many misses, to show for each rule
     #[arg(short = 'n', long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..), help_heading = "Question")]
     examples: u16,
@@ -122,9 +122,9 @@ fn focus(args: &WhyArgs, program: &Program, times: &times::Times) -> Result<Focu
             Failure::usage(format!("{option}: `{}` is no time; write {forms}", printable(text)))
         })
     };
-    let span = time("--from", &args.from, i64::MIN)?..=time("--to", &args.to, i64::MAX)?;
+    let span = time("--since", &args.since, i64::MIN)?..=time("--through", &args.through, i64::MAX)?;
     if span.is_empty() {
-        return Err(Failure::usage("--from is later than --to".to_owned()));
+        return Err(Failure::usage("--since is later than --through".to_owned()));
     }
     Ok(Focus { key: args.key.clone(), event: args.event.clone(), span })
 }

@@ -17,7 +17,8 @@ const RULES: &str = "create schema Fill(sym string, qty int) caused by Tick on s
     @name('totals') select irstream sym, sum(price) as total, count(*) as n from Tick#length(5) group by sym;
     @never @name('over') select t, f.qty as qty, f.qty > 30 as is_large from pattern [
         every t=Tick => every f=Fill(qty > least, qty > (select most from Limits l where l.sym = f.sym))];";
-const OPTIONS: &str = "ticks.csv fills.jsonl --reorder 2ms --load Limits=limits.csv --set least=5 --horizon 100";
+const OPTIONS: &str =
+    "ticks.csv fills.jsonl --type Tick --reorder 2ms --load Limits=limits.csv --set least=5 --horizon 100";
 
 fn golden(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/version-1/checkpoints").join(name)

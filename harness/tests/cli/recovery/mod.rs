@@ -16,7 +16,7 @@ use crate::{Done, Folder};
 const SIGINT: i32 = 2;
 const SIGKILL: i32 = 9;
 const SIGTERM: i32 = 15;
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Each event but the first gives a row that depends on all before it.
 const TOTALS: &str = "@name('totals') select sym, sum(price) as total from Tick group by sym having sum(price) > 0;";
@@ -98,9 +98,9 @@ impl Folder {
     }
 }
 
-/// A summary, without what depends on the machine or on how the state lies in memory.
+/// A summary, without what depends on the machine, on how the state lies in memory, or on reading the input.
 fn counts(done: &Done) -> Vec<&str> {
-    let is_note = |line: &&str| line.starts_with("state:");
+    let is_note = |line: &&str| line.starts_with("state:") || line.starts_with("warning: bad.csv");
     let lines = done.err.lines().filter(|line| !is_note(line));
     lines.map(|line| line.split_once(" events in ").or(line.split_once("; peak")).map_or(line, |it| it.0)).collect()
 }

@@ -76,7 +76,10 @@ fn play(
     let halted: Vec<usize> = (0..counters.len()).filter(|&rule| counters[rule].status == RuleStatus::Halted).collect();
     assert!(errors.iter().all(|error| matches!(error, RunError::Memory { .. })), "{errors:?}");
     assert!(halted.is_empty() || !errors.is_empty(), "the rules {halted:?} halted with no error");
-    (!errors.iter().any(|error| matches!(error, RunError::Memory { rule: None, .. }))).then_some((rows, halted))
+    // Rows that overflow while they wait to be merged are lost with an error, though their rule goes on.
+    let is_halt =
+        |error: &RunError| matches!(error, RunError::Memory { rule: Some(rule), .. } if halted.contains(rule));
+    errors.iter().all(is_halt).then_some((rows, halted))
 }
 
 fn alone(program: &Program, off: &[usize], inputs: &[Input]) -> Vec<String> {
