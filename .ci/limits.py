@@ -27,7 +27,7 @@ class Probe:
     says: str
     rules: str
     input: Callable[[], bytes] = lambda: b""
-    options: tuple[str, ...] = ()
+    command: str = "run rules.epl input --memory 64M"
 
 
 def each(count: int, text: str, between: str = ", ") -> str:
@@ -56,11 +56,15 @@ def events(count: int, nanos: int = 1) -> Callable[[], bytes]:
 
 
 def halted(says: str, rules: str, count: int = 20_000, nanos: int = 1) -> Probe:
-    return Probe(4, says, rules, events(count, nanos), ("--memory", "64M"))
+    return Probe(4, says, rules, events(count, nanos))
 
 
-def bad_input(says: str, make: Callable[[], str], status: int = 3, rules: str = ECHO) -> Probe:
-    return Probe(status, says, rules, lambda: make().encode())
+def bad_input(says: str, make: Callable[[], str], rules: str = ECHO) -> Probe:
+    return Probe(3, says, rules, lambda: make().encode())
+
+
+def not_inferred(status: int, says: str, count: int, line: str) -> Probe:
+    return Probe(status, says, ECHO, lambda: each(count, line, "\n").encode(), "schema input")
 
 
 def layers(count: int) -> bytes:
@@ -113,12 +117,12 @@ PROBES = {
     "json-line": bad_input("16 MB", lambda: '{"@time":1,"s":"' + "x" * (40 << 20) + '"}\n'),
     "json-depth": bad_input("100", lambda: f'{{"@time":1,"any":{nested("[", "1", "]")}}}\n', rules="select any from A"),
     "csv-line": bad_input("16 MB", lambda: "time,n,s,any\n1,1,x,\n2,2," + "x" * (40 << 20) + ",\n"),
-    "csv-quote": bad_input("16 MB", lambda: 'time,n,s,any\n1,1,x,\n2,2,"' + "x\n" * (20 << 20)),
+    "csv-quote": bad_input("never closed", lambda: 'time,n,s,any\n1,1,x,\n2,2,"' + "x\n" * (20 << 20)),
     "xml-depth": bad_input("64", lambda: f"<r><A time='1' n='1'/><A time='2' n='1'>{nested('<b>', '', '</b>')}</A></r>"),
     "xml-event": bad_input("16 MB", lambda: "<r><A time='1' n='1'/><A time='2' s='" + "x" * (40 << 20) + "'/></r>"),
-    "types": bad_input("1000", lambda: each(5000, '{"@type":"T#","@time":1,"n":1}\n', ""), 2, "select n from T1"),
-    "json-keys": bad_input("10000", lambda: each(MANY, '{"@type":"T","@time":1,"k#":1}\n', ""), 2, "select k1 from T"),
-    "layers": Probe(3, "compress", ECHO, lambda: layers(50)),
+    "types": not_inferred(2, "1000", 5000, '{"@type":"T#","@time":1,"n":1}'),
+    "json-keys": not_inferred(3, "10000", MANY, '{"@type":"T","@time":1,"k#":1}'),
+    "layers": Probe(3, "limit of 4", ECHO, lambda: layers(50)),
     "bomb": Probe(3, "16 MB", ECHO, lambda: gzip.compress(b'{"s":"') + gzip.compress(b"x" * (1 << 20)) * 8000),
 }
 
@@ -127,7 +131,7 @@ def fault_of(followby: Path, probe: Probe) -> str:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "rules.epl").write_text(f"{SCHEMA}{probe.rules};")
         Path(folder, "input").write_bytes(probe.input())
-        command = [str(followby), "run", "rules.epl", "input", *probe.options]
+        command = [str(followby), *probe.command.split()]
         done = subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
     message = done.stderr.decode(errors="replace")
     error = next((line for line in message.splitlines() if line.startswith("error")), message)

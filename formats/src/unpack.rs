@@ -96,13 +96,16 @@ impl Unpacked {
     }
 
     fn open(&mut self) -> io::Result<()> {
-        for _ in 0..LAYERS_MAX {
+        for layer in 0.. {
             let mut head = Vec::new();
             let read = self.stream.by_ref().take(MAGIC_LEN as u64).read_to_end(&mut head);
             let (codec, is_all) = (Codec::of(&head), head.len() < MAGIC_LEN);
             self.put_back(head, is_all);
             read?;
             let Some(codec) = codec else { break };
+            if layer == LAYERS_MAX {
+                return Err(io::Error::other(format!("it is compressed more than the limit of {LAYERS_MAX} times")));
+            }
             let packed = self.take_stream();
             self.codec.get_or_insert(codec);
             self.stream = match codec {
