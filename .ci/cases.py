@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
-"""cases.py FOLLOWBY SHARED GROUP... [--unbuilt] [-- OPTIONS]: runs groups of conformance cases.
+"""cases.py FOLLOWBY SHARED [GROUP...]: runs groups of conformance cases, and by default all.
 
 Every case must pass, except that one in ESPER_FAULTS must give its rows as corrected there, and counts as skipped.
-With --unbuilt, the groups run are all but those given, and a case may be refused by name, with exit status 2.
+It must also give the same bytes on two threads, an event at a time, and with each instruction set.
 """
 
 import importlib
 import json
-import re
+import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,6 @@ ESPER_FAULTS = {
     "windows-028": with_no_deviation,
     "windows-305": with_no_deviation,
 }
-REFUSAL = re.compile(r"exit status 2: error: (.*\bnot supported|unexpected argument '--)")
 
 
 def corrected(case: Case) -> Case:
@@ -41,35 +41,53 @@ def corrected(case: Case) -> Case:
     return {**case, "expect": correct(case["expect"])} if correct else case
 
 
+def engine_options(followby: str) -> list[list[str]]:
+    """Those that must change no byte of the output. An instruction set is left out if the processor lacks it."""
+
+    def is_taken(options: list[str]) -> bool:
+        return subprocess.run([followby, "run", *options, "--help"], capture_output=True, check=False).returncode == 0
+
+    sets = filter(is_taken, (["--isa", isa] for isa in ("scalar", "avx2", "avx512")))
+    return [["--threads", "2"], ["--batch", "1"], *sets]
+
+
+def differing_options(followby: str, data: Path, case: Case, others: list[list[str]]) -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        rules, events = Path(folder, "rules.epl"), Path(folder, "events.jsonl")
+        rules.write_text(case["rules"])
+        events.write_text("".join(json.dumps(event) + "\n" for event in case.get("events", [])))
+        inputs = [data / name for name in case.get("input", [])] or [events]
+        command = [followby, "run", *map(str, [rules, *inputs, *case.get("options", [])])]
+        runs = (subprocess.run(command + more, capture_output=True, check=False) for more in [[], *others])
+        plain, *outcomes = ((done.returncode, done.stdout) for done in runs)
+    differing = (options for options, outcome in zip(others, outcomes, strict=True) if outcome != plain)
+    return next((f"other bytes with {' '.join(options)}" for options in differing), None)
+
+
 def main() -> int:
-    args = sys.argv[1:]
-    cut = args.index("--") if "--" in args else len(args)
-    options, is_unbuilt = args[cut + 1 :], "--unbuilt" in args[:cut]
-    followby, shared, *groups = (arg for arg in args[:cut] if arg != "--unbuilt")
-    folder = Path(shared, "conformance")
-    if is_unbuilt:
-        groups = sorted({file.stem for file in folder.glob("*.jsonl")} - set(groups))
+    followby, shared, *groups = sys.argv[1:]
+    folder, others = Path(shared, "conformance"), engine_options(followby)
     sys.path.insert(0, str(folder))
     runner = importlib.import_module("run")
+    print("Each case also runs with:", ", ".join(map(" ".join, others)))
 
     def fault_of(case: Case) -> str | None:
-        fault: str | None = runner.fault(followby, corrected(case), options)
-        return fault
+        fault: str | None = runner.fault(followby, corrected(case), [])
+        return fault or differing_options(followby, Path(shared, "data"), case, others)
 
     passed = failed = skipped = 0
-    for group in groups:
+    for group in groups or sorted(file.stem for file in folder.glob("*.jsonl")):
         cases = [json.loads(line) for line in (folder / f"{group}.jsonl").read_text().splitlines()]
         with ThreadPoolExecutor(2) as pool:
             faults = {case["id"]: fault for case, fault in zip(cases, pool.map(fault_of, cases), strict=True) if fault}
-        wrong = {name: fault for name, fault in faults.items() if not (is_unbuilt and REFUSAL.match(fault))}
         differing = [case["id"] for case in cases if case["id"] in ESPER_FAULTS and case["id"] not in faults]
-        good, unbuilt = len(cases) - len(faults) - len(differing), len(faults) - len(wrong)
-        print(f"{group}: {good} of {len(cases)}" + (f", and {unbuilt} refused by name" if unbuilt else ""), flush=True)
+        good = len(cases) - len(faults) - len(differing)
+        print(f"{group}: {good} of {len(cases)}", flush=True)
         for name in differing:
             print(f"  {name}: a known difference; it gives its rows, less a fault of Esper's")
-        for name, fault in wrong.items():
+        for name, fault in faults.items():
             print(f"  {name}: {fault}")
-        passed, failed, skipped = passed + good, failed + len(wrong), skipped + unbuilt + len(differing)
+        passed, failed, skipped = passed + good, failed + len(faults), skipped + len(differing)
     print(f"{passed} passed, {failed} failed, {skipped} skipped")
     return 1 if failed else 0
 

@@ -118,7 +118,9 @@ PROBES = {
     "json-depth": bad_input("100", lambda: f'{{"@time":1,"any":{nested("[", "1", "]")}}}\n', rules="select any from A"),
     "csv-line": bad_input("16 MB", lambda: "time,n,s,any\n1,1,x,\n2,2," + "x" * (40 << 20) + ",\n"),
     "csv-quote": bad_input("never closed", lambda: 'time,n,s,any\n1,1,x,\n2,2,"' + "x\n" * (20 << 20)),
-    "xml-depth": bad_input("64", lambda: f"<r><A time='1' n='1'/><A time='2' n='1'>{nested('<b>', '', '</b>')}</A></r>"),
+    "xml-depth": bad_input(
+        "64", lambda: f"<r><A time='1' n='1'/><A time='2' n='1'>{nested('<b>', '', '</b>')}</A></r>"
+    ),
     "xml-event": bad_input("16 MB", lambda: "<r><A time='1' n='1'/><A time='2' s='" + "x" * (40 << 20) + "'/></r>"),
     "types": not_inferred(2, "1000", 5000, '{"@type":"T#","@time":1,"n":1}'),
     "json-keys": not_inferred(3, "10000", MANY, '{"@type":"T","@time":1,"k#":1}'),

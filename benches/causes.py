@@ -20,7 +20,8 @@ RULE = """@name('pulled') select a.oid as oid from pattern [every a=Tick(kind = 
   {arrow} (Tick(kind = 'X'{key}) and not Tick(kind = 'E'{key})) where timer:within(50 msec)];"""
 FORMS = {
     "`->` with a key": SCHEMA + RULE.format(arrow="->", key=", oid = a.oid"),
-    "`=>`, caused only by": SCHEMA.replace(";", " caused only by Tick(kind = 'A') on oid;") + RULE.format(arrow="=>", key=""),
+    "`=>`, caused only by": SCHEMA.replace(";", " caused only by Tick(kind = 'A') on oid;")
+    + RULE.format(arrow="=>", key=""),
     "`=>`, caused by": SCHEMA.replace(";", " caused by Tick(kind = 'A') on oid;") + RULE.format(arrow="=>", key=""),
 }
 

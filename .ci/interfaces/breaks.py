@@ -110,7 +110,9 @@ def rust_lines(sources: list[str]) -> list[set[str]]:
     return [{line.removeprefix(prefix) for line in lines if line.startswith(prefix)} for prefix in prefixes]
 
 
-def check(list_all: Callable[[list[str]], list[set[str]]], source: str, breaks: list[Edit], additions: list[Edit]) -> None:
+def check(
+    list_all: Callable[[list[str]], list[set[str]]], source: str, breaks: list[Edit], additions: list[Edit]
+) -> None:
     recorded, grown, *broken = list_all([source, edited(source, additions), *(edited(source, [it]) for it in breaks)])
     assert recorded < grown, f"an addition would fail the check: {recorded - grown}"
     for edit, found in zip(breaks, broken, strict=True):

@@ -4,11 +4,11 @@ import re
 import subprocess
 from collections.abc import Iterator
 
-OPTION = re.compile(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: (\[?<[^>]+>\]?))?", re.M)
+OPTION = re.compile(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: (\[?<[^>]+>\]?))?", re.MULTILINE)
 
 
 def help_lines(command: str, text: str) -> Iterator[str]:
-    usage = re.search(r"^Usage: \S+(.*)", text, re.M)
+    usage = re.search(r"^Usage: \S+(.*)", text, re.MULTILINE)
     assert usage, f"`{command} --help` has no usage"
     # What is required, and how many operands there may be, but not what they are called.
     required = re.sub(r"<[^>]+>", "<>", re.sub(r" \[[^]]*\](\.\.\.)?", "", usage[1]))
@@ -26,6 +26,6 @@ def help_lines(command: str, text: str) -> Iterator[str]:
 def of_program(program: str, *words: str) -> set[str]:
     text = subprocess.check_output([program, *words, "--help"], text=True)
     listed = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
-    commands = [name for name in re.findall(r"^  (\S+)", listed, re.M) if name != "help"]
+    commands = [name for name in re.findall(r"^  (\S+)", listed, re.MULTILINE) if name != "help"]
     own = set(help_lines(" ".join(["followby", *words]), text))
     return own.union(*(of_program(program, *words, command) for command in commands))

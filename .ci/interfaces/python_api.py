@@ -66,7 +66,9 @@ def find(module: Path, name: str) -> Iterator[tuple[Path, ast.stmt]]:
             yield module, node
         elif isinstance(node, ast.ImportFrom) and node.level and node.module:
             stem = module.parents[node.level - 1].joinpath(*node.module.split("."))
-            source = next(filter(Path.exists, [stem.with_suffix(".pyi"), stem.with_suffix(".py"), stem / "__init__.py"]))
+            source = next(
+                filter(Path.exists, [stem.with_suffix(".pyi"), stem.with_suffix(".py"), stem / "__init__.py"])
+            )
             for alias in node.names:
                 if (alias.asname or alias.name) == name:
                     yield from find(source, alias.name)

@@ -17,7 +17,7 @@ OPEN = "#[non_exhaustive]"
 
 
 def text_of(markup: str) -> str:
-    markup = re.sub(r"<summary.*?</summary>|<a [^>]*tooltip.*?</a>", "", markup, flags=re.S)
+    markup = re.sub(r"<summary.*?</summary>|<a [^>]*tooltip.*?</a>", "", markup, flags=re.DOTALL)
     text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</?div[^>]*>", " ", markup))).split())
     return re.sub(r",(?= \})|,? (?=\))|(?<=\() |,$", "", text)
 
@@ -55,7 +55,7 @@ def function_lines(signature: str) -> Iterator[str]:
 
 
 def item_lines(kind: str, page: str) -> Iterator[str]:
-    found = re.search(r'<pre class="rust item-decl">(.*?)</pre>', page, re.S)
+    found = re.search(r'<pre class="rust item-decl">(.*?)</pre>', page, re.DOTALL)
     assert found, "rustdoc's pages have changed their form"
     declaration = text_of(found[1])
     if kind in ("struct", "enum"):
@@ -75,7 +75,7 @@ def item_lines(kind: str, page: str) -> Iterator[str]:
         if section.startswith(("blanket-", "deref-", "variants", "fields")):
             continue
         holder = ""
-        for level, markup in re.findall(r'<h([34]) class="code-header">(.*?)</h\1>', part, re.S):
+        for level, markup in re.findall(r'<h([34]) class="code-header">(.*?)</h\1>', part, re.DOTALL):
             header = text_of(markup)
             if level == "3":
                 holder = header if " for " in header else ""

@@ -143,8 +143,12 @@ impl<O: Observer> Engine<O> {
     /// [table's rule](Program::table_rule). A table that is off or halted takes no records.
     pub fn load<'a>(&mut self, table: EventType, records: impl Into<Records<'a>>) -> Result<(), RunError> {
         let index = self.program().position(table).ok_or(RunError::UnknownType)?;
+        // That of a rule which halted as it started is kept for the next event.
+        let earlier = self.machine.fault.take();
         self.machine.load_table(&self.wiring, index, records.into());
-        self.outcome().map(drop)
+        let loaded = self.outcome().map(drop);
+        self.machine.fault = earlier;
+        loaded
     }
 
     /// When the next timer falls due. No row can come before then, unless an event does.

@@ -178,7 +178,7 @@ impl std::error::Error for VariableError {}
 ///
 /// The engine stays whole. A rule that is named as `rule` has been halted and its state freed; the other rules have
 /// seen the event, and go on. A batch ends with the event at fault, and [`Counters::events`](crate::Counters) shows
-/// which.
+/// which. If a rule halts as a swap or a switch starts it, the error comes with the next event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RunError {

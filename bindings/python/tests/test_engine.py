@@ -129,9 +129,13 @@ def test_a_rule_that_halts_raises_and_the_others_go_on():
 
 def test_a_rules_first_loss_gets_a_warning():
     engine = followby.Engine(SCHEMA + "@name('hog') @cap(1 KB, drop_oldest) select irstream * from Tick#keepall;")
-    with pytest.warns(followby.FollowbyWarning, match="rule `hog` reached its cap") as warned:
+
+    def flood():
         for qty in range(200):
             engine.push("Tick", 0, {"qty": qty})
+
+    with pytest.warns(followby.FollowbyWarning, match="rule `hog` reached its cap") as warned:
+        flood()
     assert len(warned) == 1
 
 

@@ -90,7 +90,10 @@ def test_rules_come_as_a_file_or_an_image_and_may_leave_out_a_tapes_types(day, t
     [
         ({"variables": {"gap": 2}, "skip": ["all"]}, ["--set", "gap=2", "--skip", "all"]),
         ({"start": dt.timedelta(milliseconds=5), "end": 9_000_000}, ["--from", "+5ms", "--to", "9000000"]),
-        ({"time": "qty", "time_unit": "us", "only": ["rise"]}, ["--time", "qty", "--time-unit", "us", "--only", "rise"]),
+        (
+            {"time": "qty", "time_unit": "us", "only": ["rise"]},
+            ["--time", "qty", "--time-unit", "us", "--only", "rise"],
+        ),
     ],
 )
 def test_options_are_the_commands(day, tmp_path, options, flags):

@@ -97,3 +97,19 @@ fn millions_of_timers_in_one_move_are_within_the_limit() {
     rig.send("A", [(0, 1), (2_200 * SECOND, 2)]).unwrap();
     assert_eq!(rig.rows.of("spin").len(), 2);
 }
+
+#[test]
+fn a_rule_that_halts_as_it_starts_costs_the_others_no_event() {
+    let wide = vec!["(A -> B)"; 40].join(" and ");
+    for causal in ["", "select * from pattern [B => B];"] {
+        let rules = format!("@name('echo') select n from A; @cap(1 KB, stop) select 1 as one from pattern [{wide}];");
+        let mut rig = Rig::new(&(rules + causal));
+        for first in [0, 100] {
+            let error = rig.send("A", (first..first + 100).map(|n| (n, n))).unwrap_err();
+            assert!(matches!(error, RunError::Cap { rule: 1, .. }));
+            assert_eq!(rig.rows.of("echo").len() as u64, rig.engine.events());
+            assert_eq!(rig.engine.events() as i64, 1 + first / 100);
+            rig.engine.set_enabled(1, true);
+        }
+    }
+}

@@ -70,8 +70,9 @@ impl<O: Observer> Machine<O> {
             return self.fault = Some(RunError::Size { bytes, record_bytes });
         }
         for bytes in records.bytes.chunks_exact(record_bytes) {
-            if self.fault.is_none() {
-                self.feed_linked(wiring, index, Records { bytes, ..records }, links, sink);
+            self.feed_linked(wiring, index, Records { bytes, ..records }, links, sink);
+            if self.fault.is_some() {
+                break;
             }
         }
     }

@@ -62,6 +62,12 @@ impl<O: Observer> Machine<O> {
     pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
         let (mut sifted, is_native) = (Sifted::default(), !O::WATCHES && port.has_native_code());
         let (mut rest, mut left, mut mix) = (records.bytes, records.bytes.len() / port.size, Mix::Some);
+        // A rule may halt as it starts, and the batch must still end with an event that the others have seen.
+        if left > 0 && (self.fault.is_some() || !self.started) {
+            let bytes;
+            ((bytes, rest), left) = (rest.split_at(port.size), left - 1);
+            self.feed_one(wiring, port, Records { bytes, ..records }, sink);
+        }
         while left > 0 && self.fault.is_none() {
             // Where nearly all records go one way, native code is quicker without the sieve.
             let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !is_native || mix == Mix::Some);
@@ -71,10 +77,9 @@ impl<O: Observer> Machine<O> {
                 });
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
-            let (records, is_on_time) =
-                (Records { bytes, ..records }, self.starts_on_time(wiring, port, &bytes[..port.size], sink));
+            let records = Records { bytes, ..records };
             if let Some((shape, sieve)) = sifting
-                && is_on_time
+                && port.time(&bytes[..port.size], self.clock).is_some_and(|time| time >= self.clock)
                 && sieve.sift(bytes, shape, &mut sifted)
             {
                 self.events += self.feed_sifted(wiring, port, records, shape, &sifted, sink) as u64;
@@ -96,16 +101,6 @@ impl<O: Observer> Machine<O> {
                 }
             }
         }
-    }
-
-    /// Whether this record isn't late. If it is the very first, it starts the rules.
-    #[inline(always)]
-    fn starts_on_time(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> bool {
-        let Some(time) = port.time(record, if self.started { self.clock } else { 0 }) else { return false };
-        if !self.started {
-            self.start_clock(wiring, time, sink);
-        }
-        time >= self.clock
     }
 
     /// Handles records that are in time order, and gives how many: all, unless there is a fault.

@@ -64,7 +64,9 @@ class Results(Mapping[str, pa.Table]):
         return len(self._empty)
 
     def __repr__(self) -> str:
-        return f"<followby.dask.Results: {len(self)} rules, {self.tasks} tasks, {self.skipped} skipped, in {self.folder}>"
+        return (
+            f"<followby.dask.Results: {len(self)} rules, {self.tasks} tasks, {self.skipped} skipped, in {self.folder}>"
+        )
 
 
 def read_run(paths: list[str]) -> pa.Table:

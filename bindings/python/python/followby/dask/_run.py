@@ -193,7 +193,7 @@ def compute(client: Any, request: Request, tasks: list[tuple[Run, Shard]]) -> di
     runs, shards = zip(*tasks, strict=True)
     futures = client.map(run_shard, runs, shards, key=keys, retries=RETRIES, request=shared, version=_native.VERSION)
     try:
-        wait(futures)
+        wait(futures)  # type: ignore[no-untyped-call]
         return dict(zip(shards, client.gather(futures), strict=True))
     finally:
         client.cancel([shared, *futures])
