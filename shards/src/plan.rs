@@ -151,9 +151,13 @@ impl Plan {
         program.event_types().map(|ty| Layout::native(program.schema(ty))).collect()
     }
 
-    /// With one, there is nothing to share out.
     pub fn engines(&self) -> usize {
         self.seats.len()
+    }
+
+    /// The worker with the only engine, if there is nothing to share out.
+    pub fn sole_worker(&self) -> Option<usize> {
+        (self.seats.len() == 1).then(|| self.seats[0].worker)
     }
 
     pub fn workers(&self) -> usize {

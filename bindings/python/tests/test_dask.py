@@ -171,7 +171,7 @@ def set_held_bytes_max(count):
 
 
 def test_many_rows_make_several_parts_whatever_the_rules_are_called(client, tmp_path):
-    rules = SCHEMA + "@name('../a b') select t from Tick as t; @name('../a_b') select {qty, 1} as pair from Tick;"
+    rules = SCHEMA + "@name('../a b') select t from Tick as t; @name('../a_b') select qty, null as none from Tick;"
     pq.write_table(ticks(40_000), tmp_path / "day.parquet")
     client.run(set_held_bytes_max, 1)
     try:

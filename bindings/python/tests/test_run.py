@@ -66,7 +66,7 @@ def test_nested_values_reach_pandas_and_polars():
 
 def test_a_mapping_gives_each_source_its_type():
     rules = """create schema A(n int); create schema B(n int);
-        @name('pair') select a.n as a, b.n as b from pattern [every a=A -> b=B];"""
+        @name('pair') select a.n as a, b.n as b from pattern [every a=A -[9]> b=B];"""
     a, b = pd.DataFrame({"time": [1, 3], "n": [10, 30]}), pl.DataFrame({"time": [2, 3], "n": [20, 40]})
     pairs = followby.run(rules, {"A": a, "B": b})["pair"]
     assert pairs.to_pydict() == {"@time": [2, 3], "a": [10, 30], "b": [20, 40]}

@@ -40,9 +40,11 @@ impl EngineOptions {
         let builder = ShardsBuilder::new(program, self.threads).isa(self.isa).memory(memory);
         let builder =
             builder.restricted(self.choices.needed(program)?, self.batch).prepare(|engine| Ok(self.prepare(engine)?));
-        Ok(match self.only_shard {
-            Some(position) => Some(builder.alone(position)),
-            None => (builder.plan()?.engines() > 1).then_some(builder),
+        // A sole engine is fed directly, which is also the only way that an event's causes reach it.
+        Ok(match (self.only_shard, builder.plan()?.sole_worker()) {
+            (Some(position), sole) if sole != Some(position) => Some(builder.alone(position)),
+            (None, None) => Some(builder),
+            _ => None,
         })
     }
 

@@ -91,7 +91,9 @@ def open_source(name: str, data: Data, options: Sequence[tuple[str, str]]) -> _n
         kind = type(data).__name__
         raise TypeError(f"{name} must be a path, or a table of pandas, Polars or Arrow, not {kind}{advice}")
     try:
-        capsule = data.__arrow_c_stream__()
+        # Polars gives a column of nulls a buffer, which pyarrow takes and the Rust reader refuses.
+        is_polars = type(data).__module__.startswith("polars.dataframe")
+        capsule = (pa.RecordBatchReader.from_stream(data) if is_polars else data).__arrow_c_stream__()
     except pa.ArrowException as error:
         raise InputError(f"{name}: Arrow cannot hold it: {'; '.join(map(str, error.args))}") from error
     return _native.Source.of_stream(name, capsule, options)
