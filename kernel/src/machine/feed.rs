@@ -6,7 +6,7 @@ use crate::error::RunError;
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::row::Sink;
-use crate::simd::{Block, Mix, Shape, Sifted};
+use crate::simd::{Block, Shape, Sifted};
 use crate::wiring::Wiring;
 
 /// A block that skips the sieve: few enough that the state fetched for the first is still in the nearest cache.
@@ -18,6 +18,15 @@ pub(super) struct Sorted<'a> {
     pub wiring: &'a Wiring,
     pub port: &'a Port,
     pub records: Records<'a>,
+}
+
+/// The records of a block that native code is to look at.
+#[derive(Clone, Copy)]
+pub(super) enum Picked {
+    /// Those that the sieve woke.
+    Woken(u64),
+    /// So many, from 1 to 64, which the sieve has not seen.
+    First(usize),
 }
 
 impl<'a> Sorted<'a> {
@@ -61,7 +70,7 @@ impl<O: Observer> Machine<O> {
     #[inline(never)]
     pub(crate) fn feed_batch(&mut self, wiring: &Wiring, port: &Port, records: Records<'_>, sink: &mut dyn Sink) {
         let (mut sifted, is_native) = (Sifted::default(), !O::WATCHES && port.has_native_code());
-        let (mut rest, mut left, mut mix) = (records.bytes, records.bytes.len() / port.size, Mix::Some);
+        let (mut rest, mut left, mut skips_sieve) = (records.bytes, records.bytes.len() / port.size, false);
         // A rule may halt as it starts, and the batch must still end with an event that the others have seen.
         if left > 0 && (self.fault.is_some() || !self.started) {
             let bytes;
@@ -69,12 +78,8 @@ impl<O: Observer> Machine<O> {
             self.feed_one(wiring, port, Records { bytes, ..records }, sink);
         }
         while left > 0 && self.fault.is_none() {
-            // Where nearly all records go one way, native code is quicker without the sieve.
-            let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !is_native || mix == Mix::Some);
-            let count = sifting
-                .map_or(left.min(if mix == Mix::Few { u64::BITS as usize } else { UNSIFTED_RECORDS }), |(shape, _)| {
-                    shape.len()
-                });
+            let sifting = Shape::within(left).zip(port.sieve.as_ref()).filter(|_| !skips_sieve);
+            let count = sifting.map_or(left.min(UNSIFTED_RECORDS), |(shape, _)| shape.len());
             let bytes;
             ((bytes, rest), left) = (rest.split_at(count * port.size), left - count);
             let records = Records { bytes, ..records };
@@ -83,15 +88,10 @@ impl<O: Observer> Machine<O> {
                 && sieve.sift(bytes, shape, &mut sifted)
             {
                 self.events += self.feed_sifted(wiring, port, records, shape, &sifted, sink) as u64;
-                mix = sifted.mix(shape);
+                // Where nearly all records wake a rule, native code is quicker without the sieve.
+                skips_sieve = is_native && sifted.wakes_nearly_all(shape);
             } else if is_native && sifting.is_none() {
-                let all = u64::MAX >> (u64::BITS as usize - count);
-                let fed = self.feed_natively(
-                    Sorted { wiring, port, records },
-                    0,
-                    (all, if mix == Mix::Few { mix } else { Mix::NearlyAll }),
-                    sink,
-                );
+                let fed = self.feed_natively(Sorted { wiring, port, records }, 0, Picked::First(count), sink);
                 self.events += fed.err().map_or(count, |at_fault| at_fault + 1) as u64;
             } else {
                 for bytes in bytes.chunks_exact(port.size) {
@@ -119,7 +119,7 @@ impl<O: Observer> Machine<O> {
             let (first, block) = (block * shape.records, sifted.block(block));
             let handled = match &port.sliders {
                 _ if !O::WATCHES && port.has_native_code() => {
-                    self.feed_natively(sorted, first, (block.woken, Mix::Some), sink)
+                    self.feed_natively(sorted, first, Picked::Woken(block.woken), sink)
                 }
                 Some(sliders) => self.feed_slider_block(sorted, sliders, first, block, sink),
                 None => self.feed_woken(sorted, first, block, sink),

@@ -95,7 +95,12 @@ impl Routine {
                 Some(Self(super::x86::sift_avx2))
             }
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") => {
+            Isa::Avx512
+                if is_x86_feature_detected!("avx512f")
+                    && is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512vl")
+                    && is_x86_feature_detected!("popcnt") =>
+            {
                 Some(Self(super::x86::sift_avx512))
             }
             _ => None,

@@ -24,7 +24,7 @@ use crate::wire::WordTest;
 
 /// The most records in a block: one for each bit of a mask.
 const BLOCK_RECORDS: usize = 64;
-/// A block is a multiple of this many records: two for each lane of the widest vector.
+/// A block is a multiple of this many records, so that each lane has an even number.
 const BLOCK_STEP: usize = 16;
 /// The most blocks that are sifted at once: enough to hide the set-up of each pass, and few enough to stay in cache.
 const BLOCKS: usize = 2;
@@ -192,14 +192,6 @@ pub(crate) struct Sifted {
     classes: [[u16; BLOCK_RECORDS]; BLOCKS],
 }
 
-/// How many records woke a rule.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mix {
-    Few,
-    Some,
-    NearlyAll,
-}
-
 /// What the sieve found in one block.
 #[derive(Clone, Copy)]
 pub(crate) struct Block<'a> {
@@ -254,12 +246,8 @@ impl Sifted {
         self.classes[block] = bytemuck::cast(classes);
     }
 
-    pub fn mix(&self, shape: Shape) -> Mix {
-        match self.woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * 32 / shape.len() {
-            0 => Mix::Few,
-            1..28 => Mix::Some,
-            _ => Mix::NearlyAll,
-        }
+    pub fn wakes_nearly_all(&self, shape: Shape) -> bool {
+        self.woken.iter().map(|mask| mask.count_ones() as usize).sum::<usize>() * 8 >= shape.len() * 7
     }
 
     #[inline(always)]

@@ -14,11 +14,14 @@ pub unsafe fn sift_avx2(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut 
     sift::<__m256i>(sieve, bytes, shape, sifted)
 }
 
+/// The vectors stay 256 bits wide: filling eight lanes from records measures slower than filling four, by loads, by
+/// broadcasts or by a gather, and the wide instructions slow the clock of some processors.
+///
 /// # Safety
-/// The processor has AVX-512 F and BW.
-#[target_feature(enable = "avx512f,avx512bw")]
+/// The processor has AVX-512 F, BW and VL, and POPCNT.
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,popcnt")]
 pub unsafe fn sift_avx512(sieve: &Sieve, bytes: &[u8], shape: Shape, sifted: &mut Sifted) -> bool {
-    sift::<__m512i>(sieve, bytes, shape, sifted)
+    sift::<__m256i>(sieve, bytes, shape, sifted)
 }
 
 /// The byte shuffle that reverses each half of 16 bytes.
@@ -76,58 +79,5 @@ impl Lanes for __m256i {
         let shifted = _mm256_sllv_epi64(self, _mm256_setr_epi64x(0, bits, 2 * bits, 3 * bits));
         let halves = _mm_or_si128(_mm256_castsi256_si128(shifted), _mm256_extracti128_si256::<1>(shifted));
         (_mm_cvtsi128_si64(halves) | _mm_extract_epi64::<1>(halves)) as u64
-    }
-}
-
-impl Lanes for __m512i {
-    const COUNT: usize = 8;
-
-    #[inline(always)]
-    unsafe fn splat(value: i64) -> Self {
-        _mm512_set1_epi64(value)
-    }
-
-    #[inline(always)]
-    unsafe fn load(first: *const u8, step: usize) -> Self {
-        let (low, high) = (__m256i::load(first, step), __m256i::load(first.add(4 * step), step));
-        _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high)
-    }
-
-    #[inline(always)]
-    unsafe fn add(self, other: Self) -> Self {
-        _mm512_add_epi64(self, other)
-    }
-
-    #[inline(always)]
-    unsafe fn and(self, other: Self) -> Self {
-        _mm512_and_si512(self, other)
-    }
-
-    #[inline(always)]
-    unsafe fn shift_in_greater(self, a: Self, b: Self) -> Self {
-        let doubled = self.add(self);
-        _mm512_mask_add_epi64(doubled, _mm512_cmpgt_epi64_mask(a, b), doubled, Self::splat(1))
-    }
-
-    #[inline(always)]
-    unsafe fn or_greater(self, a: Self, b: Self) -> Self {
-        _mm512_mask_mov_epi64(self, _mm512_cmpgt_epi64_mask(a, b), Self::splat(1))
-    }
-
-    #[inline(always)]
-    unsafe fn double_rank(self) -> Self {
-        _mm512_xor_si512(self, _mm512_srli_epi64::<1>(_mm512_srai_epi64::<63>(self)))
-    }
-
-    #[inline(always)]
-    unsafe fn swap_bytes(self) -> Self {
-        _mm512_shuffle_epi8(self, _mm512_setr4_epi64(REVERSED[0], REVERSED[1], REVERSED[0], REVERSED[1]))
-    }
-
-    #[inline(always)]
-    unsafe fn join(self, bits: usize) -> u64 {
-        let at = |lane: i64| lane * bits as i64;
-        let shifts = _mm512_setr_epi64(0, at(1), at(2), at(3), at(4), at(5), at(6), at(7));
-        _mm512_reduce_or_epi64(_mm512_sllv_epi64(self, shifts)) as u64
     }
 }

@@ -5,11 +5,10 @@ use super::link::Entry;
 use super::{Aid, Native, Reply, Status};
 use crate::batch::Records;
 use crate::machine::Machine;
-use crate::machine::feed::Sorted;
+use crate::machine::feed::{Picked, Sorted};
 use crate::observer::{Lent, Observer};
 use crate::port::Port;
 use crate::row::Sink;
-use crate::simd::Mix;
 use crate::store::agenda::NEVER;
 use crate::store::arena::Addr;
 use crate::store::keys::{MIXED_IN, MULTIPLIER};
@@ -120,22 +119,26 @@ impl<O: Observer> Machine<O> {
         self.run_entry(Some(native.for_timer), on, Visit { wiring, records: None, sink }) != Status::Declined
     }
 
-    /// Handles the records that have a bit, from `first` on. The others only move the clock, and are in time order. At
+    /// Handles the picked records, from `first` on. The others only move the clock, and are in time order. At
     /// a fault, gives the index of its record.
     #[inline(never)]
     pub(in crate::machine) fn feed_natively(
         &mut self,
         sorted: Sorted<'_>,
         first: usize,
-        (mut left, mix): (u64, Mix),
+        picked: Picked,
         sink: &mut dyn Sink,
     ) -> Result<(), usize> {
         let Sorted { wiring, port, records } = sorted;
         let bytes = &records.bytes[first * port.size..];
+        let (mut left, is_sifted) = match picked {
+            Picked::Woken(woken) => (woken, true),
+            Picked::First(count) => (u64::MAX >> (u64::BITS as usize - count), false),
+        };
         assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
         let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
-        self.desk.is_sifted = mix == Mix::Some;
-        if mix != Mix::Few && left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
+        self.desk.is_sifted = is_sifted;
+        if left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
             self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
         }
         while left != 0 {
