@@ -53,6 +53,16 @@ impl Bits {
         })
     }
 
+    /// A signed little-endian field that is the word at `offset`, less its lowest bits.
+    pub fn signed_top(offset: u32, spare: u8) -> Self {
+        Self { offset, is_big_endian: false, above: 0, spare, keep: -1 }
+    }
+
+    /// A field of eight bytes is always read as if it were.
+    pub fn is_signed(&self) -> bool {
+        self.keep == -1
+    }
+
     #[inline(always)]
     pub fn read(&self, record: &[u8]) -> i64 {
         let word = word_at(record, self.offset);
@@ -66,7 +76,7 @@ impl Bits {
 
     /// The least and the greatest that `read` can give.
     pub fn range(&self) -> [i64; 2] {
-        if self.keep == -1 { [i64::MIN >> self.spare, i64::MAX >> self.spare] } else { [0, self.keep] }
+        if self.is_signed() { [i64::MIN >> self.spare, i64::MAX >> self.spare] } else { [0, self.keep] }
     }
 
     /// The part of `range` in which `read` gives the number itself, and a value of the type can stand for it.
@@ -84,7 +94,7 @@ impl Bits {
 
 /// What turns a field's bits into a word.
 #[derive(Clone, Copy)]
-enum Meaning {
+pub enum Meaning {
     Whole,
     Decimal { scale: f64 },
     Text { padding: u64 },
@@ -95,10 +105,10 @@ enum Meaning {
 
 #[derive(Clone, Copy)]
 pub struct WireField {
-    bits: Bits,
+    pub bits: Bits,
     /// The usual bits, as a start and a length less one. It may wrap round.
-    usual: (i64, u64),
-    meaning: Meaning,
+    pub usual: (i64, u64),
+    pub meaning: Meaning,
 }
 
 impl WireField {
@@ -222,10 +232,10 @@ pub fn extend(raw: u64, width: u8, signed: bool) -> i128 {
 
 /// A record's time, in any form.
 pub struct Stamp {
-    place: Place,
+    pub place: Place,
     pub bits: Option<Bits>,
-    unit_nanos: i64,
-    origin_nanos: i64,
+    pub unit_nanos: i64,
+    pub origin_nanos: i64,
     /// The least that is read as it stands.
     floor: i64,
 }

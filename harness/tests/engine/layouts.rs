@@ -227,13 +227,15 @@ fn a_time_counts_any_unit_from_any_origin_until_it_is_out_of_range() {
     let last = (i64::MAX - MIDNIGHT) / 1000;
     let events: Vec<Event> =
         (0..128).map(|index| (last - 99 + index, vec![Raw::Whole((index == 99).into())])).collect();
-    for (isa, order) in available_isas().flat_map(|isa| ORDERS.map(|order| (isa, order))) {
+    // The sieve passes over a batch of seven.
+    let ways = available_isas().flat_map(|isa| ORDERS.map(|order| [7, 128].map(|len| (isa, order, len))));
+    for (isa, order, len) in ways.flatten() {
         let layout = Layout::new(16, Place::new(0, Encoding::signed(8, order)), [Place::new(8, Encoding::I64)]);
         let bytes = wire::encode(&layout, &events);
         let layout = layout.with_time_unit(1000).with_time_origin(MIDNIGHT);
         let (mut engine, mut rows) =
             (Engine::builder(program).isa(isa).layout(ty, layout).build().unwrap(), Rows::default());
-        let error = engine.push_batch(ty, &bytes[..], &mut rows).unwrap_err();
+        let error = bytes.chunks(16 * len).find_map(|batch| engine.push_batch(ty, batch, &mut rows).err()).unwrap();
         assert_eq!(error.to_string(), "the time of a record cannot be read: its value is too large for a `long`");
         assert_eq!(rows.0, [format!("x = 1 at {}: [Long(1)]", MIDNIGHT + last * 1000)]);
         assert_eq!(engine.counters().events, 101);
@@ -259,6 +261,59 @@ fn a_wire_message_in_batches_of_every_length() {
     };
     let events: Vec<Event> = (0..300).map(event).collect();
     assert!(compare(&program, &layout, &events, &(2..=136).collect::<Vec<_>>()) > 10);
+}
+
+/// Native code reads a wire field anew at each use, in the midst of its other work.
+#[test]
+fn each_kind_of_rule_reads_a_wire_message_in_place() {
+    let rules = [
+        "select a.oid, b.oid from pattern [every a=T(buy) -> b=T(sym = a.sym, price > a.price * size)]",
+        "select a.sym from pattern [every a=T(qty = 0) -> (timer:interval(9 nsec) and not T(sym = a.sym, buy))]",
+        "select b.size from pattern [every a=T(qty > 300) -> b=T(price < a.price - 0.001, size > a.size)]",
+        "select sym, sum(price * qty) / sum(qty), max(size), count(*) from T#length(5) group by sym",
+        "select sum(qty), min(price) from T(sym in ('IBM', 'é'))#time(7 nsec)",
+        "select sym || '!', qty % 7, price - size from T(sym like 'S%' or price / size > 0.9)",
+        "select * from T match_recognize (partition by sym measures A.price as a, B.oid as b pattern (A B)
+            define A as A.buy, B as B.price < prev(B.price))",
+    ];
+    let whole = |offset, width| Place::new(offset, Encoding::Integer { width, signed: false, order: ByteOrder::Big });
+    let price = Place::new(32, Encoding::Decimal { width: 4, signed: true, order: ByteOrder::Big, decimals: 4 });
+    let sym = Place::new(24, Encoding::PaddedText { width: 8, pad: b' ' });
+    let size = Place::new(0, Encoding::Float { width: 4, order: ByteOrder::Big });
+    let qty = whole(20, 3).with_nulls(Nulls::Sentinel(7));
+    let layout = Layout::new(37, whole(5, 6), [sym, whole(19, 1), price, qty, whole(11, 8), size]);
+    let mut random = fastrand::Rng::with_seed(3);
+    let event = |oid: i64| {
+        let sym = Raw::Text(["IBM", "SUN", "ABCDEFGH", "", "IBM", "SUN", "é"][random.usize(0..7)]);
+        let qty = if random.u8(0..20) == 0 { Raw::Null } else { Raw::Whole(100 * random.i128(0..6)) };
+        let size = Raw::Real([0.5, 1.0, 1.0, 1.5, 2.0, f64::NAN][random.usize(0..6)]);
+        let [buy, price, oid_value] = [random.i128(0..3), random.i128(9000..9100), oid.into()].map(Raw::Whole);
+        (oid + random.i64(0..100) / 97 * 3, vec![sym, buy, price, qty, oid_value, size])
+    };
+    let events: Vec<Event> = (0..400).map(event).collect();
+    for rules in rules.map(str::to_owned).into_iter().chain([rules.join(";")]) {
+        let schema = "create schema T(sym string, buy boolean, price double, qty int, oid long, size double)";
+        assert!(compare(&compile(&format!("{schema}; {rules};")), &layout, &events, &[7, 64, 400]) > 10, "{rules}");
+    }
+}
+
+#[test]
+fn a_malformed_field_is_a_fault_in_a_record_that_wakes_no_rule() {
+    let program = compile("create schema T(x long, sym string); select sym from T(x = 1);");
+    let (ty, sym) = (program.event_type("T").unwrap(), Encoding::PaddedText { width: 4, pad: b' ' });
+    let layout = Layout::new(12, Place::ABSENT, [Place::new(0, Encoding::I64), Place::new(8, sym)]);
+    let mut bytes = wire::encode(&layout, &vec![(0, vec![Raw::Whole(0), Raw::Text("A")]); EVENTS]);
+    bytes[100 * 12 + 9] = 0xFF;
+    for (isa, len) in available_isas().flat_map(|isa| [1, 7, EVENTS].map(|len| (isa, len))) {
+        let mut engine = Engine::builder(&program).isa(isa).layout(ty, layout.clone()).build().unwrap();
+        let push = |records: &[u8]| match len {
+            1 => engine.push(ty, records, &mut Rows::default()).err(),
+            _ => engine.push_batch(ty, records, &mut Rows::default()).err(),
+        };
+        let error = bytes.chunks(12 * len).find_map(push).unwrap();
+        assert!(error.to_string().contains("its text is not UTF-8"), "{error}");
+        assert_eq!(engine.events(), 101, "{isa}, {len} a call");
+    }
 }
 
 #[test]

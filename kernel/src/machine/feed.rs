@@ -47,12 +47,18 @@ impl<O: Observer> Machine<O> {
     }
 
     #[inline(always)]
+    pub(super) fn time_or_fault(&mut self, port: &Port, record: &[u8]) -> Option<i64> {
+        let time = port.time(record, if self.started { self.clock } else { 0 });
+        if time.is_none() {
+            self.fault.get_or_insert(RunError::Record { field: None, cause: "its value is too large for a `long`" });
+        }
+        time
+    }
+
+    #[inline(always)]
     pub(crate) fn feed_one(&mut self, wiring: &Wiring, port: &Port, record: Records<'_>, sink: &mut dyn Sink) {
         self.events += 1;
-        let Some(time) = port.time(record.bytes, if self.started { self.clock } else { 0 }) else {
-            self.fault.get_or_insert(RunError::Record { field: None, cause: "its value is too large for a `long`" });
-            return;
-        };
+        let Some(time) = self.time_or_fault(port, record.bytes) else { return };
         self.late_events += u64::from(time < self.clock);
         self.move_clock(wiring, time, sink);
         self.handle_record(wiring, port, record, sink);

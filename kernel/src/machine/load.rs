@@ -129,6 +129,16 @@ impl Loaders {
         self.quick.iter().find(|field| field.reg == reg).copied()
     }
 
+    /// Each wire field's register, and the way to read its usual values, if it has any.
+    pub fn wire_fields(&self) -> impl Iterator<Item = (u32, Option<&WireField>)> {
+        let fields = self.wire.iter().flat_map(|wire| wire.tested.iter().chain(&wire.rest));
+        fields.map(|field| (field.in_full.0, field.usual.as_ref()))
+    }
+
+    pub fn wire_field(&self, reg: u32) -> Option<&WireField> {
+        self.wire_fields().find(|&(own, _)| own == reg)?.1
+    }
+
     /// What shows the wire fields to be well formed, or `None` if only reading them can.
     pub fn soundness(&self) -> Option<Vec<WordTest>> {
         let Some(wire) = &self.wire else { return Some(Vec::new()) };
@@ -190,9 +200,20 @@ impl<O: Observer> Machine<O> {
         self.load_quickly(&loaders.after_class, record);
     }
 
+    /// Loads a record that native code has taken.
     #[inline(always)]
     pub(super) fn load_plain(&mut self, loaders: &Loaders, record: &[u8]) {
         self.load_quickly(&loaders.quick, record);
+        if !loaders.is_quick() {
+            self.load_usual(loaders, record);
+        }
+    }
+
+    #[inline(never)]
+    fn load_usual(&mut self, loaders: &Loaders, record: &[u8]) {
+        for (reg, field) in loaders.wire_fields() {
+            self.regs[reg as usize] = field.and_then(|field| field.read(record)).map_or(Cell::NULL, Cell::of);
+        }
     }
 
     #[inline(always)]

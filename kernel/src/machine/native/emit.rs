@@ -67,7 +67,7 @@ impl Env {
 /// Where a routine finds the event's fields. None of them is null.
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
-    /// At `RECORD`, which is plain.
+    /// At `RECORD`, which is plain, and whose wire fields have usual values.
     InRecord(&'a Port),
     /// In the registers, which are at `RECORD`.
     Loaded(&'a Port),

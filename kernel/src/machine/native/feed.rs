@@ -1,5 +1,6 @@
 //! Hands events and timers to native code, and finishes what it leaves.
 
+use super::fields::past_text;
 use super::gate::Visit;
 use super::link::Entry;
 use super::{Aid, Native, Reply, Status};
@@ -39,7 +40,7 @@ impl<O: Observer> Machine<O> {
     pub(crate) fn note_addresses(&mut self) {
         let desk = &mut self.desk;
         (desk.regs, desk.row) = (self.regs.as_mut_ptr().expose_provenance(), self.row.as_mut_ptr().expose_provenance());
-        (desk.multiplier, desk.mixed_in) = (MULTIPLIER, MIXED_IN);
+        (desk.multiplier, desk.mixed_in, desk.past_text) = (MULTIPLIER, MIXED_IN, past_text());
         desk.rules = self.rules.as_mut_ptr().expose_provenance();
         desk.sites = self.sites.as_mut_ptr().expose_provenance();
         desk.located = self.located.as_mut_ptr().expose_provenance();
@@ -168,7 +169,7 @@ impl<O: Observer> Machine<O> {
             if status == Status::Unsettled {
                 self.end_input(wiring, sink);
             } else {
-                if port.time(record.bytes, self.clock).is_some_and(|time| time < self.clock) {
+                if self.time_or_fault(port, record.bytes).ok_or(index)? < self.clock {
                     self.late_events += 1;
                     self.advance(wiring, self.clock, sink);
                 } else {

@@ -9,6 +9,7 @@
 mod ahead;
 pub(crate) mod emit;
 mod feed;
+mod fields;
 mod frames;
 mod gate;
 mod index;
@@ -83,6 +84,9 @@ pub(crate) struct Desk {
     /// Those of the key table, which are quicker to load than to spell.
     pub multiplier: u64,
     pub mixed_in: u64,
+    /// For reading a wire field of text.
+    pub past_text: [u64; 9],
+    pub padded_text: u64,
     pub visit: usize,
     pub stack: usize,
     /// A block of records, and a bit for each that is yet to be handled.
@@ -272,11 +276,11 @@ impl Native {
         let has_timers = timers.iter().any(Option::is_some);
         let entrances = wiring.ports.iter().map(|port| {
             // An event with causes enters the history before any rule sees it.
-            let lies_plain = port.loaders.is_quick() && port.plain_time < port.size && !wiring.program.tracks_causes();
+            let is_read_in_place = port.lies_open() && !wiring.program.tracks_causes();
             shop.last_table.set(None);
-            let for_records = lies_plain.then(|| shop.entry_for_records(port, has_timers)).flatten();
+            let for_records = is_read_in_place.then(|| shop.entry_for_records(port, has_timers)).flatten();
             let (ahead, fetched_bytes_min) = for_records.and_then(|_| shop.entry_for_fetching(port)).unzip();
-            let wants_both = !lies_plain || !shop.is_large();
+            let wants_both = !is_read_in_place || !shop.is_large();
             Entrances {
                 for_records,
                 ahead,

@@ -2,8 +2,9 @@
 //! and `dispatch`, and declines before it has changed anything but the clock.
 
 use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
+use super::fields::loaded;
 use super::link::Entry;
-use super::values::{Scope, loaded};
+use super::values::Scope;
 use super::x86::{ABOVE, EQUAL, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
 use super::{Reply, Status, Workshop};
 use crate::machine::{Cell, Cx, RuleState, bits};
@@ -114,7 +115,8 @@ impl Emitter<'_> {
         self.test(CLASS, CLASS);
         self.jump_if(!ZERO, busy);
         let idle = self.place(self.label());
-        self.mov(RAX, Mem::at(RECORD, port.plain_time as i32));
+        self.require_usual(port, busy);
+        self.load_time(port, Some(busy));
         self.cmp(RAX, of_machine!(clock));
         self.jump_if(LESS, busy);
         self.cmp(RAX, of_machine!(agenda.next_due));
@@ -146,10 +148,10 @@ impl Emitter<'_> {
 
     /// Brings the clock to the record's time, through the timers that fall due one at a time. It keeps `R8`.
     fn take_time(&self, port: &Port, has_timers: bool) {
-        let (time, due) = (Mem::at(RECORD, port.plain_time as i32), self.exit(Status::Due));
-        self.mov(RAX, time);
+        let (declined, due) = (self.exit(Status::Declined), self.exit(Status::Due));
+        self.load_time(port, Some(declined));
         self.cmp(RAX, of_machine!(clock));
-        self.jump_if(LESS, self.exit(Status::Declined));
+        self.jump_if(LESS, declined);
         let look = self.place(self.label());
         self.cmp(RAX, of_machine!(agenda.next_due));
         let fire = || {
@@ -162,10 +164,10 @@ impl Emitter<'_> {
                 self.require_settled(self.exit(Status::Interrupted));
                 self.copy(of_machine!(arena.turn.stage), Turn::EVENT as i64);
                 self.mov(R8, of_machine!(desk.next).word(0));
-                self.mov(RAX, time);
+                self.load_time(port, None);
                 self.jump(look);
             });
-            self.mov(RAX, time);
+            self.load_time(port, None);
             self.cmp(RAX, of_machine!(agenda.next_due));
             self.jump_if(!LESS, due);
         };
@@ -179,6 +181,8 @@ impl Emitter<'_> {
 
     fn take_record(&self, port: &Port, idle: Label) {
         let declined = self.exit(Status::Declined);
+        // A malformed field is a fault even in a record that wakes no rule.
+        self.require_usual(port, declined);
         if !port.wakes_always {
             self.jump_if_none(CLASS, idle);
         }

@@ -3,7 +3,7 @@
 //! Code is written for values that are neither null nor NaN. It has no effects, so where it meets one, or has an op
 //! that isn't written here, the general routine works it out.
 
-use super::emit::{CLASS, Emitter, Env, Event, RECORD, field, of_machine};
+use super::emit::{CLASS, Emitter, Env, Event, field, of_machine};
 use super::link::Word;
 use super::x86::{
     ABOVE, Arithmetic, BELOW, EQUAL, Field, GREATER, Gpr, LESS, Label, Mem, OVERFLOW, RAX, RCX, RDX, UNORDERED, Xmm,
@@ -51,28 +51,6 @@ fn presence(env: Env, slot: u32) -> (Mem, u32) {
 }
 
 impl Emitter<'_> {
-    /// Gives false, and writes nothing, unless the register is a field of the event.
-    pub fn load_field(&self, to: Gpr, reg: Reg) -> bool {
-        match self.event {
-            Event::InRecord(port) if let Some(field) = port.loaders.quick_field(reg) => {
-                let (offset, bytes) = (field.offset as usize, 8 - field.shift as usize / 8);
-                if bytes.is_power_of_two() {
-                    self.mov_signed(to, Mem::at(RECORD, 0).field(Field { offset: offset + 8 - bytes, bytes }));
-                } else {
-                    self.mov(to, Mem::at(RECORD, offset as i32));
-                    self.sar(to, field.shift);
-                }
-            }
-            Event::Loaded(_) if self.is_field(reg) => self.mov(to, loaded(reg).field(field!(Cell, word))),
-            _ => return false,
-        }
-        true
-    }
-
-    pub fn is_field(&self, reg: Reg) -> bool {
-        matches!(self.event, Event::InRecord(port) | Event::Loaded(port) if port.network.fields.contains(&reg))
-    }
-
     fn fetch(&self, to: Gpr, place: Place, env: Option<Env>, null: Label) {
         match (place, env) {
             (Place::Temporary(index), _) => self.mov(to, of_machine!(desk.temporaries).word(index as u32)),
@@ -464,9 +442,4 @@ impl Emitter<'_> {
         }
         self.capture(cx, captures.iter().filter(|capture| copied(capture).is_none()), env);
     }
-}
-
-/// A register, where the registers are at `RECORD`.
-pub fn loaded(reg: Reg) -> Mem {
-    Mem::at(RECORD, (reg as usize * size_of::<Cell>()) as i32)
 }

@@ -341,6 +341,15 @@ impl Assembler {
         self.encode(8, &[0x0F, 0xBC], to.0, word.into());
     }
 
+    /// Its place, in a word that isn't zero.
+    pub fn highest_bit(&self, to: Gpr, word: Gpr) {
+        self.encode(8, &[0x0F, 0xBD], to.0, word.into());
+    }
+
+    pub fn swap_bytes(&self, word: Gpr) {
+        self.put(&[0x48 | word.0 >> 3, 0x0F, 0xC8 | word.0 & 7]);
+    }
+
     pub fn prefetch(&self, address: Mem) {
         self.encode(4, &[0x0F, 0x18], 1, address.into());
     }
@@ -393,6 +402,10 @@ impl Assembler {
     pub fn long_to_double(&self, to: Xmm, long: impl Into<Arg>) {
         self.clear_vector(to);
         self.vector(0x83, 0x2A, to, to, long.into());
+    }
+
+    pub fn float_to_double(&self, number: Xmm) {
+        self.vector(2, 0x5A, number, number, Gpr(number.0).into());
     }
 
     pub fn label(&self) -> Label {
