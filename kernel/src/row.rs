@@ -8,7 +8,7 @@ use crate::packed::{ArrayView, MapView, Node};
 use crate::program::{Program, RuleInfo};
 use crate::schema::{Contents, Schema, Type};
 use crate::store::arena::{Addr, Arena};
-use crate::tables::ColumnShape;
+use crate::tables::{ColumnShape, OutputColumn};
 use crate::wiring::Cx;
 use crate::word;
 
@@ -40,7 +40,7 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plain(arena: &'a Arena, cell: Cell, ty: Type) -> Self {
         match ty {
             _ if !cell.present => Self::Null,
@@ -260,10 +260,17 @@ impl<'a> Row<'a> {
 
     /// # Panics
     /// If the rule has no such column.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, column: usize) -> Value<'a> {
-        let (arena, tables) = (self.arena, self.cx.program.tables());
         let column = &self.cx.rule.output.columns[column];
+        match column.shape {
+            ColumnShape::Value(ty) => Value::plain(self.arena, self.cells[column.cell as usize], ty),
+            _ => self.get_any(column),
+        }
+    }
+
+    fn get_any(&self, column: &'a OutputColumn) -> Value<'a> {
+        let (arena, tables) = (self.arena, self.cx.program.tables());
         let cell = self.cells[column.cell as usize];
         let schema = |event_type: &u32| &tables.types[*event_type as usize].schema;
         match &column.shape {

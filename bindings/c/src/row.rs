@@ -94,8 +94,13 @@ impl fb_value {
 }
 
 #[inline(always)]
-fn column_of<'a>(row: &Row<'a>, column: usize) -> Result<(&'a str, Value<'a>), Failed> {
-    Ok((&item(&row.info().columns, column, "column")?.name, row.get(column)))
+fn name_of<'a>(row: &Row<'a>, column: usize) -> Result<&'a str, Failed> {
+    Ok(&item(&row.info().columns, column, "column")?.name)
+}
+
+#[inline(never)]
+unsafe fn put_column(value: *mut fb_value, name: &str, row: &Row<'_>, column: usize) -> Result<(), Failed> {
+    put(value, fb_value::new(name, row.get(column)))
 }
 
 fn item_of(value: Value<'_>, index: usize) -> Option<(&str, Value<'_>)> {
@@ -127,8 +132,14 @@ pub unsafe extern "C" fn fb_row_describe(row: *const fb_row, info: *mut fb_row_i
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fb_row_value(row: *const fb_row, column: usize, value: *mut fb_value) -> fb_status {
     guard(|| {
-        let (name, found) = column_of(&handle::get(row)?.0, column)?;
-        put(value, fb_value::new(name, found))
+        let row = &handle::get(row)?.0;
+        let name = name_of(row, column)?;
+        // Whole numbers and doubles get code of their own, which is a few stores.
+        match row.get(column) {
+            Value::Long(number) => put(value, fb_value::new(name, Value::Long(number))),
+            Value::Double(number) => put(value, fb_value::new(name, Value::Double(number))),
+            _ => put_column(value, name, row, column),
+        }
     })
 }
 
@@ -143,7 +154,8 @@ pub unsafe extern "C" fn fb_row_nested_value(
     guard(|| {
         let (&column, below) =
             slice(path, depth)?.split_first().ok_or_else(|| fail(FB_ERROR_ARGUMENT, "the path is empty"))?;
-        let (mut name, mut found) = column_of(&handle::get(row)?.0, column)?;
+        let row = &handle::get(row)?.0;
+        let (mut name, mut found) = (name_of(row, column)?, row.get(column));
         for (level, &index) in (1..).zip(below) {
             let missing = || fail(FB_ERROR_NOT_FOUND, format_args!("there is no item {index} at level {level}"));
             (name, found) = item_of(found, index).ok_or_else(missing)?;
