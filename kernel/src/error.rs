@@ -208,6 +208,10 @@ pub enum RunError {
     /// Joins and subqueries looked at too many rows for one event.
     #[non_exhaustive]
     Search { rule: usize },
+    /// Between shards, the rows that wait to be merged passed the budget, with one of this rule's. No rule has halted,
+    /// but that row is lost, and so are the later ones of any rule from the same engine and block.
+    #[non_exhaustive]
+    Backlog { rule: usize, budget_bytes: usize },
 }
 
 impl RunError {
@@ -217,8 +221,8 @@ impl RunError {
     }
 
     #[doc(hidden)]
-    pub fn memory(rule: usize, budget_bytes: usize) -> Self {
-        Self::Memory { rule: Some(rule), largest: None, budget_bytes }
+    pub fn backlog(rule: usize, budget_bytes: usize) -> Self {
+        Self::Backlog { rule, budget_bytes }
     }
 
     /// Whether a stated limit was reached, rather than the input being bad.
@@ -269,6 +273,13 @@ impl RunError {
             Self::Search { rule } => {
                 let rule = name(rule);
                 write!(f, "rule {rule} reached the limit of {SEARCHED_ROWS_MAX} rows searched for one event")
+            }
+            Self::Backlog { rule, budget_bytes } => {
+                let (rule, budget) = (name(rule), Bytes(budget_bytes));
+                write!(
+                    f,
+                    "at a row of rule {rule}, the rows that wait to be merged reached the memory limit of {budget}"
+                )
             }
             Self::Record { field: Some(field), cause } => {
                 write!(f, "field {field} of a record cannot be read: {cause}")

@@ -65,7 +65,7 @@ impl<T> Sink for Collector<'_, T> {
         let order = Order { time, rank, stage, rule: row.rule() as u32, birth };
         if self.rows.bytes() > self.budget_bytes {
             if !std::mem::replace(&mut self.is_full, true) {
-                self.rows.add_fault(Order::of_fault(time, rank), RunError::memory(row.rule(), self.budget_bytes));
+                self.rows.add_fault(Order::of_fault(time, rank), RunError::backlog(row.rule(), self.budget_bytes));
             }
             return;
         }

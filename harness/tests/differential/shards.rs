@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 
 use fastrand::Rng;
 use followby_kernel::{
-    Batch, ByteOrder, Counters, Encoding, Engine, EventType, Layout, Nulls, Place, Program, Records, Row, RunError,
+    Batch, ByteOrder, Counters, Encoding, Engine, EventType, Layout, Memory, Nulls, Place, Program, Records, Row,
+    RunError,
 };
 use followby_shards::{Placement, ShardsBuilder, placement};
 
@@ -250,4 +251,20 @@ fn shards_give_the_rows_of_one_engine_in_its_order() {
         compared += rows.len();
     }
     assert!(compared > 0);
+}
+
+/// An error that named a halt would let a caller trust the other rules' rows.
+#[test]
+fn rows_lost_before_the_merge_are_not_reported_as_a_halt() {
+    let program = followby_compiler::compile("create schema A(n long); @name('all') select n from A;").unwrap().program;
+    let ty = program.event_type("A").unwrap();
+    let builder = ShardsBuilder::new(&program, 2.try_into().unwrap()).memory(Memory::UpTo(256 << 10)).cores([]);
+    let mut shards = builder.start(|_, out: &mut Vec<[u8; 4096]>| out.push([0; 4096])).unwrap();
+    let mut batch = Batch::new(program.schema(ty));
+    (0..1000).for_each(|time| batch.add(time).set_long(0, time));
+    let mut sink = |_: &[[u8; 4096]]| {};
+    let error = shards.push(ty, &batch, &mut sink).and_then(|_| shards.flush(&mut sink)).unwrap_err();
+    assert!(matches!(error, RunError::Backlog { rule: 0, .. }) && error.is_limit(), "{error:?}");
+    let text = "at a row of rule `all`, the rows that wait to be merged reached the memory limit of 256K";
+    assert_eq!((error.describe(&program).as_str(), shards.counters().halted_rules), (text, 0));
 }

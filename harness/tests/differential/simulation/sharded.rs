@@ -38,7 +38,8 @@ pub fn live(plot: &Plot, it: &mut Generator, log: &mut Vec<String>, tally: &mut 
     if halted.is_empty() { must_equal(&alone(&program, &off, inputs), &rows) } else { Ok(()) }
 }
 
-/// The rows and the rules that halted, unless the memory was too little to start or for an event's own text.
+/// The rows and the rules that halted, unless the memory was too little to start, for an event's own text, or for the
+/// rows that wait to be merged.
 fn play(
     program: &Program,
     off: &[usize],
@@ -74,9 +75,11 @@ fn play(
     errors.extend(std::iter::from_fn(|| shards.flush(&mut sink).err()));
     let counters = shards.rules();
     let halted: Vec<usize> = (0..counters.len()).filter(|&rule| counters[rule].status == RuleStatus::Halted).collect();
-    assert!(errors.iter().all(|error| matches!(error, RunError::Memory { .. })), "{errors:?}");
+    assert!(
+        errors.iter().all(|error| matches!(error, RunError::Memory { .. } | RunError::Backlog { .. })),
+        "{errors:?}"
+    );
     assert!(halted.is_empty() || !errors.is_empty(), "the rules {halted:?} halted with no error");
-    // Rows that overflow while they wait to be merged are lost with an error, though their rule goes on.
     let is_halt =
         |error: &RunError| matches!(error, RunError::Memory { rule: Some(rule), .. } if halted.contains(rule));
     errors.iter().all(is_halt).then_some((rows, halted))
