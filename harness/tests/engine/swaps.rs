@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use followby_kernel::{
-    Changes, Encoding, Engine, Layout, Literal, Place, Program, RuleStatus, RunError, SwapError, Type, VariableError,
+    Batch, Changes, Encoding, Engine, Layout, Literal, Place, Program, RuleStatus, RunError, SwapError, Type,
+    VariableError,
 };
 
 use crate::snapshots::{play, restored};
@@ -176,4 +177,42 @@ fn a_variable_is_set_while_running_and_outlasts_a_swap() {
     rig.swap(&format!("create variable int other; {variables} @name('q') select note from A(n > least)"));
     rig.send("A", [(0, 2), (1, 3)]).unwrap();
     assert_eq!(rig.rows.0, [r#"q at 1: [Text("text that is long")]"#]);
+}
+
+fn push_key(engine: &mut Engine, event_type: &str, time: i64, key: i64) -> Vec<String> {
+    let (ty, mut rows) = (engine.program().event_type(event_type).unwrap(), Rows::default());
+    let mut event = Batch::new(engine.program().schema(ty));
+    event.add(time).set_long(0, key);
+    engine.push(ty, &event, &mut rows).unwrap();
+    rows.0
+}
+
+/// The key table takes many events to sweep, and each swap comes long before that is over.
+#[test]
+fn frequent_swaps_leave_time_to_free_the_rules_that_go() {
+    const KEPT: &str = "create schema A(k long); create schema B(k long); select count(*) from B group by k;";
+    const ADDED: &str = "select a.k from pattern [every a=A -> A(k = a.k) where timer:within(1 sec)];";
+    let programs = [compile(KEPT), compile(&format!("{KEPT} {ADDED}"))];
+    let mut engine = Engine::builder(&programs[0]).build().unwrap();
+    (0..500).for_each(|key| _ = push_key(&mut engine, "B", 0, key));
+    let [early_bytes, late_bytes] = [0..1200, 1200..3600].map(|keys| {
+        for key in keys {
+            if key % 3 == 0 {
+                swap(&mut engine, &programs[key as usize % 2]);
+            }
+            push_key(&mut engine, "A", 0, key);
+        }
+        engine.counters().peak_state_bytes
+    });
+    assert!(late_bytes < early_bytes + early_bytes / 4, "{early_bytes} bytes have grown to {late_bytes}");
+}
+
+#[test]
+fn a_timer_that_is_due_as_its_rule_is_switched_on_fires_before_a_late_event() {
+    let rules = "create schema A(k long); @name('all') select k from A;
+        @name('now') select 0 from pattern [timer:interval(0 sec)];";
+    let mut engine = Engine::builder(&compile(rules)).build().unwrap();
+    push_key(&mut engine, "A", 5, 1);
+    [false, true].into_iter().for_each(|is_on| engine.set_enabled(1, is_on));
+    assert_eq!(push_key(&mut engine, "A", 4, 2), ["now at 5: [Int(0)]", "all at 5: [Long(2)]"]);
 }

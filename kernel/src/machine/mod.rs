@@ -217,9 +217,12 @@ pub(crate) struct Machine<O> {
     reached: Vec<(u64, u64)>,
     /// Stopped frames, which stay readable until the step ends.
     graveyard: Addr,
-    /// The halted rules whose state is yet to be freed, and how far the key table has been swept for the last.
+    /// The halted rules whose state is yet to be freed.
     remains: Vec<u32>,
+    /// The sweep for their buckets goes round the key table and never starts again, or frequent swaps would starve it.
     remains_slot: usize,
+    /// How often it has reached the end for the last of them. After twice, it has seen every slot.
+    remains_laps: u8,
     any_halted: bool,
     /// The rules that have passed their caps in this step.
     overdrawn: Vec<u32>,
@@ -289,6 +292,7 @@ impl<O: Observer> Machine<O> {
             graveyard: NONE,
             remains,
             remains_slot: 0,
+            remains_laps: 0,
             overdrawn,
             is_at_limit: false,
             any_halted: false,

@@ -37,7 +37,7 @@ impl<O: Observer> Machine<O> {
                 self.remains.push(id);
             }
         }
-        (self.any_halted, self.remains_slot) = (true, 0);
+        (self.any_halted, self.remains_laps) = (true, 0);
         // What reads a table or a named window can't be right without it.
         if let Some(wiring) = self.wiring.upgrade() {
             let readers = wiring.readers(cx.parts.end - 1).iter().map(|&reader| wiring.cx(reader));
@@ -67,7 +67,7 @@ impl<O: Observer> Machine<O> {
             let Some(&rule) = self.remains.last() else { return };
             if !self.reap_one(wiring, wiring.cx(rule)) {
                 self.remains.pop();
-                self.remains_slot = 0;
+                self.remains_laps = 0;
             }
         }
     }
@@ -89,7 +89,10 @@ impl<O: Observer> Machine<O> {
             Body::Pattern(PatternBody { head: Head::Filter { packed: Some(site), .. }, .. }) => {
                 self.sweep_last_bucket(wiring, cx.first_site + site);
                 // Only the key table knows where its buckets are.
-                if cx.account.words.get() == 0 || self.remains_slot == self.keys.slots().len() {
+                if self.remains_slot == self.keys.slots().len() {
+                    (self.remains_slot, self.remains_laps) = (0, self.remains_laps + 1);
+                }
+                if cx.account.words.get() == 0 || self.remains_laps == 2 {
                     return false;
                 }
                 self.sweep_chain(wiring, self.remains_slot);

@@ -92,7 +92,7 @@ impl<O: Observer> Machine<O> {
             swap(&mut self.lineage, lineage);
         }
         self.note_addresses();
-        (self.wiring, self.remains_slot) = (Arc::downgrade(next), 0);
+        (self.wiring, self.remains_laps) = (Arc::downgrade(next), 0);
         self.program = next.program.clone();
         self.note_halted(next);
         self.start_late(next, next.live_rules().filter(|cx| cx.earlier_id.is_none()));

@@ -143,7 +143,7 @@ impl<'c> Interpreter<'c> {
 
     /// Gives nothing once the case has grown too large.
     pub fn take(&mut self, input: &Input) -> Option<()> {
-        self.advance(input.time())?;
+        self.advance(input.time().max(self.world.now))?;
         if let Input::Event(time, event) = input {
             self.late_events += u64::from(*time < self.world.now);
             self.admit(&Rc::new(event.clone()), None)?;
