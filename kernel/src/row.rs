@@ -8,7 +8,7 @@ use crate::packed::{ArrayView, MapView, Node};
 use crate::program::{Program, RuleInfo};
 use crate::schema::{Contents, Schema, Type};
 use crate::store::arena::{Addr, Arena};
-use crate::tables::{ColumnShape, OutputColumn};
+use crate::tables::ColumnShape;
 use crate::wiring::Cx;
 use crate::word;
 
@@ -262,15 +262,8 @@ impl<'a> Row<'a> {
     /// If the rule has no such column.
     #[inline(always)]
     pub fn get(&self, column: usize) -> Value<'a> {
-        let column = &self.cx.rule.output.columns[column];
-        match column.shape {
-            ColumnShape::Value(ty) => Value::plain(self.arena, self.cells[column.cell as usize], ty),
-            _ => self.get_any(column),
-        }
-    }
-
-    fn get_any(&self, column: &'a OutputColumn) -> Value<'a> {
         let (arena, tables) = (self.arena, self.cx.program.tables());
+        let column = &self.cx.rule.output.columns[column];
         let cell = self.cells[column.cell as usize];
         let schema = |event_type: &u32| &tables.types[*event_type as usize].schema;
         match &column.shape {

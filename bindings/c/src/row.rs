@@ -98,11 +98,6 @@ fn name_of<'a>(row: &Row<'a>, column: usize) -> Result<&'a str, Failed> {
     Ok(&item(&row.info().columns, column, "column")?.name)
 }
 
-#[inline(never)]
-unsafe fn put_column(value: *mut fb_value, name: &str, row: &Row<'_>, column: usize) -> Result<(), Failed> {
-    put(value, fb_value::new(name, row.get(column)))
-}
-
 fn item_of(value: Value<'_>, index: usize) -> Option<(&str, Value<'_>)> {
     match value {
         Value::Event(event) => event.iter().nth(index),
@@ -133,13 +128,7 @@ pub unsafe extern "C" fn fb_row_describe(row: *const fb_row, info: *mut fb_row_i
 pub unsafe extern "C" fn fb_row_value(row: *const fb_row, column: usize, value: *mut fb_value) -> fb_status {
     guard(|| {
         let row = &handle::get(row)?.0;
-        let name = name_of(row, column)?;
-        // Whole numbers and doubles get code of their own, which is a few stores.
-        match row.get(column) {
-            Value::Long(number) => put(value, fb_value::new(name, Value::Long(number))),
-            Value::Double(number) => put(value, fb_value::new(name, Value::Double(number))),
-            _ => put_column(value, name, row, column),
-        }
+        put(value, fb_value::new(name_of(row, column)?, row.get(column)))
     })
 }
 

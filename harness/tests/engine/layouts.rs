@@ -249,7 +249,7 @@ fn a_wire_message_in_batches_of_every_length() {
          @name('q') select * from pattern [
             every a=T(buy, qty > 300) -> b=T(qty <= 100, sym = a.sym, price > a.price) where timer:within(90 nsec)];",
     );
-    let whole = |offset, width| Place::new(offset, Encoding::Integer { width, signed: false, order: ByteOrder::Big });
+    let whole = |offset, width| Place::new(offset, Encoding::unsigned(width, ByteOrder::Big));
     let price = Place::new(32, Encoding::Decimal { width: 4, signed: false, order: ByteOrder::Big, decimals: 4 });
     let sym = Place::new(24, Encoding::PaddedText { width: 8, pad: b' ' });
     let layout = Layout::new(37, whole(5, 6), [sym, whole(19, 1), price, whole(20, 3), whole(11, 8)]);
@@ -276,7 +276,7 @@ fn each_kind_of_rule_reads_a_wire_message_in_place() {
         "select * from T match_recognize (partition by sym measures A.price as a, B.oid as b pattern (A B)
             define A as A.buy, B as B.price < prev(B.price))",
     ];
-    let whole = |offset, width| Place::new(offset, Encoding::Integer { width, signed: false, order: ByteOrder::Big });
+    let whole = |offset, width| Place::new(offset, Encoding::unsigned(width, ByteOrder::Big));
     let price = Place::new(32, Encoding::Decimal { width: 4, signed: true, order: ByteOrder::Big, decimals: 4 });
     let sym = Place::new(24, Encoding::PaddedText { width: 8, pad: b' ' });
     let size = Place::new(0, Encoding::Float { width: 4, order: ByteOrder::Big });

@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use followby_kernel::{
-    Batch, Changes, Encoding, Engine, Layout, Literal, Place, Program, RuleStatus, RunError, SwapError, Type,
-    VariableError,
+    Changes, Encoding, Engine, Layout, Literal, Place, Program, RuleStatus, RunError, SwapError, Type, VariableError,
 };
 
 use crate::snapshots::{play, restored};
@@ -179,40 +178,31 @@ fn a_variable_is_set_while_running_and_outlasts_a_swap() {
     assert_eq!(rig.rows.0, [r#"q at 1: [Text("text that is long")]"#]);
 }
 
-fn push_key(engine: &mut Engine, event_type: &str, time: i64, key: i64) -> Vec<String> {
-    let (ty, mut rows) = (engine.program().event_type(event_type).unwrap(), Rows::default());
-    let mut event = Batch::new(engine.program().schema(ty));
-    event.add(time).set_long(0, key);
-    engine.push(ty, &event, &mut rows).unwrap();
-    rows.0
-}
-
 /// The key table takes many events to sweep, and each swap comes long before that is over.
 #[test]
 fn frequent_swaps_leave_time_to_free_the_rules_that_go() {
-    const KEPT: &str = "create schema A(k long); create schema B(k long); select count(*) from B group by k;";
-    const ADDED: &str = "select a.k from pattern [every a=A -> A(k = a.k) where timer:within(1 sec)];";
-    let programs = [compile(KEPT), compile(&format!("{KEPT} {ADDED}"))];
-    let mut engine = Engine::builder(&programs[0]).build().unwrap();
-    (0..500).for_each(|key| _ = push_key(&mut engine, "B", 0, key));
+    const KEPT: &str = "select count(*) from B group by n;";
+    const ADDED: &str = "select a.n from pattern [every a=A -> A(n = a.n) where timer:within(1 sec)];";
+    let (mut rig, statements) = (Rig::new(KEPT), [KEPT, &format!("{KEPT} {ADDED}")]);
+    rig.send("B", (0..500).map(|key| (0, key))).unwrap();
     let [early_bytes, late_bytes] = [0..1200, 1200..3600].map(|keys| {
         for key in keys {
             if key % 3 == 0 {
-                swap(&mut engine, &programs[key as usize % 2]);
+                rig.swap(statements[key as usize % 2]);
             }
-            push_key(&mut engine, "A", 0, key);
+            rig.send("A", [(0, key)]).unwrap();
         }
-        engine.counters().peak_state_bytes
+        rig.engine.counters().peak_state_bytes
     });
     assert!(late_bytes < early_bytes + early_bytes / 4, "{early_bytes} bytes have grown to {late_bytes}");
 }
 
 #[test]
 fn a_timer_that_is_due_as_its_rule_is_switched_on_fires_before_a_late_event() {
-    let rules = "create schema A(k long); @name('all') select k from A;
-        @name('now') select 0 from pattern [timer:interval(0 sec)];";
-    let mut engine = Engine::builder(&compile(rules)).build().unwrap();
-    push_key(&mut engine, "A", 5, 1);
-    [false, true].into_iter().for_each(|is_on| engine.set_enabled(1, is_on));
-    assert_eq!(push_key(&mut engine, "A", 4, 2), ["now at 5: [Int(0)]", "all at 5: [Long(2)]"]);
+    let mut rig = Rig::new("@name('all') select n from A; @name('now') select 0 from pattern [timer:interval(0 sec)];");
+    rig.send("A", [(5, 1)]).unwrap();
+    rig.rows.0.clear();
+    [false, true].into_iter().for_each(|is_on| rig.engine.set_enabled(1, is_on));
+    rig.send("A", [(4, 2)]).unwrap();
+    assert_eq!(rig.rows.0, ["now at 5: [Int(0)]", "all at 5: [Long(2)]"]);
 }

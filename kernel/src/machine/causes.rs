@@ -86,9 +86,7 @@ impl<O: Observer> Machine<O> {
         sink: &mut dyn Sink,
     ) {
         let port = &wiring.ports[ty];
-        let Some(time) = port.time(record.bytes, if self.started { self.clock } else { 0 }) else {
-            return self.feed_one(wiring, port, record, sink);
-        };
+        let Some(time) = self.time_or_fault(port, record.bytes) else { return self.events += 1 };
         self.late_events += u64::from(time < self.clock);
         self.move_clock(wiring, time, sink);
         // What timers make comes before this event, and so it is counted only now.
