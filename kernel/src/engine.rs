@@ -43,13 +43,14 @@ pub struct Links<'a> {
 type IdVisitor<'a> = dyn FnMut(Id<'_>) + 'a;
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Progress(Status);
 
 /// Runs a program over events, on the caller's thread. The clock starts, and so do the rules, at the first call that
 /// gives a time.
 pub struct Engine<O = ()> {
     pub(crate) wiring: Arc<Wiring>,
-    machine: Box<Machine<O>>,
+    pub(crate) machine: Box<Machine<O>>,
     shared: Arc<Shared>,
 }
 
@@ -61,7 +62,8 @@ impl Engine {
 
 impl<O: Observer> Engine<O> {
     pub(crate) fn new(wiring: Arc<Wiring>, machine: Box<Machine<O>>) -> Self {
-        let engine = Self { shared: Arc::new(Shared::new(&wiring)), wiring, machine };
+        let mut engine = Self { shared: Arc::new(Shared::new(&wiring)), wiring, machine };
+        engine.machine.publish_to(&engine.shared);
         engine.publish();
         engine
     }
@@ -84,19 +86,15 @@ impl<O: Observer> Engine<O> {
         record: impl Into<Records<'a>>,
         sink: &mut impl Sink,
     ) -> Result<Outcome, RunError> {
-        let (wiring, machine, record) = (&*self.wiring, &mut *self.machine, record.into());
-        let port = wiring.ports.get(event_type.index()).filter(|port| port.event_type == event_type);
-        let status = port.map_or(Status::Declined, |port| machine.try_record(wiring, port, record.bytes, sink));
-        if status == Status::Done {
-            // Such a step has no fault, and its event wasn't late.
-            machine.events += 1;
-            return Ok(self.publish_progress());
+        let record = record.into();
+        match self.machine.try_door(&self.wiring, event_type, record.bytes, sink) {
+            status @ (Status::Done | Status::Violated) => Ok(Outcome { violated: status == Status::Violated }),
+            status => self.finish_push(&Call::Push(event_type, record, Progress(status)), sink),
         }
-        self.finish_push(&Call::Push(event_type, record, Progress(status)), sink)
     }
 
     #[inline(never)]
-    fn finish_push(&mut self, call: &Call<'_>, sink: &mut dyn Sink) -> Result<Outcome, RunError> {
+    pub(crate) fn finish_push(&mut self, call: &Call<'_>, sink: &mut dyn Sink) -> Result<Outcome, RunError> {
         O::call(self, call, sink);
         self.outcome()
     }
@@ -148,6 +146,7 @@ impl<O: Observer> Engine<O> {
         self.machine.load_table(&self.wiring, index, records.into());
         let loaded = self.outcome().map(drop);
         self.machine.fault = earlier;
+        self.machine.review_doors();
         loaded
     }
 
@@ -191,21 +190,17 @@ impl<O: Observer> Engine<O> {
         if self.machine.has_remains() {
             self.machine.reap_some(&self.wiring, self.machine.events - self.shared.events.get());
         }
-        let outcome = self.publish();
-        self.machine.fault.take().map_or(Ok(outcome), Err)
+        let (fault, outcome) = (self.machine.fault.take(), self.publish());
+        fault.map_or(Ok(outcome), Err)
     }
 
     #[inline(always)]
-    fn publish(&self) -> Outcome {
-        self.shared.late_events.set(self.machine.late_events);
-        self.publish_progress()
-    }
-
-    #[inline(always)]
-    fn publish_progress(&self) -> Outcome {
+    fn publish(&mut self) -> Outcome {
+        self.machine.review_doors();
         let (shared, machine) = (&*self.shared, &*self.machine);
         let violated = shared.violations.get() != machine.violations;
         shared.events.set(machine.events);
+        shared.late_events.set(machine.late_events);
         shared.violations.set(machine.violations);
         shared.state_bytes.set(machine.arena.live_bytes());
         shared.peak_state_bytes.set(machine.arena.peak_bytes());

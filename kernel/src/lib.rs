@@ -41,6 +41,8 @@ mod router;
 mod row;
 mod schema;
 mod shape;
+#[doc(hidden)]
+pub mod shortcut;
 mod simd;
 mod store;
 #[doc(hidden)]

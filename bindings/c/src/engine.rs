@@ -13,6 +13,7 @@ use crate::handle::{self, Handle, Kind, Slot};
 use crate::literal::fb_literal;
 use crate::pointers::{given, item, put, slice, string};
 use crate::row::{Callback, fb_on_row};
+use crate::shortcuts::Shortcuts;
 use crate::status::*;
 use crate::update::fb_changes;
 
@@ -24,6 +25,7 @@ pub struct fb_engine {
     pub(crate) program: Program,
     /// The handle of each row in turn.
     row: &'static Slot,
+    pub(crate) shortcuts: Shortcuts,
 }
 
 impl Handle for fb_engine {
@@ -32,12 +34,24 @@ impl Handle for fb_engine {
 
 impl fb_engine {
     fn new(engine: Engine) -> Self {
-        Self { program: engine.program().clone(), engine, row: Slot::take() }
+        let row = Slot::take();
+        Self { program: engine.program().clone(), engine, row, shortcuts: Shortcuts::new(row) }
     }
 
     #[inline(always)]
     pub(crate) fn callback(&self, on_row: fb_on_row, context: *mut c_void) -> Callback {
         Callback { slot: self.row, on_row, context }
+    }
+
+    #[inline(always)]
+    fn run(
+        &mut self,
+        on_row: fb_on_row,
+        context: *mut c_void,
+        call: impl FnOnce(&mut Engine, &mut Callback) -> Result<Outcome, RunError>,
+    ) -> Result<fb_status, Failed> {
+        let mut sink = self.callback(on_row, context);
+        call(&mut self.engine, &mut sink).map(verdict).map_err(|error| run_failure(error, self.engine.program()))
     }
 }
 
@@ -54,10 +68,7 @@ pub(crate) unsafe fn run(
     context: *mut c_void,
     call: impl FnOnce(&mut Engine, &mut Callback) -> Result<Outcome, RunError>,
 ) -> Result<fb_status, Failed> {
-    handle::with(engine, |own| {
-        let mut sink = own.callback(on_row, context);
-        call(&mut own.engine, &mut sink).map(verdict).map_err(|error| run_failure(error, own.engine.program()))
-    })
+    handle::with(engine, |own| own.run(on_row, context, call))
 }
 
 #[unsafe(no_mangle)]
@@ -98,9 +109,34 @@ pub unsafe extern "C" fn fb_engine_push(
     on_row: fb_on_row,
     context: *mut c_void,
 ) -> fb_status {
+    if let Some(own) = handle::peek(engine)
+        && let Some(door) = (*own).shortcuts.door(event_type, len)
+        && !record.is_null()
+    {
+        return Shortcuts::push(&raw mut (*own).shortcuts, door, record.cast(), on_row, context);
+    }
+    std::hint::cold_path();
+    push_with_checks(engine, event_type, record, len, on_row, context)
+}
+
+/// It has the caller's own form, so that the caller can jump to it.
+#[inline(never)]
+unsafe extern "C" fn push_with_checks(
+    engine: *mut fb_engine,
+    event_type: *const fb_event_type,
+    record: *const c_void,
+    len: usize,
+    on_row: fb_on_row,
+    context: *mut c_void,
+) -> fb_status {
     guard_status(|| {
-        let (event_type, record) = (handle::get(event_type)?.id, slice(record.cast::<u8>(), len)?);
-        run(engine, on_row, context, |engine, sink| engine.push(event_type, record, sink))
+        let (id, record) = (handle::get(event_type)?.id, slice(record.cast::<u8>(), len)?);
+        handle::with(engine, |own| {
+            if let Some(door) = own.engine.door(id, len) {
+                own.shortcuts.remember((engine, &mut own.engine), event_type, len, door);
+            }
+            own.run(on_row, context, |engine, sink| engine.push(id, record, sink))
+        })
     })
 }
 

@@ -35,7 +35,7 @@ impl fb_event_type {
         if let Some((_, known)) = namesakes.iter().find(|(known, _)| *known == id && known.index() == id.index()) {
             return known.load(Ordering::Relaxed);
         }
-        let handle = handle::new(Self { id, schema: schema.clone() });
+        let handle = handle::new_lasting(Self { id, schema: schema.clone() });
         namesakes.push((id, AtomicPtr::new(handle)));
         handle
     }

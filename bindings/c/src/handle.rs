@@ -9,10 +9,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Mutex, PoisonError};
 
+use followby_kernel::shortcut::Notice;
+
 use crate::pointers::out;
 use crate::status::*;
 
 const QUARANTINE: usize = 4096;
+/// So many lasting handles in a row have distinct [`bucket`]s.
+pub(crate) const BUCKETS: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind {
@@ -86,6 +90,21 @@ pub(crate) fn new<T: Handle>(object: T) -> *mut T {
     Slot::take().fill(Box::into_raw(Box::new(object)))
 }
 
+/// As `new`, for an object that is never freed.
+pub(crate) fn new_lasting<T: Handle>(object: T) -> *mut T {
+    static UNUSED: Mutex<&'static [Slot]> = Mutex::new(&[]);
+    let mut unused = UNUSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if unused.is_empty() {
+        *unused = Vec::leak(std::iter::repeat_with(Slot::default).take(BUCKETS).collect());
+    }
+    unused.split_off_first().expect("there are more").fill(Box::into_raw(Box::new(object)))
+}
+
+#[inline(always)]
+pub(crate) fn bucket<T: Handle>(handle: *const T) -> usize {
+    handle.addr() / size_of::<Slot>() % BUCKETS
+}
+
 /// The body of a call that makes an object, and gives its handle through `result`.
 pub(crate) unsafe fn create<T: Handle>(result: *mut *mut T, make: impl FnOnce() -> Result<T, Failed>) -> fb_status {
     guard(|| {
@@ -124,6 +143,21 @@ fn misuse(slot: Option<&Slot>, kind: Kind) -> Failed {
 #[inline(always)]
 pub(crate) unsafe fn get<'a, T: Handle>(handle: *const T) -> Result<&'a T, Failed> {
     Ok(&*slot_at_rest(handle)?.object.load(Relaxed).cast())
+}
+
+/// The object, if the handle is good. It records no error.
+///
+/// # Safety
+/// As for `slot_at_rest`.
+#[inline(always)]
+pub(crate) unsafe fn peek<T: Handle>(handle: *const T) -> Option<*mut T> {
+    let slot = handle.cast::<Slot>().as_ref().filter(|slot| slot.state.load(Relaxed) == T::KIND.state())?;
+    Some(slot.object.load(Relaxed).cast())
+}
+
+/// Lets the kernel mark a good handle as `with` does.
+pub(crate) unsafe fn notice<T: Handle>(handle: *const T) -> Notice {
+    Notice { word: &(*handle.cast::<Slot>()).state, at_rest: T::KIND.state(), busy: T::KIND.state() + IN_USE }
 }
 
 /// Is dropped only by a panic.

@@ -26,5 +26,6 @@ pub mod program;
 pub mod remote;
 pub mod router;
 pub mod row;
+mod shortcuts;
 pub mod status;
 pub mod update;

@@ -51,7 +51,8 @@ pub(crate) use fittings::Fittings;
 pub(crate) use frames::frame_charges;
 pub(crate) use lists::list_item;
 pub(crate) use load::Loaders;
-pub(crate) use native::{Entrances, Native, Status};
+pub use native::Notice;
+pub(crate) use native::{Entrance, Entrances, Native, Status, Visit};
 pub(crate) use packed::PackedSite;
 pub(crate) use query::{Plan, Slider, Sliders};
 pub(crate) use snapshot::{Reader, Restored, Writer, require};
@@ -167,7 +168,7 @@ pub(crate) struct Machine<O> {
     sites: Vec<SiteState>,
     /// For each key space.
     located: Vec<Located>,
-    desk: native::Desk,
+    pub(crate) desk: native::Desk,
 
     pub clock: i64,
     pub started: bool,

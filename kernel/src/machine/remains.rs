@@ -37,7 +37,7 @@ impl<O: Observer> Machine<O> {
                 self.remains.push(id);
             }
         }
-        (self.any_halted, self.remains_laps) = (true, 0);
+        (self.any_halted, self.remains_laps, self.desk.is_open) = (true, 0, false);
         // What reads a table or a named window can't be right without it.
         if let Some(wiring) = self.wiring.upgrade() {
             let readers = wiring.readers(cx.parts.end - 1).iter().map(|&reader| wiring.cx(reader));

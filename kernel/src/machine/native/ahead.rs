@@ -5,7 +5,7 @@
 
 use super::Workshop;
 use super::emit::{Emitter, Event, MACHINE, at, field, of_machine};
-use super::link::Entry;
+use super::link::Block;
 use super::x86::{Gpr, Mem, R8, R9, R15, RAX, RCX, RDI, RDX, ZERO};
 use crate::machine::packed_buckets::Bucket;
 use crate::machine::partitions::{PLAIN_KEY_SPACE, plain_key};
@@ -35,7 +35,7 @@ const KEYS_MAX: usize = 4;
 
 impl<'a> Workshop<'a> {
     /// It takes what the port's entry for records does. Also gives the least state for which it pays.
-    pub(super) fn entry_for_fetching(&'a self, port: &'a Port) -> Option<(Entry, u64)> {
+    pub(super) fn entry_for_fetching(&'a self, port: &'a Port) -> Option<(Block, u64)> {
         let mut keys = 0;
         let entry = self.entry(Event::InRecord(port), |code| {
             code.mov(of_machine!(desk.first), super::emit::RECORD);

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 
-use super::link::{Block, Entry, Word};
+use super::link::{Block, Word};
 use super::x86::{
     Arg, Assembler, Field, GREATER, Gpr, Label, Mem, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI,
     RDX, RSI,
@@ -24,6 +24,7 @@ pub const CLASS: Gpr = RBP;
 /// The routine's block.
 pub const PARAMETERS: Gpr = R14;
 pub const LOCALS: [Gpr; 7] = [RDI, RSI, R8, R9, R10, R11, R15];
+const NO_PORT: u32 = i32::MAX as u32;
 
 /// A field of a struct, or of a struct in it.
 macro_rules! field {
@@ -114,31 +115,45 @@ impl<'a> Workshop<'a> {
     }
 
     pub fn routine_with(&'a self, event: Event<'a>, first: &[Word], write: impl FnOnce(&Emitter<'a>)) -> Block {
-        let routine = self.write(event, first, false, |code| {
+        self.write(event, first, false, |code| {
             write(code);
             code.ret();
-        });
-        routine.1
-    }
-
-    /// Its end gives [`Status::Done`].
-    pub fn entry(&'a self, event: Event<'a>, write: impl FnOnce(&Emitter<'a>)) -> Entry {
-        self.write(event, &[], true, |code| {
-            gate::come_in(code);
-            write(code);
-            gate::go_out(code, Status::Done);
         })
     }
 
-    fn write(&'a self, event: Event<'a>, first: &[Word], is_entry: bool, write: impl FnOnce(&Emitter<'a>)) -> Entry {
+    /// A routine that Rust calls. Its end gives [`Status::Done`].
+    pub fn entry(&'a self, event: Event<'a>, write: impl FnOnce(&Emitter<'a>)) -> Block {
+        self.entry_with_status(event, |code| {
+            write(code);
+            code.mov(RAX, Status::Done as u32);
+        })
+    }
+
+    /// Its end gives what is in `RAX`.
+    pub fn entry_with_status(&'a self, event: Event<'a>, write: impl FnOnce(&Emitter<'a>)) -> Block {
+        self.write(event, &[], true, |code| {
+            gate::come_in(code, if let Event::InRecord(port) = event { port.event_type.index } else { NO_PORT });
+            write(code);
+            gate::go_out(code);
+        })
+    }
+
+    /// A label that leaves an entry with work to do.
+    fn exit(&self, code: &Assembler, status: Status) -> Label {
+        code.aside(code.label(), || {
+            code.mov(RAX, status as u32);
+            code.jump_outside(self.early_exit);
+        })
+    }
+
+    fn write(&'a self, event: Event<'a>, first: &[Word], is_entry: bool, write: impl FnOnce(&Emitter<'a>)) -> Block {
         let parameters = [RefCell::new([&[Word::Code(0)], first].concat()), RefCell::default()];
         let emitter =
             Emitter { code: Assembler::default(), parameters, shop: self, event, is_entry, pinned: None.into() };
         write(&emitter);
         let (mut linker, [mut usual, rare]) = (self.linker.borrow_mut(), emitter.parameters.map(RefCell::into_inner));
-        let code = linker.add_code(emitter.code.finish());
-        usual[0] = Word::Code(code);
-        Entry(code, linker.add_block(&rare, &usual))
+        usual[0] = Word::Code(linker.add_code(emitter.code.finish()));
+        linker.add_block(&rare, &usual)
     }
 }
 
@@ -150,9 +165,8 @@ impl Emitter<'_> {
         Mem::at(PARAMETERS, index * 8)
     }
 
-    /// A label that leaves an entry.
     pub fn exit(&self, status: Status) -> Label {
-        self.aside(self.label(), || gate::go_out(self, status))
+        self.shop.exit(self, status)
     }
 
     /// A number that may differ between rules of one shape.
@@ -204,7 +218,7 @@ impl Emitter<'_> {
             let code = Assembler::default();
             code.mov(of_machine!(desk.class), CLASS);
             code.mov(of_machine!(desk.record), RECORD);
-            gate::call_out(&code, helper, &LOCALS);
+            gate::call_out(&code, helper, &LOCALS, self.shop.exit(&code, Status::Panicked));
             code.mov(of_machine!(pinned), NONE);
             // Only a helper sets a timer for the present instant.
             code.mov(RCX, of_machine!(clock));
@@ -218,7 +232,7 @@ impl Emitter<'_> {
     /// As `help`, for a helper that is called often and reads no event. It keeps only these locals.
     pub fn help_in_line(&self, locals: &[Gpr], arguments: &[Given], helper: impl Helper) {
         self.pass(arguments);
-        gate::call_out(self, gate::address_of(helper), locals);
+        gate::call_out(self, gate::address_of(helper), locals, self.exit(Status::Panicked));
     }
 
     fn pass(&self, arguments: &[Given]) {

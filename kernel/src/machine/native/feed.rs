@@ -1,9 +1,8 @@
 //! Hands events and timers to native code, and finishes what it leaves.
 
 use super::fields::past_text;
-use super::gate::Visit;
-use super::link::Entry;
-use super::{Aid, Native, Reply, Status};
+use super::gate::{Entrance, Visit, resume_panic};
+use super::{Aid, Reply, Status};
 use crate::batch::Records;
 use crate::machine::Machine;
 use crate::machine::feed::{Picked, Sorted};
@@ -48,30 +47,18 @@ impl<O: Observer> Machine<O> {
 
     /// Native code tells no observer, and expects no state but that of running rules.
     #[inline(always)]
-    fn for_native_code<'w>(&mut self, wiring: &'w Wiring) -> Option<(&mut Machine<()>, &'w Native)> {
-        let Lent(machine) = O::unobserved(Lent(self))?;
-        (machine.started & !machine.has_remains()).then_some((machine, wiring.native.as_ref()?))
-    }
-
-    #[inline(always)]
-    fn run_entry(&mut self, entry: Option<Entry>, on: (usize, u64), mut visit: Visit<'_>) -> Status {
-        match (entry, self.for_native_code(visit.wiring)) {
-            (Some(entry), Some((machine, native))) => native.executable.run(machine, &mut visit, entry, on),
-            _ => Status::Declined,
+    fn run_entry(&mut self, entry: Option<Entrance>, on: (usize, u64), visit: Visit<'_>) -> Status {
+        let is_ready = self.started & !self.has_remains();
+        let (Some(entry), Some(Lent(machine)), true) = (entry, O::unobserved(Lent(self)), is_ready) else {
+            return Status::Declined;
+        };
+        match entry.run(visit, machine, (on.0, Some(on.1))) {
+            Status::Panicked => resume_panic(&mut machine.desk),
+            status => status,
         }
     }
 
-    /// Takes one record's step, or leaves the rest to `finish_record`.
-    #[inline(always)]
-    pub(crate) fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
-        let entry = port.entrances.for_records.filter(|_| record.len() == port.size);
-        self.run_entry(
-            entry,
-            (record.as_ptr().expose_provenance(), 1),
-            Visit { wiring, records: Some((port, record)), sink },
-        )
-    }
-
+    /// Does what a door has left of a record's push, but for publishing.
     #[inline(never)]
     pub(crate) fn finish_record(
         &mut self,
@@ -80,6 +67,9 @@ impl<O: Observer> Machine<O> {
         mut status: Status,
         sink: &mut dyn Sink,
     ) {
+        if status == Status::Panicked {
+            resume_panic(&mut self.desk);
+        }
         if let Status::Due | Status::Interrupted = status {
             let time = port.time(record.bytes, self.clock).unwrap_or(self.clock);
             if status == Status::Due {
@@ -87,7 +77,8 @@ impl<O: Observer> Machine<O> {
             } else {
                 self.resume_timers(wiring, time, sink)
             }
-            status = self.try_record(wiring, port, record.bytes, sink);
+            let on = (record.bytes.as_ptr().expose_provenance(), 1);
+            status = self.run_entry(port.entrances.for_records, on, Visit::new(wiring, sink));
         }
         match status {
             Status::Done => self.events += 1,
@@ -102,8 +93,7 @@ impl<O: Observer> Machine<O> {
     /// Takes the step of the event in the registers, up to its end. Gives false if it has done nothing.
     #[inline(always)]
     pub(in crate::machine) fn try_registers(&mut self, wiring: &Wiring, port: &Port, sink: &mut dyn Sink) -> bool {
-        let visit = Visit { wiring, records: None, sink };
-        self.run_entry(port.entrances.for_registers, (self.desk.regs, 0), visit) != Status::Declined
+        self.run_entry(port.entrances.for_registers, (self.desk.regs, 0), Visit::new(wiring, sink)) != Status::Declined
     }
 
     pub(in crate::machine) fn has_timer_code(wiring: &Wiring, site: u32) -> bool {
@@ -117,7 +107,7 @@ impl<O: Observer> Machine<O> {
             return false;
         };
         let on = (on as usize, native.executable.address_of(routine) as u64);
-        self.run_entry(Some(native.for_timer), on, Visit { wiring, records: None, sink }) != Status::Declined
+        self.run_entry(Some(native.for_timer), on, Visit::new(wiring, sink)) != Status::Declined
     }
 
     /// Handles the picked records, from `first` on. The others only move the clock, and are in time order. At
@@ -137,14 +127,14 @@ impl<O: Observer> Machine<O> {
             Picked::First(count) => (u64::MAX >> (u64::BITS as usize - count), false),
         };
         assert!((u64::BITS - left.leading_zeros()) as usize * port.size <= bytes.len());
-        let (start, records) = (bytes.as_ptr().expose_provenance(), Some((port, bytes)));
+        let start = bytes.as_ptr().expose_provenance();
         self.desk.is_sifted = is_sifted;
         if left != 0 && self.arena.live_bytes() >= port.entrances.fetched_bytes_min {
-            self.run_entry(port.entrances.ahead, (start, left), Visit { wiring, records, sink });
+            self.run_entry(port.entrances.ahead, (start, left), Visit::new(wiring, sink));
         }
         while left != 0 {
             self.desk.left = left;
-            let status = self.run_entry(port.entrances.for_records, (start, left), Visit { wiring, records, sink });
+            let status = self.run_entry(port.entrances.for_records, (start, left), Visit::new(wiring, sink));
             left = self.desk.left;
             if status == Status::Done {
                 break;

@@ -5,12 +5,17 @@
 #![expect(unsafe_code, reason = "maps generated code, calls it, and is called back by it")]
 
 use std::any::Any;
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr::with_exposed_provenance;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::emit::{ARENA, CLASS, MACHINE, PARAMETERS, RECORD, of_machine};
-use super::link::{Block, Entry, Linker};
-use super::x86::{Assembler, Gpr, R8, R15, RAX, RCX, RDI, RDX, RSI, RSP, ZERO};
-use super::{Aid, Helper, Reply, Status};
+use super::emit::{ARENA, CLASS, MACHINE, PARAMETERS, RECORD, field, of_machine};
+use super::link::{Block, Linker};
+use super::x86::{Assembler, Code, Gpr, Label, Mem, R8, R15, RAX, RCX, RDI, RDX, RSI, RSP, ZERO};
+use super::{Aid, Desk, Helper, Reply, Status};
 use crate::machine::Machine;
 use crate::port::Port;
 use crate::row::Sink;
@@ -19,12 +24,32 @@ use crate::wiring::Wiring;
 const KEPT_FOR_CALLER: [Gpr; 6] = [MACHINE, CLASS, ARENA, RECORD, PARAMETERS, R15];
 
 /// What helpers need beside the machine.
+#[repr(C)]
 pub struct Visit<'a> {
     pub wiring: &'a Wiring,
-    /// Records that have not been loaded, and their port.
-    pub records: Option<(&'a Port, &'a [u8])>,
     pub sink: &'a mut dyn Sink,
+    /// An entry that leaves work ends by jumping here, with this visit and its status, and else by returning.
+    pub finish: Option<unsafe extern "C" fn(*mut (), Status) -> i32>,
+    pub notice: Option<&'a Notice>,
 }
+
+impl<'a> Visit<'a> {
+    #[inline(always)]
+    pub fn new(wiring: &'a Wiring, sink: &'a mut dyn Sink) -> Self {
+        Self { wiring, sink, finish: None, notice: None }
+    }
+}
+
+/// A word that says `busy` while a helper runs. Only helpers call the user's code, so only they can be re-entered.
+pub struct Notice {
+    pub word: &'static AtomicU32,
+    pub at_rest: u32,
+    pub busy: u32,
+}
+
+/// The address of the block of a routine that Rust calls. It lasts as long as its [`Executable`].
+#[derive(Clone, Copy)]
+pub struct Entrance(NonZeroUsize);
 
 /// Pages that can be read and run, and no longer written.
 pub struct Executable {
@@ -33,23 +58,43 @@ pub struct Executable {
     blocks: usize,
 }
 
-type Door = unsafe extern "C" fn(*mut Machine<()>, *mut Visit<'_>, usize, usize, u64) -> u64;
-
 /// The start of an entry. It leaves the first argument in `RECORD`, and the second in `R8`.
-pub fn come_in(code: &Assembler) {
+pub fn come_in(code: &Assembler, port: u32) {
     KEPT_FOR_CALLER.into_iter().for_each(|kept| code.push(kept));
-    code.mov(MACHINE, RDI);
-    code.mov(of_machine!(desk.visit), RSI);
+    code.mov(MACHINE, RSI);
+    code.mov(of_machine!(desk.visit), RDI);
     code.mov(of_machine!(desk.stack), RSP);
+    code.mov(of_machine!(desk.port), port);
     code.mov(ARENA, of_machine!(arena.address));
-    code.mov(PARAMETERS, RDX);
-    code.mov(RECORD, RCX);
+    code.mov(PARAMETERS, RCX);
+    code.mov(RECORD, RDX);
 }
 
-pub fn go_out(code: &Assembler, status: Status) {
-    code.mov(RAX, status as u32);
-    KEPT_FOR_CALLER.into_iter().rev().for_each(|kept| code.pop(kept));
+/// The end of an entry that has done all its work. The status is in `RAX`.
+pub fn go_out(code: &Assembler) {
+    restore_registers(code);
     code.ret();
+}
+
+fn restore_registers(code: &Assembler) {
+    KEPT_FOR_CALLER.into_iter().rev().for_each(|kept| code.pop(kept));
+}
+
+/// Leaves an entry from any depth, with work left. The status is in `RAX`.
+pub fn early_exit() -> Code {
+    let code = Assembler::default();
+    code.mov(RSP, of_machine!(desk.stack));
+    code.mov(of_machine!(desk.record), RECORD);
+    code.mov(RDI, of_machine!(desk.visit));
+    restore_registers(&code);
+    code.mov(RCX, Mem::at(RDI, 0).field(field!(Visit<'_>, finish)));
+    code.test(RCX, RCX);
+    code.when_rarely(!ZERO, || {
+        code.mov(RSI, RAX);
+        code.jump_through(RCX);
+    });
+    code.ret();
+    code.finish()
 }
 
 pub fn address_of<H: Helper>(_: H) -> usize {
@@ -58,7 +103,7 @@ pub fn address_of<H: Helper>(_: H) -> usize {
 }
 
 /// Calls the helper at an address with `RAX`, `RCX` and `RDX`, gives its reply in `RAX` and `RDX`, and keeps `locals`.
-pub fn call_out(code: &Assembler, helper: usize, locals: &[Gpr]) {
+pub fn call_out(code: &Assembler, helper: usize, locals: &[Gpr], on_panic: Label) {
     let saved = locals.iter().filter(|local| !KEPT_FOR_CALLER.contains(local));
     saved.clone().for_each(|&local| code.push(local));
     code.mov(RDI, MACHINE);
@@ -71,36 +116,36 @@ pub fn call_out(code: &Assembler, helper: usize, locals: &[Gpr]) {
     code.mov(RSP, ARENA);
     code.mov(ARENA, of_machine!(arena.address));
     code.cmp(of_machine!(desk.has_panicked), 0);
-    code.when_rarely(!ZERO, || {
-        code.mov(RSP, of_machine!(desk.stack));
-        go_out(code, Status::Panicked);
-    });
+    code.jump_if(!ZERO, on_panic);
     saved.rev().for_each(|&local| code.pop(local));
 }
 
 /// A sink's panic can't unwind through native code, so it is caught here and resumed outside.
 ///
 /// # Safety
-/// `machine` is the one that `Executable::run` was given, and that call has not returned.
+/// `machine` is the one that `Entrance::enter` was given, and that call has not returned.
 unsafe extern "C" fn call_helper<H: Helper>(machine: *mut Machine<()>, a: u64, c: u64, b: u64) -> Reply {
     const { assert!(size_of::<H>() == 0) };
-    // SAFETY: `run` has lent the machine and the visit to native code, which waits for this call and holds no reference
-    // to either. The helper has no bytes, is `Copy`, and `address_of` was given one.
+    // SAFETY: `enter` has lent the machine and the visit to native code, which waits for this call and holds no
+    // reference to either. The helper has no bytes, is `Copy`, and `address_of` was given one.
     let (machine, visit, helper) =
         unsafe { (&mut *machine, &mut *((*machine).desk.visit as *mut Visit<'_>), std::mem::zeroed::<H>()) };
-    catch_unwind(AssertUnwindSafe(|| helper(Aid { machine, visit }, a, b, c))).unwrap_or_else(|panic| {
+    let notice = visit.notice.inspect(|notice| notice.word.store(notice.busy, Relaxed));
+    let reply = catch_unwind(AssertUnwindSafe(|| helper(Aid { machine, visit }, a, b, c))).unwrap_or_else(|panic| {
         machine.desk.has_panicked = true;
         PANIC.set(Some(panic));
         Reply::default()
-    })
+    });
+    notice.inspect(|notice| notice.word.store(notice.at_rest, Relaxed));
+    reply
 }
 
 thread_local!(static PANIC: std::cell::Cell<Option<Box<dyn Any + Send>>> = const { std::cell::Cell::new(None) });
 
 #[cold]
 #[inline(never)]
-fn resume_panic(machine: &mut Machine<()>) -> ! {
-    (machine.desk.has_panicked, machine.desk.hits, machine.desk.found_bytes) = Default::default();
+pub fn resume_panic(desk: &mut Desk) -> ! {
+    (desk.has_panicked, desk.hits, desk.found_bytes) = Default::default();
     resume_unwind(PANIC.take().expect("a helper has panicked"))
 }
 
@@ -133,23 +178,43 @@ impl Executable {
         self.blocks + block.0 * 8
     }
 
-    /// The arguments must be those that the entry was written for.
+    pub(super) fn entrance(&self, entry: Block) -> Entrance {
+        Entrance(NonZeroUsize::new(self.address_of(entry)).expect("a mapping is not at zero"))
+    }
+}
+
+impl Entrance {
+    /// Gives a [`Status`], or what the visit's `finish` does.
+    ///
+    /// # Safety
+    /// The entrance is of the visit's wiring, which is the machine's, and the arguments are those that it was written
+    /// for. Nothing else uses the machine or the visit until this returns.
     #[inline(always)]
-    pub(super) fn run(
-        &self,
-        machine: &mut Machine<()>,
-        visit: &mut Visit<'_>,
-        entry: Entry,
-        on: (usize, u64),
-    ) -> Status {
-        // SAFETY: an entry is code of this form, in pages that last as long as `self`. Only `feed` calls this, with the
-        // entries of the machine's wiring, and with records that it has checked to be there. The processor has AVX,
-        // since the wiring's instruction set is available. Every entry gives a `Status`.
-        let status = unsafe {
-            let door: Door = std::mem::transmute(std::ptr::with_exposed_provenance::<u8>(self.address + entry.0));
-            std::mem::transmute::<u8, Status>(door(machine, visit, self.address_of(entry.1), on.0, on.1) as u8)
-        };
-        if status == Status::Panicked { resume_panic(machine) } else { status }
+    pub unsafe fn enter(self, visit: *mut Visit<'_>, machine: *mut Machine<()>, on: (usize, Option<u64>)) -> i32 {
+        type Code = unsafe extern "C" fn(*mut Visit<'_>, *mut Machine<()>, usize, usize, MaybeUninit<u64>) -> i32;
+        let second = on.1.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+        // SAFETY: an entry's block starts with the address of code of this form, in pages that last as long as the
+        // wiring. The processor has AVX, since the wiring's instruction set is available.
+        unsafe { with_exposed_provenance::<Code>(self.0.get()).read()(visit, machine, on.0, self.0.get(), second) }
+    }
+
+    /// As `enter`. Only `feed` and `door` call this, with records that they have checked to be there.
+    #[inline(always)]
+    pub(super) fn run(self, mut visit: Visit<'_>, machine: &mut Machine<()>, on: (usize, Option<u64>)) -> Status {
+        // SAFETY: the callers take the entrance from the machine's wiring. Their visits have no `finish`, so it gives a
+        // `Status`.
+        unsafe { std::mem::transmute::<u8, Status>(self.enter(&raw mut visit, machine, on) as u8) }
+    }
+}
+
+impl Desk {
+    /// The record that the last entry was at, when it called a helper or left. Only a helper, and the end of the push
+    /// that called that entry, may ask.
+    #[inline(always)]
+    pub(crate) fn record_at_work<'a>(&self, wiring: &'a Wiring) -> Option<(&'a Port, &'a [u8])> {
+        let port = wiring.ports.get(self.port as usize)?;
+        // SAFETY: an entry names a port only if `RECORD` is always at a whole record of it, which the call has lent.
+        Some((port, unsafe { std::slice::from_raw_parts(with_exposed_provenance(self.record), port.size) }))
     }
 }
 

@@ -14,10 +14,6 @@ const LINE_BYTES: usize = 64;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Block(pub(super) usize);
 
-/// A routine that Rust calls, with the offset of its code.
-#[derive(Clone, Copy)]
-pub struct Entry(pub(super) usize, pub(super) Block);
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Word {
     Plain(u64),

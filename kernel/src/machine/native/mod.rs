@@ -7,6 +7,7 @@
 //! There is none on other systems, for [`Isa::Scalar`], or where the system refuses to run generated code.
 
 mod ahead;
+mod door;
 pub(crate) mod emit;
 mod feed;
 mod fields;
@@ -27,8 +28,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::emit::{Event, RECORD};
-use self::gate::{Executable, Visit};
-use self::link::{Block, Entry, Linker};
+use self::gate::Executable;
+pub use self::gate::Notice;
+pub(crate) use self::gate::{Entrance, Visit};
+use self::link::{Block, Linker};
 use self::rows::{FOUND_MAX, Found};
 use self::x86::{R8, RDI};
 use super::query::COLUMNS_MAX;
@@ -51,6 +54,8 @@ const RULES_WITH_ALL_ROUTINES_MAX: usize = 256;
 #[repr(u8)]
 pub(crate) enum Status {
     Done,
+    /// Done, and a `@never` rule has given a row. Only a door says so.
+    Violated,
     /// The step is over, but for its rows, its tidying or the timers that it has set.
     Unsettled,
     /// A timer is due first. Nothing has changed.
@@ -89,6 +94,12 @@ pub(crate) struct Desk {
     pub padded_text: u64,
     pub visit: usize,
     pub stack: usize,
+    /// Of the entry at work, if that reads records.
+    pub port: u32,
+    /// Doors may take events: the clock has started, no fault waits, and there is no state but that of running rules.
+    pub is_open: bool,
+    /// The address of the engine's published counters.
+    pub shared: usize,
     /// A block of records, and a bit for each that is yet to be handled.
     pub first: usize,
     pub left: u64,
@@ -143,10 +154,9 @@ impl<'a> Aid<'a, '_> {
     /// Has the event's fields in the registers.
     #[inline(always)]
     pub fn with_event(self) -> Self {
-        if let Some((port, records)) = self.visit.records
+        if let Some((port, record)) = self.machine.desk.record_at_work(self.visit.wiring)
             && std::mem::replace(&mut self.machine.desk.loaded_at, self.machine.step) != self.machine.step
         {
-            let record = &records[self.machine.desk.record - records.as_ptr().addr()..];
             self.machine.load_plain(&port.loaders, record);
         }
         self
@@ -167,10 +177,12 @@ impl<'a> Aid<'a, '_> {
 /// The routines of one event type.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Entrances {
-    for_records: Option<Entry>,
-    for_registers: Option<Entry>,
+    /// Takes one record, from the push to its end.
+    door: Option<Entrance>,
+    for_records: Option<Entrance>,
+    for_registers: Option<Entrance>,
     /// Fetches the state that a block of records will need.
-    ahead: Option<Entry>,
+    ahead: Option<Entrance>,
     /// With less state than this, that takes longer than it saves.
     fetched_bytes_min: u64,
 }
@@ -181,7 +193,7 @@ pub(crate) struct Native {
     /// For each site, what its timer's falling due does.
     timers: Vec<Option<Block>>,
     /// Runs one of those.
-    for_timer: Entry,
+    for_timer: Entrance,
     /// Those that helpers work out.
     operands: Vec<Operand>,
 }
@@ -191,12 +203,16 @@ pub(crate) struct Workshop<'a> {
     wiring: &'a Wiring,
     linker: RefCell<Linker>,
     ways_out: RefCell<HashMap<usize, usize>>,
+    /// The offset of [`gate::early_exit`].
+    early_exit: usize,
     operands: RefCell<Vec<Operand>>,
     /// For each rule, the routine that gives its rows.
     row_routines: RefCell<HashMap<u32, Block>>,
     /// The hash table that was written last.
     last_table: std::cell::Cell<Option<index::Table>>,
     variables: HashSet<Reg>,
+    /// Some rule is `@never`.
+    can_violate: bool,
     /// For each key space, in order.
     keyed_sites: BTreeMap<u32, Vec<u32>>,
 }
@@ -209,8 +225,22 @@ impl<'a> Workshop<'a> {
         }
         keyed_sites.values_mut().for_each(|sites| sites.sort_unstable());
         let variables = wiring.tables().variables.iter().map(|variable| variable.reg).collect();
-        let (linker, ways_out, operands, row_routines, last_table) = Default::default();
-        Self { wiring, linker, ways_out, operands, row_routines, last_table, variables, keyed_sites }
+        let can_violate = wiring.live_rules().any(|cx| cx.rule.never);
+        let (ways_out, operands, row_routines, last_table) = Default::default();
+        let linker = RefCell::<Linker>::default();
+        let early_exit = linker.borrow_mut().add_code(gate::early_exit());
+        Self {
+            wiring,
+            linker,
+            ways_out,
+            early_exit,
+            operands,
+            row_routines,
+            last_table,
+            variables,
+            can_violate,
+            keyed_sites,
+        }
     }
 
     fn constant(&self, reg: Reg) -> Option<u64> {
@@ -274,21 +304,23 @@ impl Native {
             code.deliver_found();
         });
         let has_timers = timers.iter().any(Option::is_some);
-        let entrances = wiring.ports.iter().map(|port| {
+        let entries = wiring.ports.iter().map(|port| {
             // An event with causes enters the history before any rule sees it.
             let is_read_in_place = port.lies_open() && !wiring.program.tracks_causes();
             shop.last_table.set(None);
             let for_records = is_read_in_place.then(|| shop.entry_for_records(port, has_timers)).flatten();
             let (ahead, fetched_bytes_min) = for_records.and_then(|_| shop.entry_for_fetching(port)).unzip();
+            let door = for_records.map(|_| shop.door(port, has_timers));
             let wants_both = !is_read_in_place || !shop.is_large();
-            Entrances {
-                for_records,
-                ahead,
-                fetched_bytes_min: fetched_bytes_min.unwrap_or(u64::MAX),
-                for_registers: wants_both.then(|| shop.entry_for_registers(port)).flatten(),
-            }
+            let for_registers = wants_both.then(|| shop.entry_for_registers(port)).flatten();
+            ([door, for_records, for_registers, ahead], fetched_bytes_min.unwrap_or(u64::MAX))
         });
-        let (entrances, executable) = (entrances.collect(), Executable::new(&shop.linker.borrow())?);
+        let (entries, executable) = (entries.collect::<Vec<_>>(), Executable::new(&shop.linker.borrow())?);
+        let entrances = entries.into_iter().map(|(entries, fetched_bytes_min)| {
+            let [door, for_records, for_registers, ahead] = entries.map(|entry| Some(executable.entrance(entry?)));
+            Entrances { door, for_records, for_registers, ahead, fetched_bytes_min }
+        });
+        let (entrances, for_timer) = (entrances.collect(), executable.entrance(for_timer));
         Some((Self { executable, timers, for_timer, operands: shop.operands.take() }, entrances))
     }
 }

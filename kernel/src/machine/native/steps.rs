@@ -3,7 +3,7 @@
 
 use super::emit::{CLASS, Emitter, Event, RECORD, field, of_machine};
 use super::fields::loaded;
-use super::link::Entry;
+use super::link::Block;
 use super::values::Scope;
 use super::x86::{ABOVE, EQUAL, Gpr, LESS, Label, Mem, R8, R9, R10, RAX, RCX, RDI, RDX, ZERO};
 use super::{Reply, Status, Workshop};
@@ -48,7 +48,7 @@ fn gives_row_at_once(wiring: &Wiring, cx: &Cx) -> bool {
 impl<'a> Workshop<'a> {
     /// It takes a block of records, and a bit for each that is to be handled. Unless it gives [`Status::Done`], the
     /// lowest bit that is left on the desk is that of the record that it stopped at.
-    pub(super) fn entry_for_records(&'a self, port: &'a Port, has_timers: bool) -> Option<Entry> {
+    pub(super) fn entry_for_records(&'a self, port: &'a Port, has_timers: bool) -> Option<Block> {
         port.suits_native_code(self.wiring).then_some(())?;
         Some(self.entry(Event::InRecord(port), |code| {
             let [rest, record, class] = [0, 1, 2].map(|word| of_machine!(desk.next).word(word));
@@ -92,7 +92,7 @@ impl<'a> Workshop<'a> {
     }
 
     /// It takes the address of the registers.
-    pub(super) fn entry_for_registers(&'a self, port: &'a Port) -> Option<Entry> {
+    pub(super) fn entry_for_registers(&'a self, port: &'a Port) -> Option<Block> {
         port.suits_native_code(self.wiring).then_some(())?;
         Some(self.entry(Event::Loaded(port), |code| {
             code.take_registers(port, code.exit(Status::Declined));
@@ -132,7 +132,7 @@ impl Emitter<'_> {
         self.jump(busy);
     }
 
-    fn step(&self, port: &Port) {
+    pub fn step(&self, port: &Port) {
         self.add(of_machine!(step), 1);
         self.finish_classifying(port);
         self.offer_to_waits(port);
@@ -147,7 +147,7 @@ impl Emitter<'_> {
     }
 
     /// Brings the clock to the record's time, through the timers that fall due one at a time. It keeps `R8`.
-    fn take_time(&self, port: &Port, has_timers: bool) {
+    pub fn take_time(&self, port: &Port, has_timers: bool) {
         let (declined, due) = (self.exit(Status::Declined), self.exit(Status::Due));
         self.load_time(port, Some(declined));
         self.cmp(RAX, of_machine!(clock));
@@ -179,7 +179,7 @@ impl Emitter<'_> {
         self.mov(of_machine!(clock), RAX);
     }
 
-    fn take_record(&self, port: &Port, idle: Label) {
+    pub fn take_record(&self, port: &Port, idle: Label) {
         let declined = self.exit(Status::Declined);
         // A malformed field is a fault even in a record that wakes no rule.
         self.require_usual(port, declined);
@@ -207,7 +207,7 @@ impl Emitter<'_> {
         self.classify(port);
     }
 
-    fn classify(&self, port: &Port) {
+    pub fn classify(&self, port: &Port) {
         self.mov(CLASS, 0);
         if (2..=TABLE_BITS_MAX as usize).contains(&port.atoms.len()) {
             for atom in port.atoms.iter().rev() {

@@ -439,6 +439,14 @@ impl Assembler {
         self.aim(&[0x0F, 0x80 | flags.0], Aim::Label(label));
     }
 
+    pub fn jump_through(&self, address: impl Into<Arg>) {
+        self.encode(4, &[0xFF], 4, address.into());
+    }
+
+    pub fn jump_outside(&self, offset: usize) {
+        self.aim(&[0xE9], Aim::Outside(offset));
+    }
+
     /// Goes to the label that `RAX` picks. It uses `RCX`.
     pub fn switch(&self, labels: &[Label]) {
         let table = self.label();
@@ -446,7 +454,7 @@ impl Assembler {
         self.lea(RCX, Mem { offset: 4, ..Mem::item(RCX, RAX, 4) });
         self.mov_signed(RAX, Mem { bytes: 4, ..Mem::at(RCX, -4) });
         self.add(RAX, RCX);
-        self.encode(4, &[0xFF], 4, RAX.into());
+        self.jump_through(RAX);
         self.aside(table, || labels.iter().for_each(|&label| self.aim(&[], Aim::Label(label))));
     }
 
