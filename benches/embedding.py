@@ -65,7 +65,7 @@ def main() -> None:
     for workload in WORKLOADS:
         image = FOLDER / f"{workload}.image"
         output_of(followby, "compile", HERE / "workloads" / f"{workload}.epl", "-o", image)
-        for mode in ("single", "batch"):
+        for mode in ("single", "routed", "batch"):
 
             def commands(passes: int, image: Path = image, mode: str = mode) -> list[list[str | Path]]:
                 on_wire: list[str | Path] = [image, wire, mode, str(passes)]

@@ -1,4 +1,4 @@
-// push IMAGE TAPE single|batch PASSES: times the C library on a tape of embedding.py. push.rs is its twin.
+// push IMAGE TAPE single|routed|batch PASSES: times the C library on a tape of embedding.py. push.rs is its twin.
 
 #include <followby.h>
 
@@ -31,11 +31,15 @@ static void on_row(const fb_row *row, size_t rule, void *sum) {
 
 // Gives the sum of the rows' first columns.
 __attribute__((noinline)) long long timed_pass(
-    fb_engine *engine, const fb_event_type *type, const char *tape, size_t len, bool is_single) {
+    fb_engine *engine, const fb_event_type *type, fb_router *router, const char *tape, size_t len, const char *mode) {
     long long sum = 0;
-    if (is_single) {
+    if (strcmp(mode, "single") == 0) {
         for (size_t at = 0; at < len; at += RECORD_BYTES) {
             check(fb_engine_push(engine, type, tape + at, RECORD_BYTES, on_row, &sum));
+        }
+    } else if (strcmp(mode, "routed") == 0) {
+        for (size_t at = 0; at < len; at += RECORD_BYTES) {
+            check(fb_router_push(router, engine, tape + at, RECORD_BYTES, on_row, &sum));
         }
     } else {
         for (size_t at = 0; at < len; at += BATCH_BYTES) {
@@ -68,13 +72,16 @@ int main(int count, char **arguments) {
     check(fb_builder_new(program, &builder));
     check(fb_builder_layout(builder, type, &layout));
     check(fb_builder_memory(builder, FB_MEMORY_FIXED, 32 << 20));
+    fb_router *router;
+    check(fb_router_new(places[0].offset, 1, FB_BIG_ENDIAN, &router));
+    for (char kind = 'A'; kind <= 'Z'; kind++) check(fb_router_route(router, kind, type));
     double best = 1e300;
     long long sum = 0;
     for (int passes = atoi(arguments[4]); passes > 0; passes--) {
         fb_engine *engine;
         check(fb_engine_new(builder, &engine));
         const double start = now();
-        sum = timed_pass(engine, type, tape, len, strcmp(arguments[3], "single") == 0);
+        sum = timed_pass(engine, type, router, tape, len, arguments[3]);
         const double seconds = now() - start;
         if (seconds < best) best = seconds;
         check(fb_engine_free(engine));

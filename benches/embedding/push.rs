@@ -1,11 +1,11 @@
-//! `push IMAGE TAPE single|batch PASSES [native]`: times the Rust API on a tape of `embedding.py`. `push.c` is its
-//! twin.
+//! `push IMAGE TAPE single|routed|batch PASSES [native]`: times the Rust API on a tape of `embedding.py`. `push.c` is
+//! its twin.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use followby_kernel::ByteOrder::Big;
-use followby_kernel::{Encoding, Engine, EventType, Layout, Memory, Place, Program, Row, Value};
+use followby_kernel::{Encoding, Engine, EventType, Layout, Memory, Place, Program, Router, Row, Value};
 
 const BATCH_RECORDS: usize = 4096;
 
@@ -19,12 +19,16 @@ fn wire_layout() -> Layout {
 
 /// Gives the sum of the rows' first columns.
 #[inline(never)]
-fn timed_pass(engine: &mut Engine, ty: EventType, tape: &[u8], size: usize, is_single: bool) -> i64 {
+fn timed_pass(engine: &mut Engine, ty: EventType, router: &mut Router, tape: &[u8], size: usize, mode: &str) -> i64 {
     let mut sum = 0;
     let mut sink = |row: Row<'_>| sum += if let Value::Long(oid) = row.get(0) { oid } else { 0 };
-    if is_single {
+    if mode == "single" {
         for record in tape.chunks_exact(size) {
             engine.push(ty, record, &mut sink).unwrap();
+        }
+    } else if mode == "routed" {
+        for message in tape.chunks_exact(size) {
+            router.push(engine, message, &mut sink).unwrap();
         }
     } else {
         for records in tape.chunks(size * BATCH_RECORDS) {
@@ -40,12 +44,13 @@ fn main() {
     let program = Program::from_image(&std::fs::read(image).unwrap()).unwrap();
     let (tape, ty) = (std::fs::read(tape).unwrap(), program.event_type("Tick").unwrap());
     let layout = if native.is_empty() { wire_layout() } else { Layout::native(program.schema(ty)) };
+    let mut router = (b'A'..=b'Z').fold(Router::new(layout.fields[1].offset, 1, Big), |it, kind| it.route(kind, ty));
     let (mut best, mut sum) = (f64::MAX, 0);
     for _ in 0..passes.parse().unwrap() {
         let builder = Engine::builder(&program).layout(ty, layout.clone());
         let mut engine = builder.memory(Memory::Fixed(32 << 20)).build().unwrap();
         let start = Instant::now();
-        sum = black_box(timed_pass(&mut engine, ty, &tape, layout.size, mode == "single"));
+        sum = black_box(timed_pass(&mut engine, ty, &mut router, &tape, layout.size, mode));
         best = best.min(start.elapsed().as_secs_f64());
     }
     println!("{sum} {best}");

@@ -7,7 +7,7 @@ use crate::builder::EngineBuilder;
 use crate::error::{RunError, SetupError, SwapError, VariableError};
 use crate::history::{CauseCounters, Id};
 use crate::literal::Literal;
-use crate::machine::{Machine, Status};
+use crate::machine::{Entrance, Machine, Status};
 use crate::observer::Observer;
 use crate::port::Port;
 use crate::program::Program;
@@ -87,7 +87,19 @@ impl<O: Observer> Engine<O> {
         sink: &mut impl Sink,
     ) -> Result<Outcome, RunError> {
         let record = record.into();
-        match self.machine.try_door(&self.wiring, event_type, record.bytes, sink) {
+        self.push_through(self.wiring.door(event_type, record.bytes.len()), event_type, record, sink)
+    }
+
+    /// The door is the one that the wiring has for this record.
+    #[inline(always)]
+    pub(crate) fn push_through(
+        &mut self,
+        door: Option<Entrance>,
+        event_type: EventType,
+        record: Records<'_>,
+        sink: &mut impl Sink,
+    ) -> Result<Outcome, RunError> {
+        match self.machine.try_door(&self.wiring, door, record.bytes, sink) {
             status @ (Status::Done | Status::Violated) => Ok(Outcome { violated: status == Status::Violated }),
             status => self.finish_push(&Call::Push(event_type, record, Progress(status)), sink),
         }

@@ -22,6 +22,17 @@ impl HeaderField {
         Some(read_unsigned(bytes.get(self.offset..)?.get(..self.width)?, self.order))
     }
 
+    /// As `read`, with no loop. Gives `None` also for a number of more than two bytes.
+    #[inline(always)]
+    pub fn read_narrow(&self, bytes: &[u8]) -> Option<usize> {
+        let first = *bytes.get(self.offset)?;
+        match self.width {
+            1 => Some(first.into()),
+            2 => Some(read_unsigned(&[first, *bytes.get(self.offset + 1)?], self.order) as usize),
+            _ => None,
+        }
+    }
+
     pub fn end(self) -> usize {
         self.offset.saturating_add(self.width)
     }

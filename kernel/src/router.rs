@@ -6,6 +6,7 @@ use crate::engine::{Engine, Outcome};
 use crate::error::RunError;
 use crate::framing::{Frame, Framing, HeaderField};
 use crate::layout::ByteOrder;
+use crate::machine::Entrance;
 use crate::row::Sink;
 use crate::schema::EventType;
 
@@ -66,6 +67,12 @@ enum Route {
     To(EventType),
     Ignored,
     Unknown,
+}
+
+/// A sound message with a small tag, which has been counted.
+pub(crate) enum Usual<'a> {
+    Event(EventType, &'a [u8], Entrance),
+    Ignored,
 }
 
 /// Selects each message's event type by a tag in the message. A message may be longer than its type's
@@ -152,9 +159,50 @@ impl Router {
     /// Handles one message.
     #[inline]
     pub fn push(&mut self, engine: &mut Engine, message: &[u8], sink: &mut impl Sink) -> Result<Outcome, MessageError> {
+        let (event_type, record, door) = match self.admit_usual(engine, message) {
+            Some(Usual::Event(event_type, record, door)) => (event_type, record, Some(door)),
+            Some(Usual::Ignored) => return Ok(Outcome::default()),
+            None => {
+                let Some((event_type, record)) = self.admit(engine, message)? else { return Ok(Outcome::default()) };
+                (event_type, record, engine.wiring.door(event_type, record.len()))
+            }
+        };
+        engine.push_through(door, event_type, record.into(), sink).map_err(MessageError::Run)
+    }
+
+    /// The twin of `admit`. It calls nothing, so the C library needs no stack frame for it.
+    #[inline(always)]
+    pub(crate) fn admit_usual<'a>(&mut self, engine: &Engine, message: &'a [u8]) -> Option<Usual<'a>> {
+        let event_type = match *self.direct.get(self.tag.read_narrow(message)?)? {
+            Route::To(event_type) => event_type,
+            Route::Ignored => {
+                self.counters.ignored += 1;
+                return Some(Usual::Ignored);
+            }
+            Route::Unknown => {
+                self.ignores_unknown.then(|| self.counters.unknown += 1)?;
+                return Some(Usual::Ignored);
+            }
+        };
+        let size = engine.wiring.ports.get(event_type.index())?.size;
+        if let Some((length, header_bytes)) = &self.block_length {
+            (length.read_narrow(message)? >= size.saturating_sub(*header_bytes)).then_some(())?;
+        }
+        let (record, door) = (message.get(..size)?, engine.wiring.door(event_type, size)?);
+        self.counters.pushed += 1;
+        Some(Usual::Event(event_type, record, door))
+    }
+
+    /// Counts a message, and gives the event to push, if there is one.
+    #[doc(hidden)]
+    pub fn admit<'a>(
+        &mut self,
+        engine: &Engine,
+        message: &'a [u8],
+    ) -> Result<Option<(EventType, &'a [u8])>, MessageError> {
         let Some(tag) = self.tag.read(message) else { return Err(self.short(message.len(), self.tag.end())) };
         let route = if tag < DIRECT_TAGS { self.direct[tag as usize] } else { self.sparse_route(tag) };
-        let Route::To(event_type) = route else { return self.skip(tag, route) };
+        let Route::To(event_type) = route else { return self.skip(tag, route).map(|()| None) };
         // The engine is asked each time, since a swap may change the layout. It refuses a type that it lacks.
         let needed_bytes = engine.program().position(event_type).map_or(0, |index| engine.wiring.ports[index].size);
         let mut bytes = message.len();
@@ -166,7 +214,7 @@ impl Router {
             return Err(self.short(bytes, needed_bytes));
         }
         self.counters.pushed += 1;
-        engine.push(event_type, &message[..needed_bytes], sink).map_err(MessageError::Run)
+        Ok(Some((event_type, &message[..needed_bytes])))
     }
 
     /// Handles each message of a run, and after its rows tells `verdict` what came of it. An error in one message
@@ -205,10 +253,10 @@ impl Router {
         self.sparse.binary_search_by_key(&tag, |&(tag, _)| tag).map_or(Route::Unknown, |at| self.sparse[at].1)
     }
 
-    fn skip(&mut self, tag: u64, route: Route) -> Result<Outcome, MessageError> {
+    fn skip(&mut self, tag: u64, route: Route) -> Result<(), MessageError> {
         let is_unknown = matches!(route, Route::Unknown);
         *if is_unknown { &mut self.counters.unknown } else { &mut self.counters.ignored } += 1;
-        if is_unknown && !self.ignores_unknown { Err(MessageError::UnknownTag { tag }) } else { Ok(Outcome::default()) }
+        if is_unknown && !self.ignores_unknown { Err(MessageError::UnknownTag { tag }) } else { Ok(()) }
     }
 
     #[cold]

@@ -9,6 +9,7 @@ use crate::engine::{Call, Engine, Outcome};
 use crate::error::RunError;
 pub use crate::machine::Notice;
 use crate::machine::{Entrance, Machine, Status, Visit};
+use crate::router::{Router, Usual};
 use crate::row::Sink;
 use crate::schema::EventType;
 
@@ -36,6 +37,28 @@ impl Shortcut {
     pub unsafe fn push(shortcut: *mut Self, door: Door, record: *const u8) -> i32 {
         // SAFETY: the visit is the shortcut's first field, and the caller vouches for the rest.
         unsafe { door.0.enter(shortcut.cast(), (*shortcut).machine, (record.expose_provenance(), None)) }
+    }
+}
+
+/// What a router has made of a message.
+pub enum Routed {
+    /// It has been counted, and its record starts where it does.
+    Door(Door),
+    /// It has been counted.
+    Ignored,
+    /// [`Router::admit`] must look at it.
+    Unusual,
+}
+
+#[doc(hidden)]
+impl Router {
+    #[inline(always)]
+    pub fn door(&mut self, engine: &Engine, message: &[u8]) -> Routed {
+        match self.admit_usual(engine, message) {
+            Some(Usual::Event(.., door)) => Routed::Door(Door(door)),
+            Some(Usual::Ignored) => Routed::Ignored,
+            None => Routed::Unusual,
+        }
     }
 }
 

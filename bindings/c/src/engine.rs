@@ -44,7 +44,7 @@ impl fb_engine {
     }
 
     #[inline(always)]
-    fn run(
+    pub(crate) fn run(
         &mut self,
         on_row: fb_on_row,
         context: *mut c_void,
@@ -61,6 +61,14 @@ impl Drop for fb_engine {
     }
 }
 
+unsafe fn create(engine: *mut *mut fb_engine, make: impl FnOnce() -> Result<Engine, Failed>) -> fb_status {
+    let status = handle::create(engine, || make().map(fb_engine::new));
+    if let Some(own) = engine.as_ref().and_then(|&handle| handle::peek(handle)?.as_mut()) {
+        own.shortcuts.bind(*engine, &mut own.engine);
+    }
+    status
+}
+
 #[inline(always)]
 pub(crate) unsafe fn run(
     engine: *mut fb_engine,
@@ -73,7 +81,7 @@ pub(crate) unsafe fn run(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fb_engine_new(builder: *const fb_builder, engine: *mut *mut fb_engine) -> fb_status {
-    handle::create(engine, || Ok(fb_engine::new(handle::get(builder)?.choices.clone().build()?)))
+    create(engine, || Ok(handle::get(builder)?.choices.clone().build()?))
 }
 
 /// Makes an engine that goes on from a snapshot. The builder's program may differ from the one that was running, as in
@@ -89,13 +97,13 @@ pub unsafe extern "C" fn fb_engine_restore(
     if !changes.is_null() {
         changes.write(null_mut());
     }
-    handle::create(engine, || {
+    create(engine, || {
         let builder = handle::get(builder)?;
         let (engine, found) = builder.choices.clone().restore(slice(snapshot.cast(), len)?)?;
         if !changes.is_null() {
             changes.write(handle::new(fb_changes::new(&found, &builder.program)));
         }
-        Ok(fb_engine::new(engine))
+        Ok(engine)
     })
 }
 
@@ -133,7 +141,7 @@ unsafe extern "C" fn push_with_checks(
         let (id, record) = (handle::get(event_type)?.id, slice(record.cast::<u8>(), len)?);
         handle::with(engine, |own| {
             if let Some(door) = own.engine.door(id, len) {
-                own.shortcuts.remember((engine, &mut own.engine), event_type, len, door);
+                own.shortcuts.remember(event_type, len, door);
             }
             own.run(on_row, context, |engine, sink| engine.push(id, record, sink))
         })

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use followby_kernel::shortcut::Routed;
 use followby_kernel::{ByteOrder, Framing, Router};
 
 use crate::engine::fb_engine;
@@ -10,6 +11,7 @@ use crate::handle::{self, Handle, Kind};
 use crate::layout::{byte_order, fb_byte_order};
 use crate::pointers::{given, out, put, slice, unknown};
 use crate::row::fb_on_row;
+use crate::shortcuts::Shortcuts;
 use crate::status::*;
 
 /// Selects each message's event type by a tag in the message. A message may be longer than its type's layout.
@@ -151,14 +153,41 @@ pub unsafe extern "C" fn fb_router_push(
     on_row: fb_on_row,
     context: *mut c_void,
 ) -> fb_status {
+    if let Some(own_router) = handle::peek(router)
+        && let Some(own) = handle::peek(engine)
+        && !message.is_null()
+        && isize::try_from(len).is_ok()
+    {
+        match (*own_router).0.door(&(*own).engine, std::slice::from_raw_parts(message.cast(), len)) {
+            Routed::Door(door) => {
+                return Shortcuts::push(&raw mut (*own).shortcuts, door, message.cast(), on_row, context);
+            }
+            Routed::Ignored => return FB_OK,
+            Routed::Unusual => {}
+        }
+    }
+    std::hint::cold_path();
+    push_with_checks(router, engine, message, len, on_row, context)
+}
+
+/// As on the quick way, the router is let go before any callback.
+#[inline(never)]
+unsafe extern "C" fn push_with_checks(
+    router: *mut fb_router,
+    engine: *mut fb_engine,
+    message: *const c_void,
+    len: usize,
+    on_row: fb_on_row,
+    context: *mut c_void,
+) -> fb_status {
     guard_status(|| {
         let message = slice(message.cast(), len)?;
-        handle::with(router, |router| {
-            handle::with(engine, |own| {
-                let mut sink = own.callback(on_row, context);
-                let outcome = router.0.push(&mut own.engine, message, &mut sink);
-                outcome.map(verdict).map_err(|error| message_failure(error, own.engine.program()))
-            })
+        handle::with(engine, |own| {
+            let failure = |error| message_failure(error, &own.program);
+            match handle::with(router, |router| router.0.admit(&own.engine, message).map_err(failure))? {
+                Some((id, record)) => own.run(on_row, context, |engine, sink| engine.push(id, record, sink)),
+                None => Ok(FB_OK),
+            }
         })
     })
 }

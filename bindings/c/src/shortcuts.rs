@@ -1,4 +1,4 @@
-//! The quick way of `fb_engine_push`: a type and a length that have passed its checks once go straight to native code.
+//! The quick way to push one record: a jump to native code, which returns straight to the caller.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -13,6 +13,7 @@ use crate::handle::{self, BUCKETS, Slot};
 use crate::row::{Callback, fb_on_row};
 use crate::status::*;
 
+/// A type and a length that have passed the checks of `fb_engine_push`.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 struct Known {
@@ -25,7 +26,7 @@ struct Known {
 /// No handle has that address, not even a null one.
 const UNKNOWN: Known = Known { event_type: usize::MAX, len: 0, door: MaybeUninit::uninit() };
 
-/// While a type is known, all the fields are set. They point to one another, so it must not move.
+/// Once it is bound, its fields point to one another, so it must not move.
 #[repr(C)]
 pub(crate) struct Shortcuts {
     /// It comes first, so that `finish` finds the rest.
@@ -42,26 +43,19 @@ impl Shortcuts {
         Self { shortcut: MaybeUninit::uninit(), callback, notice: None, engine: null_mut(), known: [UNKNOWN; BUCKETS] }
     }
 
+    /// Must follow the making of an engine's handle, and each swap.
+    ///
     /// # Safety
-    /// These are the shortcuts of that engine, which has that handle and that door.
-    pub unsafe fn remember(
-        &mut self,
-        (handle, engine): (*mut fb_engine, &mut Engine),
-        event_type: *const fb_event_type,
-        len: usize,
-        door: Door,
-    ) {
+    /// These are the shortcuts of that engine, which has that handle.
+    pub unsafe fn bind(&mut self, handle: *mut fb_engine, engine: &mut Engine) {
         let notice = self.notice.insert(handle::notice(handle));
         self.shortcut.write(engine.shortcut(&raw mut self.callback, notice, finish));
-        self.engine = handle;
-        self.known[handle::bucket(event_type)] =
-            Known { event_type: event_type.addr(), len, door: MaybeUninit::new(door) };
+        (self.engine, self.known) = (handle, [UNKNOWN; BUCKETS]);
     }
 
-    /// Must follow a swap.
-    pub fn forget(&mut self) {
-        self.known.iter_mut().for_each(|known| known.event_type = UNKNOWN.event_type);
-        self.shortcut = MaybeUninit::uninit();
+    pub fn remember(&mut self, event_type: *const fb_event_type, len: usize, door: Door) {
+        let known = Known { event_type: event_type.addr(), len, door: MaybeUninit::new(door) };
+        self.known[handle::bucket(event_type)] = known;
     }
 
     /// # Safety
@@ -75,7 +69,7 @@ impl Shortcuts {
     /// Nothing may follow this call, so that it is a jump. No panic leaves it: native code catches those of its helpers.
     ///
     /// # Safety
-    /// The engine is at rest, and `door` has just given the door for the record's length.
+    /// The engine is at rest, and the door is its own for this record.
     #[inline(always)]
     pub unsafe fn push(
         this: *mut Self,

@@ -72,7 +72,7 @@ pub unsafe extern "C" fn fb_engine_swap(engine: *mut fb_engine, update: *mut fb_
             handle::with(update, |update| {
                 let status = |error| if error == SwapError::Stale { FB_ERROR_STALE } else { FB_ERROR_MEMORY };
                 own.engine.swap(&mut update.0).map_err(|error| fail(status(error), error))?;
-                own.shortcuts.forget();
+                own.shortcuts.bind(engine, &mut own.engine);
                 own.program = own.engine.program().clone();
                 Ok(())
             })

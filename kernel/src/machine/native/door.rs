@@ -95,8 +95,14 @@ impl<O: Observer> Machine<O> {
 
     /// Unless it gives `Done` or `Violated`, it leaves the rest to `finish_record`.
     #[inline(always)]
-    pub(crate) fn try_door(&mut self, wiring: &Wiring, ty: EventType, record: &[u8], sink: &mut dyn Sink) -> Status {
-        match (wiring.door(ty, record.len()), O::unobserved(Lent(self))) {
+    pub(crate) fn try_door(
+        &mut self,
+        wiring: &Wiring,
+        door: Option<Entrance>,
+        record: &[u8],
+        sink: &mut dyn Sink,
+    ) -> Status {
+        match (door, O::unobserved(Lent(self))) {
             (Some(door), Some(Lent(machine))) => {
                 door.run(Visit::new(wiring, sink), machine, (record.as_ptr().expose_provenance(), None))
             }
