@@ -491,6 +491,117 @@ static void misuse(void) {
     FAILS(fb_engine_free(rig.engine), FB_ERROR_HANDLE, "has been freed");
 }
 
+// From a type's second push on, the library jumps to native code, unless a rule reads `sym`, which is too wide.
+#define NUMBERS "@name('large') @never select qty, price, qty > 500 as huge, 0 as zero from Order(qty > most);"
+
+static Rig start_running(const char *source, const fb_functions *functions) {
+    Rig rig = start_with(source, functions);
+    OK(push(&rig, (Order){0}));
+    return rig;
+}
+
+static void later_pushes_keep_every_check(void) {
+    Rig rig = start_running(SCHEMA NUMBERS, NULL);
+    const Order order = {1, "IBM", 101, 5};
+    fb_engine *engine = rig.engine;
+    uint64_t events;
+    OK(push(&rig, (Order){1, "IBM", 100, 5}));
+    CHECK(push(&rig, order) == FB_VIOLATION);
+    CHECK(push(&rig, (Order){0, "late", 102, INT64_MIN}) == FB_VIOLATION);
+    CHECK(gave(&rig, "0 large@1000 qty=101 price=0.05 huge=false zero=0;"
+                     "0 large@1000 qty=102 price=null huge=false zero=0;"));
+    CHECK(fb_engine_push(engine, rig.order, &order, sizeof order, NULL, NULL) == FB_VIOLATION);
+    CHECK(fb_engine_push(engine, rig.order, &order, sizeof order, meddle, &rig) == FB_VIOLATION);
+    FAILS(push(&rig, (Order){INT64_MAX, "IBM", 101, 5}), FB_ERROR_MALFORMED, "too large");
+    CHECK(fb_engine_events(engine, &events) == FB_OK && events == 7);
+    FAILS(fb_engine_push(engine, rig.order, &order, sizeof order - 1, NULL, NULL), FB_ERROR_MALFORMED, "got 31 bytes");
+    FAILS(fb_engine_push(engine, rig.order, NULL, sizeof order, NULL, NULL), FB_ERROR_ARGUMENT, "null");
+    FAILS(fb_engine_push(engine, NULL, &order, 0, NULL, NULL), FB_ERROR_HANDLE, "is null");
+    FAILS(fb_engine_push(engine, (void *)engine, &order, sizeof order, NULL, NULL), FB_ERROR_HANDLE, "another kind");
+    CHECK(gave(&rig, ""));
+    stop(&rig);
+    FAILS(push(&rig, order), FB_ERROR_HANDLE, "has been freed");
+}
+
+static void meddling_function(const fb_value *arguments, size_t count, fb_literal *result, void *rig) {
+    FAILS(push(rig, (Order){0}), FB_ERROR_IN_USE, "in use");
+    result->integer = arguments->integer + (int64_t)count;
+}
+
+static void later_pushes_call_functions_and_reach_limits(void) {
+    fb_functions *functions;
+    Rig rig;
+    OK(fb_functions_new(&functions));
+    OK(fb_functions_add(functions, "next", &(fb_type){FB_INT}, 1, FB_LONG, meddling_function, &rig));
+    rig = start_running(SCHEMA "@name('q') select next(qty) as n from Order(qty = 1); @name('hog') @cap(4 KB, stop)"
+                        "select a.qty from pattern [every a=Order(qty = 2) -> Order(qty < 0)];", functions);
+    OK(push(&rig, (Order){1, "IBM", 1, 0}));
+    fb_status status = FB_OK;
+    for (int count = 0; status == FB_OK && count < 1000; count++) status = push(&rig, (Order){1, "IBM", 2, 0});
+    FAILS(status, FB_ERROR_LIMIT, "rule `hog`");
+    OK(push(&rig, (Order){2, "IBM", 1, 0}));
+    CHECK(gave(&rig, "0 q@1000 n=2;0 q@2000 n=2;"));
+    OK(fb_functions_free(functions));
+    stop(&rig);
+}
+
+static void later_pushes_follow_a_swap(void) {
+    Rig rig = start_running(SCHEMA NUMBERS, NULL);
+    Rig next = start(SCHEMA "@name('new') select qty from Order;");
+    fb_remote *remote;
+    fb_update *update;
+    fb_router *router;
+    OK(fb_router_new(offsetof(Order, sym), 1, FB_BIG_ENDIAN, &router));
+    OK(fb_router_route(router, 'I', rig.order));
+    const Order order = {1, "IBM", 101, 0};
+    CHECK(fb_router_push(router, rig.engine, &order, sizeof order, meddle, &rig) == FB_VIOLATION);
+    OK(fb_engine_remote(rig.engine, &remote));
+    OK(fb_remote_prepare(remote, next.builder, &update));
+    OK(fb_engine_swap(rig.engine, update));
+    OK(fb_update_free(update));
+    OK(fb_router_push(router, rig.engine, &order, sizeof order, log_row, &rig));
+    OK(push(&rig, order));
+    OK(push(&rig, order));
+    CHECK(gave(&rig, "0 new@1000 qty=101;0 new@1000 qty=101;0 new@1000 qty=101;"));
+    FAILS(fb_router_push(router, rig.engine, &order, sizeof order - 1, NULL, NULL), FB_ERROR_MALFORMED, "31 bytes");
+    FAILS(fb_router_push(router, rig.engine, NULL, sizeof order, NULL, NULL), FB_ERROR_ARGUMENT, "null");
+    FAILS(fb_router_push(router, rig.engine, &order, SIZE_MAX, NULL, NULL), FB_ERROR_ARGUMENT, "negative");
+    OK(fb_router_free(router));
+    OK(fb_remote_free(remote));
+    stop(&rig), stop(&next);
+}
+
+static void note_rule(const fb_row *row, size_t rule, void *last) {
+    CHECK(row);
+    *(size_t *)last = rule;
+}
+
+// There are more types than the engine's handle remembers.
+static void many_types_reach_their_own_rules(void) {
+    enum { TYPES = 70 };
+    static char source[TYPES * 64];
+    const fb_event_type *types[TYPES];
+    const fb_place place = {.name = "n", .width = 8, .encoding = FB_SIGNED};
+    const fb_layout bare = {.size = 8, .places = &place, .place_count = 1, .time = {.width = 8, .encoding = FB_SIGNED}};
+    Rig rig = {0};
+    for (int type = 0; type < TYPES; type++) {
+        sprintf(source + strlen(source), "create schema T%d(n long); select n from T%d;", type, type);
+    }
+    OK(fb_compile(source, NULL, NULL, &rig.program, NULL));
+    OK(fb_builder_new(rig.program, &rig.builder));
+    for (int type = 0; type < TYPES; type++) {
+        OK(fb_program_event_type(rig.program, type, &types[type]));
+        OK(fb_builder_layout(rig.builder, types[type], &bare));
+    }
+    OK(fb_engine_new(rig.builder, &rig.engine));
+    for (int64_t n = 0; n < 3 * TYPES; n++) {
+        size_t rule = SIZE_MAX;
+        OK(fb_engine_push(rig.engine, types[n % TYPES], &n, sizeof n, note_rule, &rule));
+        CHECK(rule == (size_t)n % TYPES);
+    }
+    stop(&rig);
+}
+
 int main(int count, char **arguments) {
     CHECK(count == 2 && *fb_last_error() == 0);
     verdicts_values_and_the_clock();
@@ -504,5 +615,9 @@ int main(int count, char **arguments) {
     swaps_and_snapshots();
     switches_caps_and_counters();
     misuse();
+    later_pushes_keep_every_check();
+    later_pushes_call_functions_and_reach_limits();
+    later_pushes_follow_a_swap();
+    many_types_reach_their_own_rules();
     printf("followby %s: the C API behaves\n", fb_version());
 }

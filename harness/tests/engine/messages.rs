@@ -1,7 +1,8 @@
 //! OUCH 4.2 and SBE messages, matched where they lie, alone and in runs.
 
+use fastrand::Rng;
 use followby_kernel::ByteOrder::{Big, Little};
-use followby_kernel::{Encoding, Engine, Framing, Layout, Nulls, Place, Router, RouterCounters};
+use followby_kernel::{Encoding, Engine, Framing, Layout, MessageError, Nulls, Outcome, Place, Router, RouterCounters};
 
 use crate::{Rows, SECOND, compile};
 
@@ -188,4 +189,40 @@ fn sbe_messages_may_grow_but_not_shrink() {
     assert_eq!(push(&new_order_single(4999, 54, 0, 0)).unwrap_err(), "no event type has tag 4999");
     let start = r#"q at 77: [Text("GEM4"), Text("1"), Int(7), Double(99.61)"#;
     assert_eq!(rows.0, [format!("{start}, Null]"), format!("{start}, Double(-0.001)]")]);
+}
+
+#[test]
+fn the_quick_way_through_a_router_agrees_with_the_general_one() {
+    let program = compile(
+        "create schema A(n long); create schema B(n long);
+         @never select n from A(n > 0); select n from B(n > 0);",
+    );
+    let [a, b] = ["A", "B"].map(|name| program.event_type(name).unwrap());
+    let layout = |size| Layout::new(size, Place::ABSENT, [number(size - 1, 1)]);
+    let builder = Engine::builder(&program).layout(a, layout(8)).layout(b, layout(11));
+    let mut totals = [0; 4];
+    for seed in 0..200 {
+        let mut random = Rng::with_seed(seed);
+        let mut router = Router::new(random.usize(..10), random.u8(1..=3), if random.bool() { Big } else { Little });
+        router = router.route(1u8, a).route(256u16, b).route(0u8, b).ignore(2u8).route(1280u16, a);
+        if random.bool() {
+            router = router.with_block_length(random.usize(..12), random.u8(1..=3), random.usize(..12));
+        }
+        if random.bool() {
+            router = router.ignore_unknown();
+        }
+        let [mut quick, mut general] =
+            [(); 2].map(|()| (router.clone(), builder.clone().build().unwrap(), Rows::default()));
+        for _ in 0..100 {
+            let message: Vec<u8> = (0..random.usize(..15)).map(|_| [0, 0, 0, 1, 2, 5][random.usize(..6)]).collect();
+            let expected = general.0.admit(&general.1, &message).and_then(|event| match event {
+                Some((ty, record)) => general.1.push(ty, record, &mut general.2).map_err(MessageError::Run),
+                None => Ok(Outcome::default()),
+            });
+            assert_eq!(quick.0.push(&mut quick.1, &message, &mut quick.2), expected, "seed {seed}: {message:?}");
+        }
+        assert_eq!((quick.0.counters(), quick.2.0), (general.0.counters(), general.2.0), "seed {seed}");
+        totals.iter_mut().zip(counts(quick.0.counters())).for_each(|(total, count)| *total += count);
+    }
+    assert!(totals.iter().all(|&total| total > 500), "{totals:?}");
 }

@@ -100,6 +100,32 @@ fn running_out_of_memory_gives_an_error_and_no_wrong_row() {
 }
 
 #[test]
+fn each_push_publishes_its_verdict_and_its_counters() {
+    let rules = [
+        "@never select n from T(x > 9)",
+        "@never select a.id from pattern [every a=T(x > 8) -> (timer:interval(5 msec) and not T(x > 9))]",
+        "@never select a.id from pattern [every a=T(x > 8) -> T(x > 8, id = a.id) where timer:within(1 sec)]",
+        "@never select sum(n) from T(x > 8)#time(20 msec) having count(*) > 1",
+    ];
+    for (seed, rules) in (0..).zip(rules) {
+        let program = over_events(rules);
+        let (events, ty) = (events(&mut Rng::with_seed(seed), &program, 2000), program.event_type("T").unwrap());
+        let (mut engine, mut rows) = (Engine::builder(&program).build().unwrap(), Rows::default());
+        for index in 0..events.len() {
+            let before = rows.0.len();
+            let outcome = engine.push(ty, events.slice(index..index + 1), &mut rows).unwrap();
+            let published = engine.counters();
+            assert_eq!(outcome.violated, rows.0.len() > before, "{rules}: event {index}");
+            assert_eq!([published.events, published.violations], [index as u64 + 1, rows.0.len() as u64]);
+            // This changes nothing, and publishes in the general way.
+            engine.set_enabled(0, true);
+            assert_eq!(engine.counters(), published, "{rules}: event {index}");
+        }
+        assert!(!rows.0.is_empty(), "{rules}");
+    }
+}
+
+#[test]
 fn the_panic_of_a_sink_reaches_the_caller() {
     let mut rig = Rig::new("@name('q') select n from A");
     rig.send("A", [(0, 1)]).unwrap();
