@@ -186,9 +186,13 @@ impl<O: Observer> Engine<O> {
             return;
         };
         let bytes = records.bytes.len();
-        if let &Call::Push(_, _, Progress(status)) = call
+        if let &Call::Push(_, _, Progress(mut status)) = call
             && bytes == port.size
         {
+            // A type that a swap has moved finds no door.
+            if port.event_type.index() != event_type.index() {
+                status = machine.try_record(wiring, port, records.bytes, sink);
+            }
             machine.finish_record((wiring, port), records, status, sink);
         } else if matches!(call, Call::PushBatch(..)) && bytes.is_multiple_of(port.size) {
             machine.feed_batch(wiring, port, records, sink);

@@ -67,7 +67,8 @@ impl Engine {
     /// The door for a record of so many bytes, if there is one.
     #[inline]
     pub fn door(&self, event_type: EventType, bytes: usize) -> Option<Door> {
-        self.wiring.door(event_type, bytes).map(Door)
+        let port = self.wiring.ports.get(self.program().position(event_type)?)?;
+        self.wiring.door(port.event_type, bytes).map(Door)
     }
 
     /// # Safety

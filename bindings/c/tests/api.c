@@ -547,7 +547,7 @@ static void later_pushes_call_functions_and_reach_limits(void) {
 
 static void later_pushes_follow_a_swap(void) {
     Rig rig = start_running(SCHEMA NUMBERS, NULL);
-    Rig next = start(SCHEMA "@name('new') select qty from Order;");
+    Rig next = start("create schema First(n int);" SCHEMA "@name('new') select qty from Order;");
     fb_remote *remote;
     fb_update *update;
     fb_router *router;

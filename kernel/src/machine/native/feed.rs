@@ -58,6 +58,12 @@ impl<O: Observer> Machine<O> {
         }
     }
 
+    /// As a door, but that it publishes nothing. The record has the port's size.
+    #[inline(always)]
+    pub(crate) fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
+        self.run_entry(port.entrances.for_records, (record.as_ptr().expose_provenance(), 1), Visit::new(wiring, sink))
+    }
+
     /// Does what a door has left of a record's push, but for publishing.
     #[inline(never)]
     pub(crate) fn finish_record(
@@ -77,8 +83,7 @@ impl<O: Observer> Machine<O> {
             } else {
                 self.resume_timers(wiring, time, sink)
             }
-            let on = (record.bytes.as_ptr().expose_provenance(), 1);
-            status = self.run_entry(port.entrances.for_records, on, Visit::new(wiring, sink));
+            status = self.try_record(wiring, port, record.bytes, sink);
         }
         match status {
             Status::Done => self.events += 1,
