@@ -32,7 +32,7 @@ impl Shortcut {
     ///
     /// # Safety
     /// The shortcut and the door are of one engine, and have lasted. Nothing else uses that engine, the sink or the
-    /// shortcut until this returns, but `finish`. The record has the size that the door was asked for.
+    /// shortcut until this returns, but `finish`. The record has the size of the door's type.
     #[inline(always)]
     pub unsafe fn push(shortcut: *mut Self, door: Door, record: *const u8) -> i32 {
         // SAFETY: the visit is the shortcut's first field, and the caller vouches for the rest.
@@ -64,11 +64,10 @@ impl Router {
 
 #[doc(hidden)]
 impl Engine {
-    /// The door for a record of so many bytes, if there is one.
-    #[inline]
-    pub fn door(&self, event_type: EventType, bytes: usize) -> Option<Door> {
+    /// The type's door, if it has one, and the bytes in its records.
+    pub fn door(&self, event_type: EventType) -> Option<(Door, usize)> {
         let port = self.wiring.ports.get(self.program().position(event_type)?)?;
-        self.wiring.door(port.event_type, bytes).map(Door)
+        Some((Door(self.wiring.door(port.event_type, port.size)?), port.size))
     }
 
     /// # Safety

@@ -140,9 +140,7 @@ unsafe extern "C" fn push_with_checks(
     guard_status(|| {
         let (id, record) = (handle::get(event_type)?.id, slice(record.cast::<u8>(), len)?);
         handle::with(engine, |own| {
-            if let Some(door) = own.engine.door(id, len) {
-                own.shortcuts.remember(event_type, len, door);
-            }
+            own.shortcuts.remember(&own.engine, event_type, id);
             own.run(on_row, context, |engine, sink| engine.push(id, record, sink))
         })
     })

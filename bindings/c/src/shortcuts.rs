@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use followby_kernel::Engine;
 use followby_kernel::shortcut::{Door, Notice, Progress, Shortcut};
+use followby_kernel::{Engine, EventType};
 
 use crate::engine::{fb_engine, run};
 use crate::event_type::fb_event_type;
@@ -13,18 +13,20 @@ use crate::handle::{self, BUCKETS, Slot};
 use crate::row::{Callback, fb_on_row};
 use crate::status::*;
 
-/// A type and a length that have passed the checks of `fb_engine_push`.
+/// A type that has passed the checks of `fb_engine_push`.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 struct Known {
-    /// The address of the type's handle.
+    /// The address of the type's handle, if it has a door.
     event_type: usize,
+    /// The same, door or not.
+    looked_up: usize,
     len: usize,
     door: MaybeUninit<Door>,
 }
 
 /// No handle has that address, not even a null one.
-const UNKNOWN: Known = Known { event_type: usize::MAX, len: 0, door: MaybeUninit::uninit() };
+const UNKNOWN: Known = Known { event_type: usize::MAX, looked_up: usize::MAX, len: 0, door: MaybeUninit::uninit() };
 
 /// Once it is bound, its fields point to one another, so it must not move.
 #[repr(C)]
@@ -53,9 +55,19 @@ impl Shortcuts {
         (self.engine, self.known) = (handle, [UNKNOWN; BUCKETS]);
     }
 
-    pub fn remember(&mut self, event_type: *const fb_event_type, len: usize, door: Door) {
-        let known = Known { event_type: event_type.addr(), len, door: MaybeUninit::new(door) };
-        self.known[handle::bucket(event_type)] = known;
+    /// `id` is that of the handle.
+    #[inline(always)]
+    pub fn remember(&mut self, engine: &Engine, event_type: *const fb_event_type, id: EventType) {
+        let (known, looked_up) = (&mut self.known[handle::bucket(event_type)], event_type.addr());
+        if known.looked_up != looked_up {
+            std::hint::cold_path();
+            *known = engine.door(id).map_or(Known { looked_up, ..UNKNOWN }, |(door, len)| Known {
+                event_type: looked_up,
+                looked_up,
+                len,
+                door: MaybeUninit::new(door),
+            });
+        }
     }
 
     /// # Safety

@@ -124,7 +124,8 @@ fn an_event_type_and_its_layout_outlast_a_swap_unless_its_fields_change() {
     let mut engine = Engine::builder(&program).layout(ty, layout).build().unwrap();
     swap(&mut engine, &compile("create schema Z(n long); create schema A(n long); @name('q') select n from A"));
     engine.push(ty, &7i64.to_le_bytes()[..], &mut rows).unwrap();
-    assert_eq!(rows.0, ["q at 0: [Long(7)]"]);
+    engine.push(ty, &8i64.to_le_bytes()[..], &mut rows).unwrap();
+    assert_eq!((&rows.0[..], engine.events()), (&["q at 0: [Long(7)]", "q at 0: [Long(8)]"].map(String::from)[..], 2));
     let error = engine.remote().prepare(Engine::builder(&compile("create schema A(m long);"))).unwrap_err();
     assert_eq!(error.to_string(), "the layout of `A` is wrong: its fields have changed, so it needs a new one");
     swap(&mut engine, &compile("create schema Z(n long);"));

@@ -58,7 +58,7 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    /// As a door, but that it publishes nothing. The record has the port's size.
+    /// As a door, but it counts and publishes nothing. The record has the port's size.
     #[inline(always)]
     pub(crate) fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
         self.run_entry(port.entrances.for_records, (record.as_ptr().expose_provenance(), 1), Visit::new(wiring, sink))
