@@ -9,7 +9,6 @@ use crate::history::{CauseCounters, Id};
 use crate::literal::Literal;
 use crate::machine::{Entrance, Machine, Status};
 use crate::observer::Observer;
-use crate::port::Port;
 use crate::program::Program;
 use crate::remote::{Counters, Remote, RuleCounters, Shared};
 use crate::row::Sink;
@@ -180,19 +179,14 @@ impl<O: Observer> Engine<O> {
             }
             return;
         };
-        let port: Option<&Port> = wiring.program.position(event_type).and_then(|index| wiring.ports.get(index));
-        let Some(port) = port else {
+        let Some(port) = wiring.port(event_type) else {
             machine.fault = Some(RunError::UnknownType);
             return;
         };
         let bytes = records.bytes.len();
-        if let &Call::Push(_, _, Progress(mut status)) = call
+        if let &Call::Push(_, _, Progress(status)) = call
             && bytes == port.size
         {
-            // A type that a swap has moved finds no door.
-            if port.event_type.index() != event_type.index() {
-                status = machine.try_record(wiring, port, records.bytes, sink);
-            }
             machine.finish_record((wiring, port), records, status, sink);
         } else if matches!(call, Call::PushBatch(..)) && bytes.is_multiple_of(port.size) {
             machine.feed_batch(wiring, port, records, sink);

@@ -170,25 +170,20 @@ impl Router {
         engine.push_through(door, event_type, record.into(), sink).map_err(MessageError::Run)
     }
 
-    /// The twin of `admit`. It calls nothing, so the C library needs no stack frame for it.
+    /// The twin of `admit`. It calls nothing, which keeps the C library's way to a door short.
     #[inline(always)]
     pub(crate) fn admit_usual<'a>(&mut self, engine: &Engine, message: &'a [u8]) -> Option<Usual<'a>> {
-        let event_type = match *self.direct.get(self.tag.read_narrow(message)?)? {
+        let tag = self.tag.read_narrow(message)?;
+        let event_type = match *self.direct.get(tag)? {
             Route::To(event_type) => event_type,
-            Route::Ignored => {
-                self.counters.ignored += 1;
-                return Some(Usual::Ignored);
-            }
-            Route::Unknown => {
-                self.ignores_unknown.then(|| self.counters.unknown += 1)?;
-                return Some(Usual::Ignored);
-            }
+            Route::Unknown if !self.ignores_unknown => return None,
+            route => return self.skip(tag as u64, route).ok().map(|()| Usual::Ignored),
         };
-        let size = engine.wiring.ports.get(event_type.index())?.size;
+        let port = engine.wiring.unmoved_port(event_type)?;
         if let Some((length, header_bytes)) = &self.block_length {
-            (length.read_narrow(message)? >= size.saturating_sub(*header_bytes)).then_some(())?;
+            (length.read_narrow(message)? >= port.size.saturating_sub(*header_bytes)).then_some(())?;
         }
-        let (record, door) = (message.get(..size)?, engine.wiring.door(event_type, size)?);
+        let (record, door) = (message.get(..port.size)?, port.door(port.size)?);
         self.counters.pushed += 1;
         Some(Usual::Event(event_type, record, door))
     }
@@ -204,7 +199,7 @@ impl Router {
         let route = if tag < DIRECT_TAGS { self.direct[tag as usize] } else { self.sparse_route(tag) };
         let Route::To(event_type) = route else { return self.skip(tag, route).map(|()| None) };
         // The engine is asked each time, since a swap may change the layout. It refuses a type that it lacks.
-        let needed_bytes = engine.program().position(event_type).map_or(0, |index| engine.wiring.ports[index].size);
+        let needed_bytes = engine.wiring.port(event_type).map_or(0, |port| port.size);
         let mut bytes = message.len();
         if let Some((length, header_bytes)) = self.block_length {
             let Some(block_bytes) = length.read(message) else { return Err(self.short(bytes, length.end())) };
@@ -253,6 +248,7 @@ impl Router {
         self.sparse.binary_search_by_key(&tag, |&(tag, _)| tag).map_or(Route::Unknown, |at| self.sparse[at].1)
     }
 
+    #[inline(always)]
     fn skip(&mut self, tag: u64, route: Route) -> Result<(), MessageError> {
         let is_unknown = matches!(route, Route::Unknown);
         *if is_unknown { &mut self.counters.unknown } else { &mut self.counters.ignored } += 1;

@@ -8,7 +8,7 @@ pub use crate::engine::Progress;
 use crate::engine::{Call, Engine, Outcome};
 use crate::error::RunError;
 pub use crate::machine::Notice;
-use crate::machine::{Entrance, Machine, Status, Visit};
+use crate::machine::{Entrance, Machine, Visit};
 use crate::router::{Router, Usual};
 use crate::row::Sink;
 use crate::schema::EventType;
@@ -66,16 +66,15 @@ impl Router {
 impl Engine {
     /// The type's door, if it has one, and the bytes in its records.
     pub fn door(&self, event_type: EventType) -> Option<(Door, usize)> {
-        let port = self.wiring.ports.get(self.program().position(event_type)?)?;
-        Some((Door(self.wiring.door(port.event_type, port.size)?), port.size))
+        let port = self.wiring.port(event_type)?;
+        Some((Door(port.door(port.size)?), port.size))
     }
 
     /// # Safety
     /// The sink and the notice stay where they are for as long as the shortcut is used.
     pub unsafe fn shortcut(&mut self, sink: *mut dyn Sink, notice: *const Notice, finish: Finish) -> Shortcut {
-        // SAFETY: the engine keeps its wiring until a swap, `Progress` is a `Status`, and the caller vouches for the rest.
+        // SAFETY: the engine keeps its wiring until a swap, and the caller vouches for the rest.
         let visit = unsafe {
-            let finish = std::mem::transmute::<Finish, unsafe extern "C" fn(*mut (), Status) -> i32>(finish);
             let wiring = &*std::sync::Arc::as_ptr(&self.wiring);
             Visit { wiring, sink: &mut *sink, finish: Some(finish), notice: Some(&*notice) }
         };

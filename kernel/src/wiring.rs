@@ -298,6 +298,17 @@ impl Wiring {
         Ok(wiring)
     }
 
+    /// A type's port, wherever swaps have moved it.
+    #[inline(always)]
+    pub fn port(&self, event_type: EventType) -> Option<&Port> {
+        self.ports.get(self.program.position(event_type)?)
+    }
+
+    #[inline(always)]
+    pub fn unmoved_port(&self, event_type: EventType) -> Option<&Port> {
+        self.ports.get(event_type.index()).filter(|port| port.event_type == event_type)
+    }
+
     /// The layout that the caller gave here for a type of the next program.
     pub fn layout_for(&self, next: &Program, event_type: EventType) -> Result<Option<Layout>, SetupError> {
         let name = &next.schema(event_type).name;

@@ -118,10 +118,13 @@ pub(crate) unsafe fn create<T: Handle>(result: *mut *mut T, make: impl FnOnce() 
 /// The handle is null, or came from this library at some time.
 #[inline(always)]
 unsafe fn slot_at_rest<T: Handle>(handle: *const T) -> Result<&'static Slot, Failed> {
-    match handle.cast::<Slot>().as_ref() {
-        Some(slot) if slot.state.load(Relaxed) == T::KIND.state() => Ok(slot),
-        other => Err(misuse(other, T::KIND)),
-    }
+    good_slot(handle).ok_or_else(|| misuse(handle.cast::<Slot>().as_ref(), T::KIND))
+}
+
+/// As `slot_at_rest`, but it records no error.
+#[inline(always)]
+unsafe fn good_slot<T: Handle>(handle: *const T) -> Option<&'static Slot> {
+    handle.cast::<Slot>().as_ref().filter(|slot| slot.state.load(Relaxed) == T::KIND.state())
 }
 
 #[cold]
@@ -151,8 +154,7 @@ pub(crate) unsafe fn get<'a, T: Handle>(handle: *const T) -> Result<&'a T, Faile
 /// As for `slot_at_rest`.
 #[inline(always)]
 pub(crate) unsafe fn peek<T: Handle>(handle: *const T) -> Option<*mut T> {
-    let slot = handle.cast::<Slot>().as_ref().filter(|slot| slot.state.load(Relaxed) == T::KIND.state())?;
-    Some(slot.object.load(Relaxed).cast())
+    Some(good_slot(handle)?.object.load(Relaxed).cast())
 }
 
 /// Lets the kernel mark a good handle as `with` does.

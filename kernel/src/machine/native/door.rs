@@ -73,11 +73,28 @@ impl Emitter<'_> {
 }
 
 impl Wiring {
-    /// The door for a record of so many bytes.
+    /// The door for a record of this type, and of so many bytes.
     #[inline(always)]
     pub fn door(&self, event_type: EventType, bytes: usize) -> Option<Entrance> {
-        let port = self.ports.get(event_type.index())?;
-        port.entrances.door.filter(|_| port.event_type == event_type && port.size == bytes)
+        match self.unmoved_port(event_type) {
+            Some(port) => port.door(bytes),
+            None => self.moved_door(event_type, bytes),
+        }
+    }
+
+    /// In line, it would slow each push.
+    #[cold]
+    #[inline(never)]
+    fn moved_door(&self, event_type: EventType, bytes: usize) -> Option<Entrance> {
+        self.port(event_type)?.door(bytes)
+    }
+}
+
+impl Port {
+    /// The door for a record of so many bytes.
+    #[inline(always)]
+    pub fn door(&self, bytes: usize) -> Option<Entrance> {
+        self.entrances.door.filter(|_| self.size == bytes)
     }
 }
 
@@ -90,7 +107,7 @@ impl<O: Observer> Machine<O> {
     /// Must follow each call that went through no door.
     #[inline(always)]
     pub(crate) fn review_doors(&mut self) {
-        self.desk.is_open = self.started & !self.has_remains() & self.fault.is_none();
+        self.desk.is_open = self.suits_native_code() & self.fault.is_none();
     }
 
     /// Unless it gives `Done` or `Violated`, it leaves the rest to `finish_record`.

@@ -45,13 +45,17 @@ impl<O: Observer> Machine<O> {
         desk.located = self.located.as_mut_ptr().expose_provenance();
     }
 
-    /// Native code tells no observer, and expects no state but that of running rules.
+    /// Native code expects a clock, and no state but that of running rules.
+    #[inline(always)]
+    pub(super) fn suits_native_code(&self) -> bool {
+        self.started & !self.has_remains()
+    }
+
+    /// Native code tells no observer.
     #[inline(always)]
     fn run_entry(&mut self, entry: Option<Entrance>, on: (usize, u64), visit: Visit<'_>) -> Status {
-        let is_ready = self.started & !self.has_remains();
-        let (Some(entry), Some(Lent(machine)), true) = (entry, O::unobserved(Lent(self)), is_ready) else {
-            return Status::Declined;
-        };
+        let entry = entry.filter(|_| self.suits_native_code());
+        let (Some(entry), Some(Lent(machine))) = (entry, O::unobserved(Lent(self))) else { return Status::Declined };
         match entry.run(visit, machine, (on.0, Some(on.1))) {
             Status::Panicked => resume_panic(&mut machine.desk),
             status => status,
@@ -60,7 +64,7 @@ impl<O: Observer> Machine<O> {
 
     /// As a door, but it counts and publishes nothing. The record has the port's size.
     #[inline(always)]
-    pub(crate) fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
+    fn try_record(&mut self, wiring: &Wiring, port: &Port, record: &[u8], sink: &mut dyn Sink) -> Status {
         self.run_entry(port.entrances.for_records, (record.as_ptr().expose_provenance(), 1), Visit::new(wiring, sink))
     }
 

@@ -19,6 +19,7 @@ use super::{Aid, Desk, Helper, Reply, Status};
 use crate::machine::Machine;
 use crate::port::Port;
 use crate::row::Sink;
+use crate::shortcut::Finish;
 use crate::wiring::Wiring;
 
 const KEPT_FOR_CALLER: [Gpr; 6] = [MACHINE, CLASS, ARENA, RECORD, PARAMETERS, R15];
@@ -29,7 +30,7 @@ pub struct Visit<'a> {
     pub wiring: &'a Wiring,
     pub sink: &'a mut dyn Sink,
     /// An entry that leaves work ends by jumping here, with this visit and its status, and else by returning.
-    pub finish: Option<unsafe extern "C" fn(*mut (), Status) -> i32>,
+    pub finish: Option<Finish>,
     pub notice: Option<&'a Notice>,
 }
 
